@@ -1,0 +1,212 @@
+"""Settings: a flag, else the nearest config.yaml, else the default."""
+
+import difflib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from judge.core.errors import InputError
+from judge.core.rubric import Strings
+from judge.core.syntax import describe, parse_yaml, plain_key, plain_keys
+from judge.core.text import decode
+from judge.core.verdict import CannotAssess
+
+MAX_CONFIG_BYTES = 1_000_000
+_PATHS = ("rubrics", "prompts", "out", "cache_dir")
+
+
+def _http_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError(f"{url!r} is not a URL such as http://localhost:8000/v1")
+    return url.rstrip("/")
+
+
+Url = Annotated[str, AfterValidator(_http_url)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Price(_Section):
+    """US dollars per million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cache_read: float | None = Field(None, ge=0, description="Default: the input price.")
+    cache_write: float | None = Field(None, ge=0, description="Default: the input price.")
+
+
+class Panelist(_Section):
+    model: str
+    base_url: Url | None = None
+    api_key_env: str | None = None
+
+
+NamedJudge = Annotated[
+    Panelist,
+    BeforeValidator(
+        lambda value: {"model": value} if isinstance(value, str) else value,
+        json_schema_input_type=str | Panelist,
+    ),
+]
+
+
+class Settings(_Section):
+    model: str = Field(
+        "local", description="`local`, `openai[:MODEL]`, `anthropic[:MODEL]` or `compatible:MODEL`."
+    )
+    base_url: Url | None = Field(None, description="The judge's server.")
+    api_key_env: str | None = Field(
+        None, description="The variable that holds the key, if not the provider's usual one."
+    )
+    effort: str | None = Field(None, description="Reasoning effort: `low`, `medium`, `high`...")
+    temperature: float | None = Field(
+        None, ge=0, le=2, description="Not sent by default, and never to Anthropic."
+    )
+    max_output_tokens: int = Field(
+        2048, ge=16, description="Cap on a reply; raised for one that is cut off."
+    )
+    structured_output: bool = Field(
+        True, description="Send the reply's schema. Turn off for a server that rejects it."
+    )
+    images: bool | None = Field(
+        None, description="Whether the judge takes images. Default: `openai` and `anthropic` do."
+    )
+
+    rubrics: Path | None = Field(None, description="Default: the nearest `rubrics/`.")
+    prompts: Path | None = Field(None, description="Default: the nearest `prompts/`.")
+    out: Path | None = Field(None, description="Default: `_judge/` in the run.")
+    cache_dir: Path | None = Field(None, description="Default: the user's cache folder.")
+    layout: str | None = Field(None, description="A pattern of `{agent}`, `{scenario}`, `{trial}`.")
+    ignore: Strings = Field((), description="Files to skip, as in `.gitignore`.")
+    allow_secrets: Strings = Field((), description="Likely secrets to send all the same, as globs.")
+
+    partial: bool = Field(True, description="Whether the judge may give half credit.")
+    cannot_assess: CannotAssess = Field(
+        "unresolved", description="How it counts: `unresolved`, `fail` or `exclude`."
+    )
+    evidence_tokens: int | None = Field(
+        None, ge=400, description="Files per call. Default: 80,000; compatible 24,000; local 8,000."
+    )
+    max_reads: int = Field(8, ge=1, description="Most calls per criterion on a large submission.")
+    group: int = Field(1, ge=1, le=100, description="Criteria per call.")
+    votes: int = Field(1, ge=1, le=99, description="Votes per judge.")
+    panel: tuple[NamedJudge, ...] = Field((), description="Judges that vote, in place of `model`.")
+    escalate: NamedJudge | None = Field(None, description="The judge for doubtful verdicts.")
+
+    concurrency: int = Field(32, ge=1, le=4096, description="Most calls in flight per endpoint.")
+    requests_per_minute: float | None = Field(None, gt=0, description="Default: found by trying.")
+    tokens_per_minute: float | None = Field(None, gt=0, description="Default: found by trying.")
+    timeout: float | None = Field(
+        None, gt=0, description="Seconds per call. Default: 120; local 3,600."
+    )
+    retries: int = Field(4, ge=0, le=20, description="Further tries of a call that fails.")
+    max_cost: float | None = Field(None, ge=0, description="Cap on a run's bill, in US dollars.")
+    expected_output_tokens: int = Field(300, ge=0, description="Per call, in estimates.")
+    prices: dict[str, Price] = Field({}, description="By model name; overrides genai-prices.")
+    poll_seconds: float = Field(60, gt=0, description="Longest wait between looks at a batch job.")
+
+
+class ConfigFile(_Section):
+    """config.yaml"""
+
+    model_config = ConfigDict(extra="ignore")
+
+    judge: Settings | None
+
+
+def folders_near(run: Path) -> Iterator[Path]:
+    """Where the user's own files are looked for: above the run, then in the working folder."""
+    run = run.resolve()
+    yield from run.parents
+    if run not in Path.cwd().parents:  # nothing is ever read from inside a submission
+        yield Path.cwd()
+
+
+def load_settings(run: Path, config: Path | None, flags: dict[str, Any]) -> Settings:
+    given = {name: value for name, value in flags.items() if value is not None}
+    saved = _read(config, required=True) if config else _nearest(run)
+    values = dict(saved or {})
+    if "model" in given:
+        values.pop("panel", None)
+        # Another provider must not inherit the server, or the key, of the configured one.
+        configured = values.get("model")
+        if configured and configured.partition(":")[0] != str(given["model"]).partition(":")[0]:
+            values.pop("base_url", None)
+            values.pop("api_key_env", None)
+    try:
+        return Settings(**{**values, **given})
+    except ValidationError as error:
+        raise InputError.listing(_problems(error)) from None
+
+
+def _nearest(run: Path) -> dict[str, Any] | None:
+    for folder in folders_near(run):
+        for path in (folder / "config.yaml", folder / "config.yml"):
+            if path.is_file() and (values := _read(path, required=False)) is not None:
+                return values
+    return None
+
+
+def _read(path: Path, *, required: bool) -> dict[str, Any] | None:
+    """The validated settings in a file; None for another tool's config.yaml."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_CONFIG_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path of the config.") from None
+    text = decode(data) or ""
+    if not required and not re.search(r"""(?im)^[\s{]*?["']?judge["']?\s*:""", text):
+        return None
+    try:
+        if len(data) > MAX_CONFIG_BYTES:
+            raise ValueError("larger than the limit of 1 MB. Shorten it")
+        document = parse_yaml(text)
+        document = plain_keys(document) if isinstance(document, dict) else {}
+        if "judge" not in document and not required:
+            return None
+        section = document.get("judge", "absent") or {}
+        if not isinstance(section, dict):
+            raise ValueError("settings go under a top-level `judge:` key, as `name: value` lines")
+        for stray in sorted(document.keys() & Settings.model_fields.keys()) if not section else ():
+            raise ValueError(f"`{stray}` is outside `judge:`. Indent it")
+        values = {k: v for k, v in _respelled(section).items() if v is not None}
+        Settings(**values)
+    except ValidationError as error:
+        raise InputError.listing(f"{path}: {line}" for line in _problems(error)) from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}.") from None
+    for name in values.keys() & _PATHS:
+        values[name] = path.parent / Path(values[name].replace("\\", "/")).expanduser()
+    model = values.get("model", "")
+    if model.startswith("local:") and (beside := path.parent / model[len("local:") :]).is_file():
+        values["model"] = f"local:{beside}"
+    return values
+
+
+def _respelled(value: Any, *, keep_keys: bool = False) -> Any:
+    """Keys in any letter case, except the model names under `prices`."""
+    if isinstance(value, list):
+        return [_respelled(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: _respelled(item, keep_keys=plain_key(key) == "prices")
+        for key, item in (value if keep_keys else plain_keys(value)).items()
+    }
+
+
+def _problems(error: ValidationError) -> Iterator[str]:
+    for line in describe(error):
+        name, _, problem = line.partition(": ")
+        if problem == "unknown key" and "." not in name:
+            near = difflib.get_close_matches(name, Settings.model_fields, n=1)
+            known = ", ".join(Settings.model_fields)
+            line += f". Did you mean `{near[0]}`?" if near else f". The keys are: {known}"
+        yield line

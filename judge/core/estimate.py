@@ -1,0 +1,26 @@
+"""What a dry run finds."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    """Calls, tokens and costs are the most that votes, further reading and escalation can take."""
+
+    judge: str
+    submissions: int
+    verdicts: int
+    without_model: int
+    cached: int
+    replayed: int
+    calls: int
+    calls_min: int
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+    """None if the price is unknown."""
+    cost_usd_min: float | None
+    live_cost_usd: float | None
+    batch_cost_usd: float | None
+    local_seconds: int
+    max_cost: float | None

@@ -1,0 +1,21 @@
+"""How a run tells its user what is going on."""
+
+import logging
+
+
+class Listener:
+    """The default logs to the `judge` logger; the command draws on the terminal instead."""
+
+    def note(self, text: str) -> None:
+        logging.getLogger("judge").info(text)
+
+    def warn(self, text: str) -> None:
+        logging.getLogger("judge").warning(text)
+
+    def confirm(self, text: str) -> bool:
+        """Before a download or a long run."""
+        self.warn(text)
+        return True
+
+    def progress(self, what: str, done: int, total: int) -> None:
+        pass

@@ -1,0 +1,109 @@
+"""What a submission is judged against. `loading.rubrics` brings every saved shape to this one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from judge.core.submission import File
+from judge.core.text import digest
+
+MAX_CRITERIA = 1_000
+
+Strings = Annotated[
+    tuple[str, ...],
+    BeforeValidator(
+        lambda value: (value,) if isinstance(value, str) else value,
+        json_schema_input_type=str | list[str],
+    ),
+]
+
+_CHECK_NEEDS = {
+    "exists": "files",
+    "contains": "text",
+    "regex": "pattern",
+    "headings": "headings",
+    "count": "pattern",
+    "order": "patterns",
+}
+
+
+class Check(BaseModel):
+    """A mechanical test that decides a criterion without a model."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    type: Literal["exists", "contains", "regex", "headings", "count", "order", "json"]
+    files: Strings = Field((), description="Globs. Default: the criterion's, else all output.")
+    text: str = Field("", description="contains: the text to find.")
+    pattern: str = Field("", description="regex, count: a regular expression.")
+    patterns: Strings = Field((), description="order: expressions that first match in this order.")
+    headings: Strings = Field((), description="headings: words that headings must hold.")
+    min: int | None = Field(None, ge=0, description="count: the fewest matches.")
+    max: int | None = Field(None, ge=0, description="count: the most matches.")
+    ignore_case: bool = False
+    negate: bool = Field(False, description="Pass when the test does not hold.")
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        needed = _CHECK_NEEDS.get(self.type)
+        if needed and not getattr(self, needed):
+            raise ValueError(f"a check of type {self.type} needs `{needed}`")
+        if self.type == "count" and self.min is None and self.max is None:
+            raise ValueError("a check of type count needs `min`, `max` or both")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("`min` is above `max`, so nothing could pass")
+        for pattern in filter(None, (self.pattern, *self.patterns)):
+            import regex
+
+            try:
+                regex.compile(pattern)
+            except (regex.error, RecursionError) as error:
+                raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
+        return self
+
+
+class Criterion(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+    name: str = Field(min_length=1, description="Identifies the criterion within its rubric.")
+    description: str = Field("", description="What must be true of the work.")
+    max_score: float = Field(
+        1.0, allow_inf_nan=False, ge=-1e9, le=1e9, description="The weight; negative is a penalty."
+    )
+    category: str = Field("", description="Groups criteria in comparisons.")
+    files: Strings = Field((), description="Globs of files to read first in a large submission.")
+    check: Check | None = None
+
+
+class Checklist(BaseModel):
+    """A rubric file."""
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+    context: str = Field("", description="What the scenario tests. The judge sees it.")
+    checklist: tuple[Criterion, ...] = Field(min_length=1, max_length=MAX_CRITERIA)
+    total: float | None = Field(None, description="If given, lint compares it with the weights.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rubric:
+    criteria: tuple[Criterion, ...]
+    context: str = ""
+    task: str = ""
+    inputs: tuple[File, ...] = ()
+    declared_total: float | None = None
+
+    @property
+    def total(self) -> float:
+        return sum(criterion.max_score for criterion in self.criteria if criterion.max_score > 0)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(
+            self.context,
+            self.task,
+            *(criterion.model_dump_json(exclude_defaults=True) for criterion in self.criteria),
+            *(file.digest for file in self.inputs),
+        )
