@@ -1,0 +1,1 @@
+"""Rubrics, runs and files, read from disk."""

@@ -1,0 +1,119 @@
+"""Find rubric files, and load each with its task and inputs."""
+
+import difflib
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from judge.core.errors import InputError
+from judge.core.rubric import Rubric
+from judge.core.submission import File
+from judge.core.text import file_name, some_of
+from judge.loading.checklists import SUFFIXES, RubricError, read_document, read_text, to_checklist
+from judge.loading.files import FileRules, TooLargeError, read_folder
+
+_IN_FOLDER = ("criteria", "rubric", "checklist")
+_NOT_RUBRICS = {"config", "package", "package-lock", "tsconfig", "tile", "scenario", "evals"}
+_FILE_MARK = re.compile(r"^={3,} *(?:FILE: *(.+?)|END(?: OF)? FILE\b.*?) *={3,} *$", re.MULTILINE)
+
+
+def find_rubrics(root: Path) -> Iterator[tuple[str, Path]]:
+    """Scenarios and their rubrics: `<scenario>.json` or `**/<scenario>/criteria.json`.
+
+    Below the top, loose files count only in a tree that has no rubric of the second form.
+    """
+    loose_below, in_folders = [], False
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = sorted(
+            name for name in subfolders if name[0] not in "._" and name != "node_modules"
+        )
+        if "task.md" in names and "inputs" in subfolders:
+            subfolders.remove("inputs")
+        for path in sorted(Path(folder, name) for name in names if name[0] not in "._~"):
+            if path.suffix.lower() not in SUFFIXES or path.stem.lower() in _NOT_RUBRICS:
+                continue
+            if path.stem.lower() in _IN_FOLDER:
+                in_folders = True
+                subfolders[:] = [name for name in subfolders if name != "inputs"]
+                yield file_name(path.absolute().parent.name), path
+            elif path.parent == root:
+                yield file_name(path.stem), path
+            elif "inputs" not in path.relative_to(root).parts:
+                loose_below.append((file_name(path.stem), path))
+    if not in_folders:
+        yield from loose_below
+
+
+class RubricFolder:
+    def __init__(self, root: Path, rules: FileRules) -> None:
+        if not root.exists():
+            raise InputError(f"{root}: no such folder. Give --rubrics the folder of rubrics.")
+        self.root, self._rules = root, rules
+        self._paths: dict[str, list[Path]] = defaultdict(list)
+        for scenario, path in find_rubrics(root) if root.is_dir() else [(root.stem, root)]:
+            self._paths[scenario].append(path)
+
+    def __contains__(self, scenario: str) -> bool:
+        return scenario in self._paths
+
+    def load(self, scenario: str) -> Rubric:
+        paths = self._paths.get(scenario, [])
+        if len(paths) > 1:
+            raise InputError(
+                f"scenario {scenario!r} is ambiguous. Keep one of its {len(paths)} rubrics, or "
+                "give --rubrics a narrower folder:\n" + "\n".join(f"    {path}" for path in paths)
+            )
+        if not paths:
+            near = difflib.get_close_matches(scenario, self._paths, n=1)
+            hint = f"It has: {some_of(sorted(self._paths)) or 'no rubrics'}."
+            raise InputError(
+                f"scenario {scenario!r} has no rubric in {self.root}. "
+                + (f"The nearest name is {near[0]!r}." if near else hint)
+                + f" Add {scenario}.json there, or narrow the run with --scenario."
+            )
+        return load_rubric(paths[0], self._rules)
+
+
+def load_rubric(path: Path, rules: FileRules) -> Rubric:
+    checklist = to_checklist(read_document(path), path)
+    folder = path.parent if path.stem.lower() in _IN_FOLDER else path.with_suffix("")
+    task, inputs = "", []
+    if (folder / "task.md").exists():
+        task, inputs = split_task(read_text(folder / "task.md"))
+    if (folder / "inputs").is_dir():
+        try:
+            given = read_folder(folder / "inputs", rules)
+        except TooLargeError as error:
+            raise RubricError(folder / "inputs", [f"{error}. Remove some"]) from None
+        inputs += [replace(file, role="input") for file in given.files]
+        inputs += [
+            File(path=item.file, role="input", note=f"left out: {item.reason}")
+            for item in given.left_out
+            if item.kind != "hidden"
+        ]
+    by_path = {"inputs/" + file.path.removeprefix("inputs/"): file for file in inputs}
+    return Rubric(
+        criteria=checklist.checklist,
+        context=checklist.context,
+        declared_total=checklist.total,
+        task=task,
+        inputs=tuple(replace(file, path=name) for name, file in by_path.items()),
+    )
+
+
+def split_task(text: str) -> tuple[str, list[File]]:
+    """The task's own words, and the files that it embeds under `=== FILE: path ===`."""
+    pieces = _FILE_MARK.split(text)
+    prose, files = [pieces[0].strip()], []
+    for name, body in zip(pieces[1::2], pieces[2::2], strict=True):
+        if name is None:
+            prose.append(body.strip())
+            continue
+        path = re.sub(r"\s+\(.*\)$", "", name).strip("` ").removeprefix("./")
+        if any(file.path == path for file in files):
+            path = f"{path} ({len(files) + 1})"
+        files.append(File(path=path, role="input", text=body.strip("\n") + "\n"))
+    return "\n\n".join(filter(None, prose)), files
