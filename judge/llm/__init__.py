@@ -1,0 +1,1 @@
+"""Calls to models. Nothing here knows of rubrics."""

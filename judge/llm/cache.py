@@ -1,0 +1,124 @@
+"""Validated replies, kept in diskcache as JSON text."""
+
+import asyncio
+import json
+import sqlite3
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import diskcache
+import platformdirs
+
+from judge.core.errors import StorageError
+
+FORMAT = 1
+
+
+def default_folder() -> Path:
+    return platformdirs.user_cache_path("checklist-judge", appauthor=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stored:
+    reply: str | None
+    """None says that the prompt is too long for the model, and that a shorter one worked."""
+    cost: float | None = None
+
+
+class _TextDisk(diskcache.Disk):  # type: ignore[misc]
+    """Never unpickles, as diskcache and its JSONDisk do with any row that asks them to."""
+
+    def put(self, key: str) -> tuple[str, bool]:
+        return key, True
+
+    def get(self, key: object, raw: bool) -> object:
+        return key
+
+    def store(self, value: str, read: bool, key: object = None) -> tuple[int, int, None, str]:
+        return 0, diskcache.core.MODE_RAW, None, value
+
+    def fetch(self, mode: int, filename: object, value: object, read: bool) -> object:
+        return value if mode == diskcache.core.MODE_RAW else None
+
+    def remove(self, file_path: object) -> None:
+        """We write no side files, so a row that names one is not ours to act on."""
+
+
+class ReplyCache:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._writer = ThreadPoolExecutor(1)
+        with self._explained():
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._rows = diskcache.Cache(
+                str(folder), disk=_TextDisk, eviction_policy="none", cull_limit=0
+            )
+
+    def get(self, key: str) -> Stored | None:
+        entry = self._entry(key)
+        if entry is None or not isinstance(entry.get("reply", 0), str | None):
+            return None
+        return Stored(reply=entry["reply"], cost=entry.get("cost"))
+
+    async def put(self, key: str, stored: Stored, judge: str) -> None:
+        """In a thread, since another process can hold the write lock."""
+        entry = {"format": FORMAT, "judge": judge, "created": int(time.time())}
+        text = json.dumps({**entry, "reply": stored.reply, "cost": stored.cost})
+        with self._explained():
+            await asyncio.shield(
+                asyncio.wrap_future(self._writer.submit(self._rows.set, key, text))
+            )
+
+    def __len__(self) -> int:
+        with self._explained():
+            return len(self._rows)
+
+    @property
+    def size(self) -> int:
+        return sum(path.stat().st_size for path in self.folder.glob("cache.db*"))
+
+    def prune(self, older_than_days: float) -> int:
+        cutoff = time.time() - older_than_days * 86_400
+        with self._explained():
+            old = [k for k in self._rows if (self._entry(k) or {}).get("created", 0) <= cutoff]
+            with self._rows.transact():
+                for key in old:
+                    self._rows.delete(key)
+            connection = sqlite3.connect(self.folder / "cache.db", timeout=60)
+            connection.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+            connection.close()
+        return len(old)
+
+    def close(self) -> None:
+        self._writer.submit(self._rows.close)  # each thread has a connection of its own
+        self._writer.shutdown()
+        self._rows.close()
+
+    def _entry(self, key: str) -> dict[str, Any] | None:
+        with self._explained():
+            text = self._rows.get(key)
+        try:
+            entry = json.loads(text) if isinstance(text, str) else None
+        except ValueError:
+            return None
+        return entry if isinstance(entry, dict) and entry.get("format") == FORMAT else None
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.OperationalError, diskcache.Timeout) as error:
+            raise StorageError(
+                f"The cache in {self.folder} can't be used: {error or 'it stays locked'}. "
+                "Free some disk space, or choose another folder with --cache-dir."
+            ) from None
+        except sqlite3.DatabaseError as error:
+            raise StorageError(
+                f"The cache {self.folder / 'cache.db'} is damaged: {error}. It holds paid replies, "
+                "so it was left as it is. Restore or move it, or use another --cache-dir."
+            ) from None

@@ -1,0 +1,142 @@
+"""What is sent to a model and what comes back, whoever the provider is."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any, Protocol
+
+from judge.core.submission import Image
+from judge.core.text import byte_size, digest
+
+BYTES_PER_TOKEN = 4
+IMAGE_TOKENS = 1_600
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Prefix:
+    """The prompt up to the cache breakpoint, shared by many requests."""
+
+    system: str
+    text: str
+    images: tuple[tuple[str, Image], ...] = ()
+    priority: int = 0
+    """Lower goes first, so that work once started is finished."""
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.system, self.text, *(c + image.base64 for c, image in self.images))
+
+    @cached_property
+    def size(self) -> int:
+        return byte_size(self.system) + byte_size(self.text)
+
+    @property
+    def estimated_tokens(self) -> int:
+        return self.size // BYTES_PER_TOKEN + IMAGE_TOKENS * len(self.images)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Schema:
+    portable: dict[str, Any]
+    """Within what every hosted provider accepts."""
+    bounded: dict[str, Any]
+    """With limits on lengths, which keep a small model from looping."""
+    leaning: Mapping[str, float]
+    """Added to the logits of these tokens, for the default embedded model alone."""
+
+    @cached_property
+    def text(self) -> str:
+        return json.dumps(self.portable)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.text)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    prefix: Prefix
+    question: str
+    schema: Schema
+    vote: int = 1
+    subject: Mapping[str, object] = field(default_factory=dict)
+    """What is asked about, apart from the prompt's wording; a replay falls back on it."""
+    answers: int = 1
+    """How many answers the reply holds, for sizing it."""
+    contingent: bool = False
+    """Needed or not depending on a reply that has yet to come. Counted, and never sent."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    """One try at a request."""
+
+    id: str
+    request: Request
+    question: str
+    max_tokens: int
+
+    @property
+    def estimated_tokens(self) -> int:
+        rest = len(self.question) + len(self.request.schema.text)
+        return self.request.prefix.estimated_tokens + rest // BYTES_PER_TOKEN
+
+
+@dataclass(frozen=True, kw_only=True)
+class Usage:
+    input: int = 0
+    """All input tokens, those read from and written to the provider's cache included."""
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0
+
+
+class Fault(Enum):
+    # Try again unchanged.
+    TRANSIENT = auto()
+    UNREACHABLE = auto()
+    RATE_LIMITED = auto()
+    # Ask again differently.
+    CUT_OFF = auto()
+    INVALID = auto()
+    # Fail this item.
+    TOO_LONG = auto()
+    REFUSED = auto()
+    REJECTED = auto()
+    UNSENT = auto()
+    PENDING = auto()
+    # Stop the run.
+    FATAL = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Allowance:
+    """What a rate-limit header says is left."""
+
+    limit: float
+    remaining: float
+    reset_seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reply:
+    text: str = ""
+    fault: Fault | None = None
+    detail: str = ""
+    usage: Usage | None = None
+    cost: float | None = None
+    may_be_billed: bool = False
+    """It failed with no count of tokens, and yet the provider may have done the work."""
+    retry_after: float | None = None
+    allowances: Mapping[str, Allowance] = field(default_factory=dict)
+
+
+class Sender(Protocol):
+    async def send(self, call: Call) -> Reply:
+        """A failure is a Reply with a fault, never an exception."""
+
+
+class Provider(Sender, Protocol):
+    async def close(self) -> None: ...

@@ -1,0 +1,142 @@
+"""Get a valid answer to a request as cheaply as possible: replay, cache, then the model."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from judge.core.errors import StorageError
+from judge.core.text import digest
+from judge.llm.cache import ReplyCache, Stored
+from judge.llm.calls import Call, Fault, Reply, Request, Sender
+from judge.llm.ledger import Account, Halt
+from judge.llm.models import Model
+from judge.llm.replay import Replay
+
+MAX_ASKS = 3
+CAP_GROWTH = 4
+MAX_OUTPUT_TOKENS = 32_000
+TOKENS_PER_FURTHER_ANSWER = 400
+
+T = TypeVar("T")
+
+
+class InvalidReplyError(ValueError):
+    """Raised by a parser; the message is shown to the model, which gets to try again."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Memory:
+    """Where replies from earlier runs are found."""
+
+    cache: ReplyCache
+    replay: Replay
+    offline: bool
+
+
+class Client:
+    def __init__(
+        self, model: Model, sender: Sender, memory: Memory, account: Account, halt: Halt
+    ) -> None:
+        self.model = model
+        self._sender, self._memory, self._account, self._halt = sender, memory, account, halt
+        self._in_flight: dict[str, asyncio.Event] = {}
+        self._failed: dict[str, Reply] = {}
+
+    async def ask(self, request: Request, parse: Callable[[str], T]) -> T | Reply:
+        """The parsed answer, or the Reply that says why there is none."""
+        replay_key, key = self._keys(request)
+        while twin := self._in_flight.get(key):
+            await twin.wait()
+        if key in self._failed:
+            return self._failed[key]
+        if (known := self._recall(request, replay_key, key, parse)) is not None:
+            return known
+        self._in_flight[key] = asyncio.Event()
+        try:
+            answer, reply = await self._obtain(request, key, parse)
+            if answer is None:
+                if reply.fault not in (Fault.PENDING, Fault.UNSENT):
+                    self._failed[key] = reply
+                return reply
+            await self._remember(
+                request, Stored(reply=reply.text, cost=reply.cost), replay_key, key
+            )
+            return answer
+        finally:
+            self._in_flight.pop(key).set()
+
+    async def remember_too_long(self, request: Request) -> None:
+        """Call once a shorter prompt has worked, so that the next run goes straight to that one."""
+        replay_key, key = self._keys(request)
+        if key in self._failed:
+            await self._remember(request, Stored(reply=None), replay_key, key)
+
+    def _keys(self, request: Request) -> tuple[str, str]:
+        """A replay must work on any machine, so only the cache's key has the server in it."""
+        prompt = (request.prefix.digest, request.question, request.schema.digest)
+        replay_key = digest(self.model.identity, *prompt, str(request.vote))
+        return replay_key, digest(replay_key, self.model.base_url or "")
+
+    def _recall(
+        self, request: Request, replay_key: str, key: str, parse: Callable[[str], T]
+    ) -> T | Reply | None:
+        replay, account, judge = self._memory.replay, self._account, self.model.identity
+        entry = replay.find(replay_key)
+        if entry and (known := _reread(entry["reply"], parse)) is not None:
+            account.replayed += 1
+            replay.note(replay_key, judge, request.subject, entry["reply"])
+            return known
+        stored = self._memory.cache.get(key)
+        if stored and (known := _reread(stored.reply, parse)) is not None:
+            account.cached += 1
+            account.saved_by_reuse += stored.cost or 0
+            replay.note(replay_key, judge, request.subject, stored.reply)
+            return known
+        entry = replay.find_subject(judge, request.subject) if self._memory.offline else None
+        if entry and (known := _reread(entry["reply"], parse)) is not None:
+            account.replayed += 1
+            account.replayed_by_subject += 1
+            replay.note(entry["key"], judge, request.subject, entry["reply"])
+            return known
+        return None
+
+    async def _obtain(
+        self, request: Request, key: str, parse: Callable[[str], T]
+    ) -> tuple[T | None, Reply]:
+        question = request.question
+        cap = self.model.max_output_tokens + TOKENS_PER_FURTHER_ANSWER * (request.answers - 1)
+        for ask in range(MAX_ASKS):
+            call_id = digest(key, str(ask)) if ask else key
+            reply = await self._sender.send(
+                Call(id=call_id, request=request, question=question, max_tokens=cap)
+            )
+            if reply.fault is None:
+                try:
+                    return parse(reply.text), reply
+                except InvalidReplyError as error:
+                    reply = replace(reply, fault=Fault.INVALID, detail=str(error))
+            if reply.fault is Fault.CUT_OFF:
+                cap = max(cap + 1, min(cap * CAP_GROWTH, MAX_OUTPUT_TOKENS))
+            elif reply.fault is Fault.INVALID:
+                question = f"{request.question}\n\nYour last reply was unusable: {reply.detail}."
+                question += " Reply with the JSON object alone."
+            else:
+                break
+        return None, reply
+
+    async def _remember(self, request: Request, stored: Stored, replay_key: str, key: str) -> None:
+        self._memory.replay.note(replay_key, self.model.identity, request.subject, stored.reply)
+        try:
+            await self._memory.cache.put(key, stored, str(self.model))
+        except StorageError as error:
+            self._halt.set(str(error))  # going on would pay for replies that can't be kept
+
+
+def _reread(text: str | None, parse: Callable[[str], T]) -> T | Reply | None:
+    if text is None:
+        return Reply(fault=Fault.TOO_LONG, detail="as in an earlier run")
+    try:
+        return parse(text)
+    except InvalidReplyError:
+        return None

@@ -1,0 +1,64 @@
+"""What a run has sent, reused and spent, and why it stopped if it did."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from judge.llm.calls import Fault, Reply, Usage
+from judge.llm.prices import Tariff
+
+
+@dataclass
+class Account:
+    """One judge's share of a run."""
+
+    sent: int = 0
+    cached: int = 0
+    replayed: int = 0
+    replayed_by_subject: int = 0
+    rate_limited: int = 0
+    tokens: Counter[str] = field(default_factory=Counter)
+    cost: float | None = 0.0
+    saved_by_reuse: float = 0.0
+    saved_by_prompt_cache: float = 0.0
+
+    def charge(self, reply: Reply, tariff: Tariff) -> Reply:
+        """Count a reply, whether or not it is of any use, and return it with its cost."""
+        self.sent += 1
+        self.rate_limited += reply.fault is Fault.RATE_LIMITED
+        usage = reply.usage
+        if usage is None:
+            if reply.fault is None and tariff.cost(Usage(input=1, output=1)) != 0:
+                self.cost = None  # answered, and the server did not say at what length
+            return reply
+        self.tokens.update(vars(usage))
+        cost = tariff.cost(usage)
+        self.cost = None if cost is None or self.cost is None else self.cost + cost
+        if cost is not None and (usage.cache_read or usage.cache_write):
+            uncached = tariff.cost(Usage(input=usage.input, output=usage.output)) or 0
+            self.saved_by_prompt_cache += uncached - cost
+        return replace(reply, cost=cost)
+
+
+class Halt:
+    """Once set, no further call goes out; those in flight are paid for and may finish."""
+
+    def __init__(self) -> None:
+        self.reason: str | None = None
+        self._event = asyncio.Event()
+        self._callbacks: list[Callable[[], None]] = []
+
+    def on_set(self, callback: Callable[[], None]) -> None:
+        self._callbacks.append(callback)
+
+    def set(self, reason: str) -> None:
+        self.reason = self.reason or reason
+        self._event.set()
+        for callback in self._callbacks:
+            callback()
+
+    async def sleep(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._event.wait(), seconds)

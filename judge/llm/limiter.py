@@ -1,0 +1,182 @@
+"""Find the pace that an endpoint allows, and keep to it.
+
+Rate-limit headers are obeyed where there are any. Otherwise a 429 teaches a quota: the calls
+that got through in the window before it. Each window's quota goes out early in the window, and
+now and then one call more, as a probe. A refused probe thus costs a wait that was due anyway,
+and accepted ones raise the quota quickly.
+"""
+
+import asyncio
+import heapq
+import itertools
+import math
+from collections import deque
+from dataclasses import dataclass
+from time import monotonic
+
+from judge.llm.calls import Allowance, Fault, Reply
+
+FIRST_BURST = 10  # calls in flight at the start; each answer adds one
+SHORTEST_PAUSE = 0.05
+LONGEST_HEADER_WAIT = 60.0  # past this, a 429 can say how long the wait really is
+WINDOW_MARGIN = 0.02  # for calls that arrive sooner after one another than they left
+BURST_SHARE = 0.2
+WINDOWS_BETWEEN_PROBES = 3
+HISTORY_SECONDS = 300.0
+
+
+@dataclass(slots=True)
+class Ticket:
+    tokens: int
+    sent_at: float = 0.0
+    number: int = 0
+    tokens_so_far: int = 0
+    probe: bool = False
+    refused: bool = False
+
+
+@dataclass(slots=True)
+class _Announced:
+    """The newest header for requests or for tokens, as a running total not to pass."""
+
+    total_allowed: float
+    until: float
+    allowance: Allowance
+    as_of: int
+
+
+class Limiter:
+    def __init__(
+        self, concurrency: int, requests_per_minute: float | None, tokens_per_minute: float | None
+    ) -> None:
+        self._concurrency = concurrency
+        self._seconds_per_request = 60 / (requests_per_minute or math.inf)
+        self._seconds_per_token = 60 / (tokens_per_minute or math.inf)
+        self._waiting: list[tuple[int, int, Ticket, asyncio.Future[None]]] = []
+        self._arrivals = itertools.count()
+        self._timer: asyncio.TimerHandle | None = None
+        self._open = False
+
+        self._slots, self._in_flight = min(concurrency, FIRST_BURST), 0
+        self._totals = {"requests": 0, "tokens": 0}
+        self._announced: dict[str, _Announced] = {}
+        self._sent: deque[Ticket] = deque()
+        self._next_at = self._paused_until = 0.0
+        self._refused_at: float | None = None
+        self._refusals_in_a_row = 0
+        self._window, self._quota = 1.0, 0
+        self._probe_at, self._probes, self._probes_in_flight = 0.0, 1, 0
+
+    async def acquire(self, priority: int, tokens: int) -> Ticket:
+        ticket, turn = Ticket(tokens), asyncio.get_running_loop().create_future()
+        heapq.heappush(self._waiting, (priority, next(self._arrivals), ticket, turn))
+        self._admit()
+        await turn
+        return ticket
+
+    def release(self, ticket: Ticket, reply: Reply | None) -> None:
+        now = monotonic()
+        self._in_flight -= 1
+        self._probes_in_flight -= ticket.probe
+        if reply is not None:
+            self._read_headers(ticket, reply, now)
+            if reply.fault is Fault.RATE_LIMITED:
+                self._slow_down(ticket, reply.retry_after, now)
+            elif reply.fault is None:
+                self._refusals_in_a_row = 0
+                self._slots = min(self._concurrency, self._slots + 1)
+                if ticket.probe and self._refused_at is None:
+                    self._quota, self._probes = self._quota + 1, self._probes + 1
+        # Soon and not now, so that the calls which waited for this one can queue first.
+        asyncio.get_running_loop().call_soon(asyncio.get_running_loop().call_soon, self._admit)
+
+    def open(self) -> None:
+        """Stop holding calls back: the run has halted, and none of them will be sent."""
+        self._open = True
+        self._admit()
+
+    def _read_headers(self, ticket: Ticket, reply: Reply, now: float) -> None:
+        used = {"requests": ticket.number, "tokens": ticket.tokens_so_far}
+        for kind, allowance in reply.allowances.items():
+            if kind not in self._announced or self._announced[kind].as_of < ticket.number:
+                until = now + min(allowance.reset_seconds, LONGEST_HEADER_WAIT)
+                total = used[kind] + allowance.remaining
+                self._announced[kind] = _Announced(total, until, allowance, ticket.number)
+
+    def _slow_down(self, ticket: Ticket, retry_after: float | None, now: float) -> None:
+        ticket.refused = True
+        self._refusals_in_a_row += now >= self._paused_until
+        if retry_after is None:
+            retry_after = min(2.0 ** (self._refusals_in_a_row - 1), 30.0)
+        self._paused_until = max(self._paused_until, now + max(retry_after, SHORTEST_PAUSE))
+        if retry_after > SHORTEST_PAUSE:
+            self._window = max(self._window, min(retry_after, 60.0))
+            self._refused_at = self._refused_at or ticket.sent_at
+
+    def _learn_quota(self, refused_at: float, now: float) -> None:
+        """After the pause, when every refusal from before it has come back."""
+        self._refused_at = None
+        self._sent = deque(ticket for ticket in self._sent if not ticket.refused)
+        if accepted := sum(ticket.sent_at > refused_at - self._window for ticket in self._sent):
+            self._quota = max(accepted, self._quota // 2)
+            self._probe_at, self._probes = now + WINDOWS_BETWEEN_PROBES * self._window, 1
+
+    def _admit(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+        while self._waiting and (self._open or self._in_flight < self._slots):
+            _, _, ticket, turn = self._waiting[0]
+            now = monotonic()
+            if (
+                not (self._open or turn.cancelled())
+                and (ready := self._ready_at(ticket, now)) > now
+            ):
+                self._timer = asyncio.get_running_loop().call_later(ready - now, self._admit)
+                return
+            heapq.heappop(self._waiting)
+            if not turn.cancelled():
+                self._record(ticket, now)
+                turn.set_result(None)
+
+    def _ready_at(self, ticket: Ticket, now: float) -> float:
+        if now < self._paused_until:
+            return self._paused_until
+        if self._refused_at is not None:
+            self._learn_quota(self._refused_at, now)
+        ready = self._next_at
+        for kind, need in (("requests", 1), ("tokens", ticket.tokens)):
+            header = self._announced.get(kind)
+            if header and self._totals[kind] + need > header.total_allowed:
+                if now >= header.until:
+                    header.total_allowed = self._totals[kind] + max(need, header.allowance.limit)
+                    header.until = now + min(header.allowance.reset_seconds, LONGEST_HEADER_WAIT)
+                else:
+                    ready = max(ready, header.until)
+        ticket.probe = False
+        if self._quota and len(self._sent) >= self._quota:
+            freed_at = self._sent[-self._quota].sent_at + self._window + WINDOW_MARGIN
+            ticket.probe = now < freed_at and self._may_probe(now)
+            ready = ready if ticket.probe else max(ready, freed_at)
+        return ready
+
+    def _may_probe(self, now: float) -> bool:
+        just_sent = now - self._sent[-1].sent_at < self._window * BURST_SHARE * 1.5
+        due = now >= self._probe_at and (just_sent or self._probes > 1)
+        return due and self._probes_in_flight < self._probes
+
+    def _record(self, ticket: Ticket, now: float) -> None:
+        self._in_flight += 1
+        self._probes_in_flight += ticket.probe
+        self._totals["requests"] += 1
+        self._totals["tokens"] += ticket.tokens
+        ticket.sent_at = now
+        ticket.number, ticket.tokens_so_far = self._totals["requests"], self._totals["tokens"]
+        self._sent.append(ticket)
+        while self._sent[0].sent_at < now - HISTORY_SECONDS or len(self._sent) > 100_000:
+            self._sent.popleft()
+        gap = max(self._seconds_per_request, self._seconds_per_token * ticket.tokens)
+        if self._quota:
+            gap = max(gap, self._window * BURST_SHARE / self._quota)
+        # Timers fire late; making that up keeps a fast pace from falling short.
+        self._next_at = max(self._next_at, now - 0.005) + gap

@@ -1,0 +1,121 @@
+"""Turn a SmolLM checkpoint (safetensors) into a quantised GGUF, without torch."""
+
+import json
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import gguf
+import numpy as np
+from numpy.typing import NDArray
+
+from judge.core.errors import InputError
+
+# model_type: (GGUF architecture, llama.cpp's name for the pre-tokenizer)
+_FAMILIES = {
+    "smollm3": (gguf.MODEL_ARCH.SMOLLM3, "smaug-bpe"),
+    "llama": (gguf.MODEL_ARCH.LLAMA, "smollm"),
+}
+# SmolLM3's own template inserts today's date and thinks aloud; plain ChatML does neither.
+_CHATML = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\nOPENING{% endif %}"
+)
+_ROWS_AT_ONCE = 4096
+
+
+def convert(checkpoint: Path, target: Path, quantisation: str) -> None:
+    config = json.loads((checkpoint / "config.json").read_bytes())
+    if config.get("model_type") not in _FAMILIES or config.get("rope_scaling"):
+        raise InputError(
+            f"{config.get('model_type')} checkpoints can't be converted here, only SmolLM ones. "
+            "Name a GGUF instead: local:OWNER/REPOSITORY/FILE.gguf"
+        )
+    architecture, pre_tokenizer = _FAMILIES[config["model_type"]]
+    writer = gguf.GGUFWriter(target, gguf.MODEL_ARCH_NAMES[architecture], use_temp_file=True)
+    _describe_model(writer, config)
+    _describe_tokenizer(writer, checkpoint, config, pre_tokenizer)
+
+    names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
+    for name, weights in _tensors(checkpoint):
+        new_name = names.get_name(name, try_suffixes=(".weight", ".bias"))
+        if new_name is None:
+            raise InputError(f"{checkpoint}: unknown tensor {name}. Name a GGUF instead.")
+        if name.endswith("q_proj.weight"):
+            weights = _interleave_rotary(weights, config["num_attention_heads"])
+        elif name.endswith("k_proj.weight"):
+            weights = _interleave_rotary(weights, config["num_key_value_heads"])
+        if weights.ndim == 1:
+            writer.add_tensor(new_name, _widen(weights))
+            continue
+        kind = gguf.GGMLQuantizationType["Q8_0" if "embed" in name else quantisation]
+        blocks = [
+            gguf.quantize(_widen(weights[row : row + _ROWS_AT_ONCE]), kind)
+            for row in range(0, len(weights), _ROWS_AT_ONCE)
+        ]
+        writer.add_tensor(new_name, np.concatenate(blocks), raw_dtype=kind)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def _describe_model(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_rope_freq_base(config["rope_theta"])
+    writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_vocab_size(config["vocab_size"])
+
+
+def _describe_tokenizer(
+    writer: gguf.GGUFWriter, checkpoint: Path, config: dict[str, Any], pre_tokenizer: str
+) -> None:
+    tokenizer = json.loads((checkpoint / "tokenizer.json").read_bytes())
+    tokens = [f"[PAD{number}]" for number in range(config["vocab_size"])]
+    kinds = [gguf.TokenType.UNUSED] * len(tokens)
+    for text, number in tokenizer["model"]["vocab"].items():
+        tokens[number], kinds[number] = text, gguf.TokenType.NORMAL
+    for added in tokenizer["added_tokens"]:
+        kind = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
+        tokens[added["id"]], kinds[added["id"]] = added["content"], kind
+    merges = tokenizer["model"]["merges"]
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre(pre_tokenizer)
+    writer.add_token_list(tokens)
+    writer.add_token_types(kinds)
+    writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in merges])
+    writer.add_bos_token_id(config["bos_token_id"])
+    writer.add_eos_token_id(config["eos_token_id"])
+    writer.add_add_bos_token(False)
+    opening = "<think>\n\n</think>\n" if "<think>" in tokens else ""
+    writer.add_chat_template(_CHATML.replace("OPENING", opening))
+
+
+def _tensors(checkpoint: Path) -> Iterator[tuple[str, NDArray[np.uint16]]]:
+    """Memory-mapped bfloat16 tensors, as raw bits: numpy has no such type."""
+    for shard in sorted(checkpoint.glob("*.safetensors")):
+        with shard.open("rb") as file:
+            (header_size,) = struct.unpack("<Q", file.read(8))
+            header = json.loads(file.read(header_size))
+        header.pop("__metadata__", None)
+        for name, entry in header.items():
+            if entry["dtype"] != "BF16":
+                raise InputError(f"{shard}: {name} is not bfloat16. Name a GGUF instead.")
+            start = 8 + header_size + entry["data_offsets"][0]
+            yield name, np.memmap(shard, np.uint16, "r", start, tuple(entry["shape"]))
+
+
+def _widen(bfloat16: NDArray[np.uint16]) -> NDArray[np.float32]:
+    return (np.asarray(bfloat16, np.uint32) << 16).view(np.float32)
+
+
+def _interleave_rotary(weights: NDArray[np.uint16], heads: int) -> NDArray[np.uint16]:
+    """llama.cpp rotates adjacent pairs, where the checkpoint rotates the two halves of a head."""
+    return weights.reshape(heads, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
