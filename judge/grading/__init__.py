@@ -1,0 +1,1 @@
+"""From criteria and files to decisions."""

@@ -1,0 +1,139 @@
+"""Render prompts. Agents' text only ever enters a template as a value."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from jinja2 import StrictUndefined, TemplateSyntaxError
+from jinja2.sandbox import SandboxedEnvironment
+
+from judge.core.errors import InputError
+from judge.core.rubric import Criterion, Rubric
+from judge.core.submission import Contents, File
+from judge.core.text import digest, one_line
+from judge.grading.select import Excerpt
+from judge.llm.calls import Prefix
+from judge.loading.checklists import read_text
+from judge.resources import bundled
+
+_NAMES = ("instructions", "evidence", "criterion")
+
+
+class Prompts:
+    def __init__(self, folder: Path | None, *, partial: bool) -> None:
+        environment = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
+        self._paths, self._templates, sources, changed = {}, {}, [], []
+        self.overridden: list[Path] = []
+        for name in _NAMES:
+            path = bundled("prompts") / f"judge-{name}.md"
+            source = read_text(path)
+            if folder and (own := folder / path.name).exists() and read_text(own) != source:
+                path, source = own, read_text(own)
+                self.overridden.append(own)
+                changed += [name, source]
+            try:
+                self._paths[name], self._templates[name] = path, environment.from_string(source)
+            except TemplateSyntaxError as error:
+                raise _broken(path, f"line {error.lineno}: {error.message}") from None
+            sources.append(source)
+        self.digest = digest(*sources, str(partial))
+        self.users_part = digest(*changed, str(partial))[:12]
+        """Changes with the user's own prompts and settings, and not with ours."""
+        self._system = self._render("instructions", partial=partial)
+        self._questions: dict[tuple[str, str], str] = {}
+        self._try_out()
+
+    def prefix(
+        self,
+        rubric: Rubric,
+        listing: Sequence[str],
+        excerpts: Sequence[Excerpt],
+        images: Sequence[File],
+        *,
+        complete: bool,
+        priority: int,
+    ) -> Prefix:
+        files = [
+            {
+                "role": excerpt.file.role,
+                "path": one_line(excerpt.file.path),
+                "span": "" if excerpt.is_whole else f" (a part, from line {excerpt.line})",
+                "text": excerpt.text.removesuffix("\n"),
+            }
+            for excerpt in excerpts
+        ]
+        # A hash of all that it encloses, which therefore can't contain it.
+        fence = "===== " + digest(*listing, *(excerpt.file.digest for excerpt in excerpts))[:12]
+        text = self._render(
+            "evidence",
+            context=rubric.context,
+            task=rubric.task,
+            fence=fence,
+            listing=listing,
+            files=files,
+            complete=complete,
+        )
+        captioned = tuple(
+            (f"{fence} IMAGE {file.role}: {one_line(file.path)}", file.image)
+            for file in images
+            if file.image
+        )
+        return Prefix(system=self._system, text=text + "\n\n", images=captioned, priority=priority)
+
+    def question(self, criterion: Criterion, missing_quotes: Sequence[str] = ()) -> str:
+        key = (criterion.name, criterion.description)
+        if missing_quotes:
+            return self._question([criterion], False, [one_line(q[:300]) for q in missing_quotes])
+        if key not in self._questions:
+            self._questions[key] = self._question([criterion], False, [])
+        return self._questions[key]
+
+    def group_question(self, criteria: Sequence[Criterion]) -> str:
+        return self._question(criteria, True, [])
+
+    def _question(self, criteria: Sequence[Criterion], grouped: bool, quotes: list[str]) -> str:
+        # Weights stay out of reach of any template, so that changing them is free.
+        worded = [
+            {"name": c.name, "description": "" if c.description == c.name else c.description}
+            for c in criteria
+        ]
+        return self._render(
+            "criterion",
+            grouped=grouped,
+            criteria=worded,
+            criterion=worded[0],
+            missing_quotes=quotes,
+        )
+
+    def _render(self, name: str, **values: Any) -> str:
+        try:
+            return self._templates[name].render(values).strip()
+        except Exception as error:  # a template can raise whatever Python can
+            raise _broken(self._paths[name], str(error)) from None
+
+    def _try_out(self) -> None:
+        """Find a mistake in a user's template before anything is sent."""
+        criterion = Criterion(name="a", description="b")
+        rubric = Rubric(criteria=(criterion,), context="c", task="d")
+        shown = [Excerpt.whole(File(path="e", role="output", text="f"))]
+        self.prefix(rubric, ["e"], shown, [], complete=False, priority=0)
+        self.question(criterion, ["g"])
+        self.group_question([criterion])
+
+
+def list_files(contents: Contents, budget: int) -> list[str]:
+    """A line for each file, shown or not; past `budget` bytes, a count of the deepest ones."""
+    lines = [(f.path, f"({f.role}{'; ' * bool(f.note)}{f.note})") for f in contents.files]
+    lines += [(x.file, f"(not shown: {x.reason})") for x in contents.left_out if x.kind != "hidden"]
+    kept = set()
+    for line in sorted(lines, key=lambda line: line[0].count("/")):
+        budget -= len(line[0]) + len(line[1]) + 2
+        if budget < 0 and kept:
+            break
+        kept.add(line)
+    listing = [one_line(" ".join(line)) for line in lines if line in kept]
+    return listing + [f"and {len(lines) - len(kept):,} more files"] * (len(kept) < len(lines))
+
+
+def _broken(path: Path, cause: str) -> InputError:
+    return InputError(f"{path}: {cause}. Mend the template, or delete it to use the bundled one.")

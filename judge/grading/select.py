@@ -1,0 +1,184 @@
+"""Choose what the judge reads when a submission is larger than one call can hold."""
+
+import re
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+
+from judge.core.globs import matcher
+from judge.core.rubric import Criterion
+from judge.core.submission import File
+from judge.core.text import byte_size
+
+PASSAGE_CHARACTERS = 1_200
+HEADER_BYTES = 50
+
+_DOCUMENT = re.compile(r"(?i)(outputs/)?[^/]+\.(md|txt|rst|html|pdf|docx|pptx|xlsx|ipynb)")
+_STOP_WORDS = {
+    *("the", "and", "that", "with", "for", "are", "not", "does", "has", "have", "this", "from"),
+    *(
+        "of",
+        "to",
+        "in",
+        "is",
+        "it",
+        "or",
+        "an",
+        "as",
+        "at",
+        "be",
+        "by",
+        "on",
+        "its",
+        "any",
+        "least",
+    ),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    file: File
+    start: int
+    end: int
+    line: int
+
+    @classmethod
+    def whole(cls, file: File) -> "Excerpt":
+        return cls(file, 0, len(file.text), 1)
+
+    @property
+    def text(self) -> str:
+        return self.file.text[self.start : self.end]
+
+    @property
+    def is_whole(self) -> bool:
+        return self.end - self.start == len(self.file.text)
+
+
+def cost_of(file: File) -> int:
+    return file.size + len(file.path) + HEADER_BYTES
+
+
+class Passages:
+    """A submission's text cut at line ends, and ranked for a criterion."""
+
+    def __init__(self, files: Sequence[File], task: str) -> None:
+        self._files = [file for file in files if file.text]
+        self._task = task
+        self._passages: list[Excerpt] = []
+        self._of_file: dict[str, range] = {}
+        for file in self._files:
+            first = len(self._passages)
+            self._passages += _cut(file)
+            self._of_file[file.path] = range(first, len(self._passages))
+        self._costs = [byte_size(p.text) for p in self._passages]
+
+    def readings(self, criterion: Criterion, budget: int) -> Iterator[list[Excerpt]]:
+        """All of the text, in parts of at most `budget` bytes, the likeliest to decide first."""
+        chosen: set[int] = set()
+        size = 0
+        for number in self._ranked(criterion, budget):
+            passage = self._passages[number]
+            continues = number - 1 in chosen and passage.start > 0
+            header = len(passage.file.path) + HEADER_BYTES
+            if chosen and size + self._costs[number] + header > budget:
+                yield self._joined(chosen)
+                chosen, size, continues = set(), 0, False
+            chosen.add(number)
+            size += self._costs[number] + (0 if continues else header)
+        yield self._joined(chosen)
+
+    def _ranked(self, criterion: Criterion, budget: int) -> list[int]:
+        """Names only rank: a criterion may name the inputs and be about the report."""
+        words = f"{criterion.name}\n{criterion.description}"
+        scores = self._search(words)
+        own, in_criterion, in_task = matcher(criterion.files), _names(words), _names(self._task)
+
+        def tier(file: File) -> int:
+            if own(file.path):
+                return 0
+            if file.role == "input":
+                return 2 if _is_named(file, in_criterion) else 4
+            if _is_named(file, in_criterion) or _is_named(file, in_task):
+                return 1
+            return 2 if file.role == "output" and _DOCUMENT.fullmatch(file.path) else 3
+
+        tiers = {file.path: tier(file) for file in self._files}
+        best = {path: min(scores.get(n, 0) for n in span) for path, span in self._of_file.items()}
+        by_score = sorted(range(len(self._passages)), key=lambda number: scores.get(number, 0))
+
+        # The best matches, then likely deliverables whole, so that no log can crowd them out.
+        first, room = [], budget * 0.9
+        for number in by_score:
+            if number not in scores or (first and room - self._costs[number] < budget * 0.75):
+                break
+            first.append(number)
+            room -= self._costs[number] + HEADER_BYTES + len(self._passages[number].file.path)
+        for file in sorted(self._files, key=lambda f: (tiers[f.path], best[f.path], f.size)):
+            likely = tiers[file.path] < 3 or (file.role == "output" and len(self._files) <= 20)
+            if likely and cost_of(file) <= room:
+                first += self._of_file[file.path]
+                room -= cost_of(file)
+
+        def place(number: int) -> tuple[bool, bool, int]:
+            rank = tiers[self._passages[number].file.path]
+            return (rank > 0, number not in scores, min(rank, 2) if number in scores else rank)
+
+        return list(dict.fromkeys(first + sorted(by_score, key=place)))
+
+    def _search(self, text: str) -> dict[int, float]:
+        """BM25 by passage; lower is better."""
+        terms = sorted(set(re.findall(r"[^\W_]{2,}", text.lower())) - _STOP_WORDS)[:200]
+        if not terms:
+            return {}
+        query = " OR ".join(f'"{term}"' for term in terms)
+        sql = "SELECT rowid, round(bm25(passages), 9) FROM passages WHERE passages MATCH ?"
+        with closing(sqlite3.connect(":memory:")) as database:
+            database.deserialize(self._index)
+            return dict(database.execute(sql, (query,)))
+
+    @cached_property
+    def _index(self) -> bytes:
+        """Kept as bytes, which unlike a connection need no closing."""
+        with closing(sqlite3.connect(":memory:")) as database:
+            database.execute(
+                "CREATE VIRTUAL TABLE passages USING fts5(text, content='', tokenize=porter)"
+            )
+            database.executemany(
+                "INSERT INTO passages(rowid, text) VALUES (?, ?)",
+                ((n, f"{p.file.path}\n{p.text}") for n, p in enumerate(self._passages)),
+            )
+            database.commit()
+            return database.serialize()
+
+    def _joined(self, numbers: set[int]) -> list[Excerpt]:
+        """In file order, with neighbours made one."""
+        excerpts = []
+        ordered = enumerate(sorted(numbers))
+        for _, run in groupby(ordered, lambda at: (at[1] - at[0], self._passages[at[1]].file.path)):
+            parts = [self._passages[number] for _, number in run]
+            excerpts.append(Excerpt(parts[0].file, parts[0].start, parts[-1].end, parts[0].line))
+        return excerpts
+
+
+def _cut(file: File) -> Iterator[Excerpt]:
+    text, start, line = file.text, 0, 1
+    while start < len(text):
+        end = min(len(text), start + PASSAGE_CHARACTERS)
+        if end < len(text):
+            breaks = (text.rfind(mark, start + 200, end) + 1 for mark in ("\n", ". ", " "))
+            end = next(filter(None, breaks), end)
+        yield Excerpt(file, start, end, line)
+        start, line = end, line + text.count("\n", start, end)
+
+
+def _names(text: str) -> set[str]:
+    return {word.strip(".").rpartition("/")[2] for word in re.findall(r"[\w./-]+", text.lower())}
+
+
+def _is_named(file: File, names: set[str]) -> bool:
+    return file.path.rpartition("/")[2].lower().strip(".") in names
