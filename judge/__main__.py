@@ -1,0 +1,3 @@
+from judge.cli.app import main
+
+main()

@@ -1,0 +1,64 @@
+"""Student's t over scenarios. With few of them, a bootstrap finds false winners."""
+
+from collections.abc import Sequence
+from math import ceil, fsum, sqrt
+
+ALPHA = 0.05
+_SAME = 1e-9
+_Z_SIGNIFICANCE_PLUS_POWER = 1.96 + 0.84  # two-sided 5%, found four times in five
+
+
+def mean(values: Sequence[float]) -> float:
+    return fsum(values) / len(values)
+
+
+def deviation(values: Sequence[float]) -> float:
+    centre = mean(values)
+    return sqrt(fsum((value - centre) ** 2 for value in values) / (len(values) - 1))
+
+
+def all_same(values: Sequence[float]) -> bool:
+    return max(values) - min(values) < _SAME
+
+
+def critical_t(degrees_of_freedom: int) -> float:
+    from scipy.special import stdtrit  # scipy.stats takes several times as long to import
+
+    return float(stdtrit(degrees_of_freedom, 1 - ALPHA / 2))
+
+
+def interval(lows: Sequence[float], highs: Sequence[float]) -> tuple[float, float] | None:
+    """95%, from the worst outcome of what is unresolved to the best."""
+    if len(lows) < 2:
+        return None
+    reach = critical_t(len(lows) - 1) / sqrt(len(lows))
+    return mean(lows) - reach * deviation(lows), mean(highs) + reach * deviation(highs)
+
+
+def p_value(differences: Sequence[float]) -> float:
+    """Two-sided. Where every difference is the same, t is undefined and the sign test stands in."""
+    from scipy.special import stdtr
+
+    count = len(differences)
+    if all_same(differences):
+        return 1.0 if abs(differences[0]) < _SAME else min(1.0, 2 * 0.5**count)
+    t = mean(differences) / (deviation(differences) / sqrt(count))
+    return float(2 * stdtr(count - 1, -abs(t)))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    adjusted, highest = [0.0] * len(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        highest = max(highest, min(1.0, p_values[index] * (len(p_values) - rank)))
+        adjusted[index] = highest
+    return adjusted
+
+
+def scenarios_needed(differences: Sequence[float]) -> int | None:
+    """To show a difference of this size and spread, if it is real."""
+    if abs(mean(differences)) < _SAME:
+        return None
+    if all_same(differences):
+        return max(6, len(differences) + 1)  # the fewest at which the sign test can reach 5%
+    ratio = deviation(differences) / mean(differences)
+    return max(ceil((_Z_SIGNIFICANCE_PLUS_POWER * ratio) ** 2) + 2, len(differences) + 1)

@@ -1,0 +1,1 @@
+"""The only wiring: what the commands and the Python API both call."""

@@ -1,0 +1,100 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from judge.cli.options import UNRESOLVED, Agents, CacheDir, Config, Json, Scenarios
+from judge.core.errors import InputError
+
+
+def _text(metavar: str, meaning: str) -> Any:
+    return Option(metavar=metavar, help=meaning)
+
+
+def batch(
+    run: Annotated[Path, Argument(metavar="RUN", help="The folder with one folder per agent.")],
+    rubrics: Annotated[Path | None, _text("DIR", "Default: the nearest rubrics/.")] = None,
+    config: Config = None,
+    layout: Annotated[
+        str | None, _text("PATTERN", "Another layout, as '{agent}/eval-{scenario}-output.md'.")
+    ] = None,
+    agent: Agents = None,
+    scenario: Scenarios = None,
+    model: Annotated[
+        str | None,
+        _text("JUDGE", "local (the default), openai[:MODEL], anthropic[:MODEL], compatible:MODEL."),
+    ] = None,
+    base_url: Annotated[str | None, _text("URL", "The judge's server.")] = None,
+    votes: Annotated[int | None, _text("N", "Ask up to N times; the median wins.")] = None,
+    escalate: Annotated[str | None, _text("JUDGE", "Send doubtful verdicts to this judge.")] = None,
+    group: Annotated[int | None, _text("N", "Judge up to N criteria in one call.")] = None,
+    concurrency: Annotated[int | None, _text("N", "Most calls in flight. Default: 32.")] = None,
+    max_cost: Annotated[float | None, _text("USD", "Never spend more than this.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Estimate calls and cost only.")] = False,
+    offline: Annotated[bool, Option("--offline", help="Use only the replay and cache.")] = False,
+    record: Annotated[bool, Option("--record", help="Write RUN/_replay.jsonl.")] = False,
+    via: Annotated[str, _text("WAY", "live, batch-api or ray.")] = "live",
+    no_wait: Annotated[bool, Option("--no-wait", help="batch-api: submit and leave.")] = False,
+    cancel: Annotated[bool, Option("--cancel", help="batch-api: cancel open jobs.")] = False,
+    out: Annotated[Path | None, _text("DIR", "For the results. Default: RUN/_judge.")] = None,
+    cache_dir: CacheDir = None,
+    yes: Annotated[
+        bool, Option("--yes", "-y", help="Don't ask before a download or a long run.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Score every submission in a run, and print the leaderboard."""
+    from judge.api import running
+    from judge.cli.console import ConsoleListener, print_json
+    from judge.report.terminal import Screen
+
+    if (no_wait or cancel) and (via != "batch-api" or offline):
+        raise InputError("--no-wait and --cancel go with --via batch-api, and not with --offline.")
+    with ConsoleListener(yes=yes) as listener:
+        options: dict[str, Any] = {
+            "rubrics": rubrics,
+            "config": config,
+            "layout": layout,
+            "agent": agent,
+            "scenario": scenario,
+            "model": model,
+            "base_url": base_url,
+            "votes": votes,
+            "escalate": escalate,
+            "group": group,
+            "concurrency": concurrency,
+            "max_cost": max_cost,
+            "offline": offline,
+            "record": record,
+            "out": out,
+            "cache_dir": cache_dir,
+            "listener": listener,
+        }
+        if dry_run:
+            from judge.report.scoreboard import print_estimate
+
+            estimate = running.estimate(run, via=via, **options)
+            return print_json(asdict(estimate)) if json else print_estimate(Screen(), estimate)
+        if cancel or no_wait:
+            found = (running.cancel if cancel else running.submit)(run, **options)
+        else:
+            found = running.batch(run, via=via, **options)
+
+    if isinstance(found, running.Jobs):
+        jobs = ", ".join(found.jobs) or "no open job"
+        later = f"Waiting at the provider: {jobs}. Run the command again to collect the replies."
+        return (
+            print_json(asdict(found))
+            if json
+            else Screen().say(f"Cancelled: {jobs}." if cancel else later)
+        )
+    from judge.report.scoreboard import print_caveat, print_results
+
+    if json:
+        print_json(found.summary.model_dump())
+        print_caveat(Screen(stderr=True), found)
+    else:
+        print_results(Screen(), found)
+    if found.errors or found.summary.stopped:
+        raise Exit(UNRESOLVED)

@@ -1,0 +1,71 @@
+"""Keep the bill under a cap, by setting each call's worst case aside while it is in flight."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from judge.core.text import byte_size
+from judge.llm.calls import Call
+from judge.llm.prices import Tariff
+
+MOST_TOKENS_PER_IMAGE = 6_000
+FRAMING_TOKENS = 300  # message markers, and what a provider adds to enforce a schema
+
+
+def worst_case(call: Call, tariff: Tariff, prefix_tokens: int | None = None) -> float:
+    """A token is never less than a byte. Once a reply has counted the prefix, that is closer."""
+    request = call.request
+    if prefix_tokens is None:
+        prefix_tokens = request.prefix.size + len(request.schema.text) + FRAMING_TOKENS
+        prefix_tokens += MOST_TOKENS_PER_IMAGE * len(request.prefix.images)
+    return tariff.most(prefix_tokens + byte_size(call.question), call.max_tokens)
+
+
+def cap_reached(cap: float) -> str:
+    return f"The cost cap of ${cap:g} was reached. Run the same command again to go on."
+
+
+class Budget:
+    def __init__(self, cap: float) -> None:
+        self.cap = cap
+        self._spent = 0.0
+        self._reserved: list[float] = []
+        self._promised: list[float] = []
+        self._changed = asyncio.Condition()
+        self._entrance = asyncio.Lock()
+
+    @property
+    def left(self) -> float:
+        return self.cap - self._spent - sum(self._reserved)
+
+    @asynccontextmanager
+    async def room_for(self, likely_cost: float) -> AsyncIterator[None]:
+        """Start a submission only if that leaves enough to finish those already started."""
+        async with self._entrance, self._changed:
+            await self._changed.wait_for(
+                lambda: not self._promised or sum(self._promised) + likely_cost <= self.left
+            )
+            self._promised.append(likely_cost)
+        try:
+            yield
+        finally:
+            self._promised.remove(likely_cost)
+            await self._announce()
+
+    async def reserve(self, amount: float) -> bool:
+        """Waits for calls in flight, which usually cost far less than was set aside."""
+        async with self._changed:
+            await self._changed.wait_for(lambda: amount <= self.left or not self._reserved)
+            if amount > self.left:
+                return False
+            self._reserved.append(amount)
+            return True
+
+    async def settle(self, reserved: float, cost: float) -> None:
+        self._reserved.remove(reserved)
+        self._spent += cost
+        await self._announce()
+
+    async def _announce(self) -> None:
+        async with self._changed:
+            self._changed.notify_all()

@@ -1,0 +1,89 @@
+"""What `show` prints: why each submission lost points."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from judge.core.scoring import points, score
+from judge.core.text import one_line, plural
+from judge.core.verdict import MISSING_SUBMISSION, Verdict
+from judge.report.figures import span
+from judge.report.terminal import Screen
+
+_COLOURS = {"pass": "green", "partial": "yellow", "fail": "red", "not_applicable": "dim"}
+_DECIDERS = {"check": "decided by a check", "person": "decided by a person"}
+MOST_QUOTE_CHARACTERS = 300
+
+
+def print_verdicts(screen: Screen, verdicts: Sequence[Verdict], *, everything: bool) -> None:
+    for name, group in groupby(verdicts, lambda verdict: verdict.submission):
+        own = sorted(group, key=lambda verdict: -points_lost(verdict))
+        found = score(own)
+        screen.heading(f"{name}: {span(found.low, found.high) if found else 'no score'}")
+        if MISSING_SUBMISSION in own[0].flags:
+            screen.say(own[0].explanation, indent=2)
+            continue
+        shown = [v for v in own if everything or points_lost(v) or v.flags or v.overruled]
+        common = [item for item in own[0].left_out if all(item in v.left_out for v in own)]
+        for verdict in shown:
+            _print_verdict(screen, verdict)
+            for item in verdict.left_out:
+                if item not in common:
+                    screen.say(
+                        (one_line(f"not seen: {item.file} ({item.reason})"), "dim"), indent=6
+                    )
+        if hidden := len(own) - len(shown):
+            screen.say(
+                (f"{plural(hidden, 'criterion', 'criteria')} lost no points.", "dim"), indent=2
+            )
+        for item in common:
+            screen.say((one_line(f"Left out: {item.file} ({item.reason})"), "dim"), indent=2)
+
+
+def points_lost(verdict: Verdict) -> float:
+    """Against the best outcome, with an unresolved verdict at its worst."""
+    if verdict.status == "not_applicable":
+        return 0
+    return max(verdict.max_score, 0) - points(verdict)[0]
+
+
+def _print_verdict(screen: Screen, verdict: Verdict) -> None:
+    word = (verdict.verdict or "error").replace("_", " ")
+    colour = _COLOURS.get(verdict.verdict or "", "magenta")
+    if verdict.max_score < 0 and verdict.status == "scored":
+        word, colour = ("penalty", "red") if verdict.credit else ("no penalty", "green")
+    earned = (
+        "?"
+        if verdict.unresolved
+        else "-"
+        if verdict.credit is None
+        else f"{points(verdict)[0] + 0:g}"
+    )
+    notes = [_DECIDERS.get(verdict.decided_by, ""), *(f.replace("_", " ") for f in verdict.flags)]
+    remarks = ", ".join(filter(None, notes))
+    screen.say(
+        (word, f"bold {colour}"),
+        (f" {earned}/{verdict.max_score:g} ", "dim"),
+        (one_line(verdict.criterion), "bold"),
+        (f" ({remarks})" if remarks else "", "yellow" if verdict.flags else "dim"),
+        indent=2,
+    )
+    if verdict.description not in ("", verdict.criterion):
+        screen.say((verdict.description, "dim"), indent=6)
+    if own := verdict.overruled:
+        if verdict.note:
+            screen.say(verdict.note, indent=6)
+        screen.say(f"The judge said {own.verdict or 'nothing'}. {verdict.explanation}", indent=6)
+    else:
+        screen.say(verdict.error or verdict.explanation, indent=6)
+    if verdict.raw_reply:
+        screen.say(
+            (f"Its reply: {one_line(verdict.raw_reply[:MOST_QUOTE_CHARACTERS])}", "dim"), indent=6
+        )
+    for quote in verdict.evidence:
+        place = f"{quote.file}:{quote.line}" if quote.line else quote.file
+        place = place if quote.verified else f"{place} (quote not found)"
+        words = " ".join(quote.quote[:MOST_QUOTE_CHARACTERS].split())
+        screen.say((one_line(place) + " ", "cyan" if quote.verified else "yellow"), words, indent=6)
+    if verdict.votes:
+        votes = ", ".join(f"{vote.judge} {vote.verdict or 'error'}" for vote in verdict.votes)
+        screen.say((f"Votes: {votes}", "dim"), indent=6)

@@ -1,0 +1,61 @@
+"""Numbers as every report writes them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from judge.core.text import plural
+from judge.store.summary import Summary
+
+NOTHING = "-"
+
+
+def span(low: float | None, high: float | None, *, signed: bool = False) -> str:
+    """One number, or `low to high`."""
+    if low is None or high is None:
+        return NOTHING
+    ends = [f"{round(end, 1) + 0:{'+' * signed}.1f}" for end in (low, high)]
+    return ends[0] if abs(high - low) < 1e-6 else " to ".join(ends)
+
+
+def score_of(row: Mapping[str, Any]) -> str:
+    return span(row["score_min"], row["score_max"])
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    if amount == 0:
+        return "$0"
+    return f"${amount:,.2f}" if amount >= 0.1 else f"${max(amount, 0.0001):.4f}"
+
+
+def p_value(p: float | None) -> str:
+    return NOTHING if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def spending(summary: Summary) -> list[tuple[str, str]]:
+    calls, saved = summary.calls, summary.saved
+    cost = dollars(summary.cost_usd)
+    if summary.cost_usd is None:
+        cost += " (no price or token count for this model; see `prices` in the config)"
+    savings = [
+        f"{dollars(amount)} by {means}"
+        for amount, means in (
+            (saved.reuse_usd, "reusing replies"),
+            (saved.prompt_cache_usd, "the prompt cache"),
+        )
+        if amount > 0
+    ]
+    limited = f" ({calls.rate_limited:,} rate-limited)" * bool(calls.rate_limited)
+    lines = [
+        ("Judge", summary.judge),
+        (
+            "Calls",
+            f"{calls.sent:,} sent{limited}, {calls.cached:,} cached, {calls.replayed:,} replayed",
+        ),
+        ("Cost", cost + (f"; saved {' and '.join(savings)}" if savings else "")),
+    ]
+    if up := summary.escalation:
+        went = f"{plural(up.verdicts, 'verdict')} in {plural(up.calls, 'call')}"
+        lines.append(("Escalated", f"{went}, for {dollars(up.cost_usd)}"))
+    return lines

@@ -1,0 +1,52 @@
+"""Tables and sentences for a terminal. Users' and agents' text is printed as text."""
+
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from judge.core.text import one_line, printable
+
+PIPE_WIDTH = 10_000  # a pipe has no edge to wrap at
+
+Cell = str | Text
+
+
+class Screen:
+    def __init__(self, *, stderr: bool = False) -> None:
+        self.is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+        self.console = Console(
+            stderr=stderr,
+            width=None if self.is_terminal else PIPE_WIDTH,
+            markup=False,
+            emoji=False,
+            highlight=False,
+        )
+
+    def say(self, *parts: str | tuple[str, str], indent: int = 0) -> None:
+        """Each part is text, or text and a style."""
+        styled = ((part, "") if isinstance(part, str) else part for part in parts)
+        text = Text.assemble(*((printable(words), style) for words, style in styled))
+        if indent and self.is_terminal:
+            self.console.print(Padding.indent(text, indent))
+        else:
+            lines = (Text(" " * indent) + line for line in text.split(allow_blank=True))
+            self.console.print(Text("\n").join(lines), soft_wrap=not self.is_terminal)
+
+    def heading(self, text: str) -> None:
+        self.say()
+        self.say((one_line(text), "bold"))
+
+    def table(self, columns: Sequence[str], rows: Iterable[Sequence[Cell]], left: int = 1) -> None:
+        """The first `left` columns hold words, and the rest numbers."""
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim")
+        for number, name in enumerate(columns):
+            justify = "left" if number < left else "right"
+            table.add_column(Text(one_line(name)), justify=justify, overflow="fold")  # type: ignore[arg-type]
+        for row in rows:
+            table.add_row(*(Text(one_line(c)) if isinstance(c, str) else c for c in row))
+        self.console.print(table)

@@ -1,0 +1,159 @@
+"""People's verdicts in CSV: our own _labels.csv, or one saved from a spreadsheet."""
+
+import csv
+import io
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from judge.atomic import write_text
+from judge.core.errors import InputError
+from judge.core.labels import Label
+from judge.core.syntax import parse_table, plain_key
+from judge.core.text import decode, printable
+from judge.core.verdict import Answer, Verdict
+from judge.store.cells import from_cell, to_cell
+
+FILE_NAME = "_labels.csv"
+FORMAT = 1
+
+_COLUMNS = ["agent", "scenario", "trial", "criterion", "verdict", "note", "queue", "hash", "format"]
+_REQUIRED = {"agent", "scenario", "criterion"}
+_VERDICT_COLUMNS = ("verdict", "label", "passed", "result", "grade")
+_SPELLINGS: dict[Answer, tuple[str, ...]] = {
+    "pass": ("pass", "passed", "yes", "y", "true", "1", "1.0", "1.00", "met"),
+    "fail": ("fail", "failed", "no", "n", "false", "0", "0.0", "0.00", "not_met", "unmet"),
+    "partial": ("partial", "partly", "0.5", "0.50"),
+    "not_applicable": ("not_applicable", "n/a", "na"),
+    "cannot_assess": ("cannot_assess",),
+}
+_ANSWERS = {spelling: answer for answer, words in _SPELLINGS.items() for spelling in words}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Matched:
+    labels: list[Label]
+    unmatched: list[str]
+    """Rows that name no verdict of the run, each with its line."""
+
+
+class LabelFile:
+    def __init__(self, path: Path, *, must_exist: bool = False) -> None:
+        self.path = path
+        self._rows = _read_rows(path) if must_exist or path.exists() else []
+
+    def match(self, verdicts: Sequence[Verdict]) -> Matched:
+        """Names match exactly or, failing that, in any letter case."""
+        loosely = defaultdict(list)
+        for verdict in verdicts if self._rows else ():
+            loosely[_loose(verdict.agent, verdict.scenario, verdict.criterion)].append(verdict)
+        labels: dict[object, tuple[int, Label]] = {}
+        unmatched = []
+        for line, row in self._rows:
+            if (answer := _answer(row)) is None:
+                continue
+            names = _names(row)
+            found = [v for v in loosely[_loose(*names)] if _trial(row) in (None, v.trial)]
+            found = [v for v in found if (v.agent, v.scenario, v.criterion) == names] or found
+            if len(found) != 1:
+                why = (
+                    "could be several verdicts; add a trial column"
+                    if found
+                    else "is not in the run"
+                )
+                unmatched.append(f"line {line}: {' / '.join(names)} {why}")
+                continue
+            label = Label(
+                agent=found[0].agent,
+                scenario=found[0].scenario,
+                trial=found[0].trial,
+                criterion=found[0].criterion,
+                verdict=answer,
+                note=from_cell(row.get("note", "")),
+                queue=row.get("queue", "").lower(),
+                hash=row.get("hash", "").lower(),
+            )
+            first_line, first = labels.get(label.key, (line, label))
+            if first.verdict != label.verdict:
+                raise InputError(
+                    f"{self.path}: lines {first_line} and {line} give {' / '.join(names)} "
+                    "different verdicts. Keep one."
+                )
+            labels[label.key] = (line, label)
+        return Matched(labels=[label for _, label in labels.values()], unmatched=unmatched)
+
+    def save(self, key: tuple[str, str, int, str], label: Label | None) -> None:
+        """Set or remove one label. Other rows, and columns that people added, are kept."""
+        agent, scenario, trial, criterion = key
+        rows, replaced = [], {}
+        for _, row in self._rows:
+            same = _loose(*_names(row)) == _loose(agent, scenario, criterion)
+            if same and _trial(row) in (None, trial):
+                replaced = row
+            else:
+                rows.append(row)
+        if label is not None:
+            cells = {**vars(label), "format": FORMAT}
+            rows.append(replaced | {name: to_cell(str(cells[name])) for name in _COLUMNS})
+        columns = dict.fromkeys([*_COLUMNS, *(name for row in rows for name in row)])
+        text = io.StringIO()
+        writer = csv.DictWriter(text, list(columns), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+        write_text(self.path, text.getvalue())
+        self._rows = list(enumerate(rows, 2))
+
+
+def _read_rows(path: Path) -> list[tuple[int, dict[str, str]]]:
+    try:
+        text = decode(path.read_bytes())
+        if text is None:
+            raise ValueError("not a text file. Save it as CSV")
+        rows = parse_table(
+            text, lambda keys: set(keys) >= _REQUIRED and any(k in keys for k in _VERDICT_COLUMNS)
+        )
+        if rows is None and text.strip():
+            raise ValueError(
+                "no header row names the columns agent, scenario, criterion and verdict"
+            )
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}.") from None
+    problems = []
+    for line, row in rows or ():
+        row["verdict"] = next((row[name] for name in _VERDICT_COLUMNS if name in row), "")
+        if row.get("format", "").isdecimal() and int(row["format"]) > FORMAT:
+            raise InputError(f"{path} was written by a newer judge. Upgrade to read it.")
+        if row["verdict"] and _answer(row) is None:
+            problems.append(
+                f"{path}: line {line}: {row['verdict']!r:.40} is not a verdict. "
+                "Use pass, partial, fail or n/a (or yes/no, 1/0)."
+            )
+        if row.get("trial") and _trial(row) is None:
+            problems.append(f"{path}: line {line}: the trial {row['trial']!r:.40} is not a number.")
+    if problems:
+        raise InputError.listing(problems[:20])
+    return rows or []
+
+
+def _answer(row: dict[str, str]) -> Answer | None:
+    return _ANSWERS.get(plain_key(row["verdict"].lower()).replace(",", "."))
+
+
+def _trial(row: dict[str, str]) -> int | None:
+    number = row.get("trial", "").lower().removeprefix("trial-").replace(",", ".")
+    whole, _, decimals = number.partition(".")
+    return int(whole) if whole.isdecimal() and not decimals.strip("0") else None
+
+
+def _names(row: dict[str, str]) -> tuple[str, str, str]:
+    agent, scenario, criterion = (
+        from_cell(row.get(n, "")) for n in ("agent", "scenario", "criterion")
+    )
+    return agent, scenario, criterion
+
+
+def _loose(*names: str) -> tuple[str, ...]:
+    return tuple(" ".join(printable(name).casefold().split()) for name in names)

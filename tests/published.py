@@ -1,0 +1,27 @@
+"""A loopback judge that gives the grades published with a data set."""
+
+import csv
+
+from loopback import verdict
+
+
+def published_grades(folder, labels="model-labels.csv"):
+    with (folder / labels).open(encoding="utf-8") as file:
+        grades = {
+            (r["agent"], r["scenario"], r["criterion"]): r["verdict"] for r in csv.DictReader(file)
+        }
+    answers = {}
+    for path in sorted((folder / "run").glob("*/*")):
+        answers.setdefault(path.name, []).append(
+            (path.parent.name, path.stem, path.read_text("utf-8"))
+        )
+
+    def answer(asked):
+        name = asked.text.partition(" LISTING\n")[2].partition(" (output)")[0]
+        agent, scenario, text = next(a for a in answers[name] if a[2].strip() in asked.text)
+        grade = grades[agent, scenario, asked.criterion]
+        words = set(asked.question.lower().split())
+        line = max(text.splitlines(), key=lambda line: len(words & set(line.lower().split())))
+        return verdict(grade, line if grade == "pass" else None, name, f"Published as a {grade}.")
+
+    return answer
