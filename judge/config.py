@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from judge.core.errors import InputError
-from judge.core.rubric import Strings
+from judge.core.rubric import Globs
 from judge.core.syntax import describe, parse_yaml, plain_key, plain_keys
 from judge.core.text import decode
 from judge.core.verdict import CannotAssess
@@ -84,8 +84,8 @@ class Settings(_Section):
     out: Path | None = Field(None, description="Default: `_judge/` in the run.")
     cache_dir: Path | None = Field(None, description="Default: the user's cache folder.")
     layout: str | None = Field(None, description="A pattern of `{agent}`, `{scenario}`, `{trial}`.")
-    ignore: Strings = Field((), description="Files to skip, as in `.gitignore`.")
-    allow_secrets: Strings = Field((), description="Likely secrets to send all the same, as globs.")
+    ignore: Globs = Field((), description="Files to skip, as in `.gitignore`.")
+    allow_secrets: Globs = Field((), description="Likely secrets to send all the same, as globs.")
 
     partial: bool = Field(True, description="Whether the judge may give half credit.")
     cannot_assess: CannotAssess = Field(

@@ -107,9 +107,12 @@ class Project:
     def batch(self, *flags):
         return self._cli("batch", "run", *flags)
 
+    def command(self, *flags):
+        return [sys.executable, "-m", "judge", "batch", "run", *map(str, flags)]
+
     def start(self, *flags, **options):
         """In a process of its own."""
-        command = [sys.executable, "-m", "judge", "batch", "run", *map(str, flags)]
+        command = self.command(*flags)
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(command, cwd=self.root, text=True, **pipes, **options)
 

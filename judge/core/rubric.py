@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from judge.core.globs import matcher
 from judge.core.submission import File
 from judge.core.text import digest
 
@@ -18,6 +19,14 @@ Strings = Annotated[
         json_schema_input_type=str | list[str],
     ),
 ]
+
+
+def _valid_globs(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    matcher(patterns)
+    return patterns
+
+
+Globs = Annotated[Strings, AfterValidator(_valid_globs)]
 
 _CHECK_NEEDS = {
     "exists": "files",
@@ -35,7 +44,7 @@ class Check(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     type: Literal["exists", "contains", "regex", "headings", "count", "order", "json"]
-    files: Strings = Field((), description="Globs. Default: the criterion's, else all output.")
+    files: Globs = Field((), description="Globs. Default: the criterion's, else all output.")
     text: str = Field("", description="contains: the text to find.")
     pattern: str = Field("", description="regex, count: a regular expression.")
     patterns: Strings = Field((), description="order: expressions that first match in this order.")
@@ -73,7 +82,7 @@ class Criterion(BaseModel):
         1.0, allow_inf_nan=False, ge=-1e9, le=1e9, description="The weight; negative is a penalty."
     )
     category: str = Field("", description="Groups criteria in comparisons.")
-    files: Strings = Field((), description="Globs of files to read first in a large submission.")
+    files: Globs = Field((), description="Globs of files to read first in a large submission.")
     check: Check | None = None
 
 

@@ -17,10 +17,10 @@ from judge.llm.client import InvalidReplyError
 _Text = Annotated[str, AfterValidator(well_formed)]
 _FENCED = re.compile(r"(?s)[^{}`]*```(?:json|JSON)?(.*)```[^{}`]*")
 _STRING = {"type": "string"}
-_ONE_SENTENCE = r"^The (output|transcript) ([^.\n]|\.[^ }\n]){5,240}\.$"
+_ABOUT_THE_WORK = r"^The (output|transcript) [^\n]{5,300}$"  # or it restates the criterion
 # Asked for its verdict first, the embedded model fails too readily, and says not_applicable when
-# it means "not there". See docs/accuracy.md.
-_LEANING = {"pass": 0.5, "not": -2.0}
+# it means "not there" (see docs/accuracy.md). The last ends each string at its first stop.
+_LEANING = {"pass": 0.5, "not": -2.0, '."': 7.0}
 
 
 class Cited(BaseModel):
@@ -94,8 +94,8 @@ class ReplyFormat:
         The verdict comes first, since such a model talks itself into a pass, and only credit
         takes a quote, since for a fail it quotes at random.
         """
-        cited = _object(file={**_STRING, "maxLength": 80}, quote={**_STRING, "maxLength": 160})
-        sentence = {**_STRING, "pattern": _ONE_SENTENCE}
+        cited = _object(file={**_STRING, "maxLength": 80}, quote={**_STRING, "maxLength": 120})
+        sentence = {**_STRING, "pattern": _ABOUT_THE_WORK}
         with_credit = [answer for answer in self._answers if answer in ("pass", "partial")]
         without = [answer for answer in self._answers if answer not in with_credit]
         quotes = {"type": "array", "items": cited, "maxItems": 1}

@@ -125,7 +125,7 @@ def list_files(contents: Contents, budget: int) -> list[str]:
     """A line for each file, shown or not; past `budget` bytes, a count of the deepest ones."""
     lines = [(f.path, f"({f.role}{'; ' * bool(f.note)}{f.note})") for f in contents.files]
     lines += [(x.file, f"(not shown: {x.reason})") for x in contents.left_out if x.kind != "hidden"]
-    kept = set()
+    kept: set[tuple[str, str]] = set()
     for line in sorted(lines, key=lambda line: line[0].count("/")):
         budget -= len(line[0]) + len(line[1]) + 2
         if budget < 0 and kept:

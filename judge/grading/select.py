@@ -112,7 +112,8 @@ class Passages:
         by_score = sorted(range(len(self._passages)), key=lambda number: scores.get(number, 0))
 
         # The best matches, then likely deliverables whole, so that no log can crowd them out.
-        first, room = [], budget * 0.9
+        first: list[int] = []
+        room = budget * 0.9
         for number in by_score:
             if number not in scores or (first and room - self._costs[number] < budget * 0.75):
                 break

@@ -32,6 +32,7 @@ _ALLOWANCE_HEADERS = (
     ("requests", "anthropic-ratelimit-requests-{}"),
     ("tokens", "anthropic-ratelimit-tokens-{}"),
 )
+_NOT_RETRIED = {Fault.TRANSIENT: Fault.REJECTED, Fault.RATE_LIMITED: Fault.FATAL}
 
 Parser = Callable[[dict[str, Any]], Reply]
 
@@ -47,15 +48,8 @@ async def post(
             response = await client.post(path, cast_to=httpx2.Response, body=body)
     except sdk.APIStatusError as error:
         response = error.response
-    except (TimeoutError, sdk.APITimeoutError):
-        return Reply(
-            fault=Fault.TRANSIENT, detail=f"no answer in {timeout:g} s", may_be_billed=True
-        )
-    except sdk.APIConnectionError as error:
-        cause = str(error.__cause__ or "") or str(error)
-        fault = Fault.UNREACHABLE if "connect to" in cause.lower() else Fault.TRANSIENT
-        detail = f"the connection to {client.base_url.netloc.decode()} failed: {cause}"
-        return Reply(fault=fault, detail=detail, may_be_billed=fault is Fault.TRANSIENT)
+    except (TimeoutError, sdk.APIConnectionError) as error:
+        return _no_response(error, client.base_url.netloc.decode(), timeout)
     try:
         answer = json.loads(response.content)
     except (ValueError, RecursionError):
@@ -69,7 +63,19 @@ async def post(
     return reply
 
 
-_NOT_RETRIED = {Fault.TRANSIENT: Fault.REJECTED, Fault.RATE_LIMITED: Fault.FATAL}
+def _no_response(error: BaseException, host: str, timeout: float) -> Reply:
+    """By its causes, since the SDKs' aiohttp transport calls a refused connection a timeout."""
+    import aiohttp
+
+    causes = [error]
+    while causes[-1].__cause__:
+        causes.append(causes[-1].__cause__)
+    for cause in causes:
+        if isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+            return Reply(fault=Fault.UNREACHABLE, detail=f"no connection to {host}: {causes[-1]}")
+    timed_out = any(isinstance(cause, TimeoutError) for cause in causes)
+    detail = f"no answer in {timeout:g} s" if timed_out else f"{host} broke off: {causes[-1]}"
+    return Reply(fault=Fault.TRANSIENT, detail=detail, may_be_billed=True)
 
 
 def interpret(status: int, body: Any, parse: Parser) -> Reply:

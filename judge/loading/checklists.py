@@ -8,7 +8,6 @@ from typing import Any
 from pydantic import ValidationError
 
 from judge.core.errors import InputError
-from judge.core.globs import matcher
 from judge.core.rubric import MAX_CRITERIA, Checklist, Criterion
 from judge.core.syntax import describe, parse_json, parse_table, parse_yaml, plain_keys
 from judge.core.text import decode
@@ -71,9 +70,7 @@ def to_checklist(document: Any, path: Path) -> Checklist:
             weight = _weight(fields.pop("max_score")) if "max_score" in fields else None
             if weight is None and weighted:
                 raise ValueError("it has no weight, though others do. Give it a `max_score`")
-            criterion = Criterion(**fields, max_score=1 if weight is None else weight)
-            matcher(criterion.files + (criterion.check.files if criterion.check else ()))
-            criteria.append(criterion)
+            criteria.append(Criterion(**fields, max_score=1 if weight is None else weight))
         except ValueError as error:
             which = f"criterion {number}" + (f" ({fields['name']!r:.80})" if fields else "")
             found = describe(error) if isinstance(error, ValidationError) else [str(error)]

@@ -16,7 +16,7 @@ from judge.loading.checklists import SUFFIXES, RubricError, read_document, read_
 from judge.loading.files import FileRules, TooLargeError, read_folder
 
 _IN_FOLDER = ("criteria", "rubric", "checklist")
-_NOT_RUBRICS = {"config", "package", "package-lock", "tsconfig", "tile", "scenario", "evals"}
+_NOT_SEARCHED = {"inputs", "node_modules", "_judge", ".git", ".venv", "venv", "__MACOSX"}
 _FILE_MARK = re.compile(r"^={3,} *(?:FILE: *(.+?)|END(?: OF)? FILE\b.*?) *={3,} *$", re.MULTILINE)
 
 
@@ -25,24 +25,25 @@ def find_rubrics(root: Path) -> Iterator[tuple[str, Path]]:
 
     Below the top, loose files count only in a tree that has no rubric of the second form.
     """
-    loose_below, in_folders = [], False
-    for folder, subfolders, names in os.walk(root):
-        subfolders[:] = sorted(
-            name for name in subfolders if name[0] not in "._" and name != "node_modules"
-        )
-        if "task.md" in names and "inputs" in subfolders:
-            subfolders.remove("inputs")
+    loose_below, in_folders, visited = [], False, set()
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        at_top = Path(folder) == root
+        visited.add(os.path.realpath(folder))
+        subfolders[:] = [
+            name
+            for name in sorted(subfolders)
+            if name not in _NOT_SEARCHED and os.path.realpath(Path(folder, name)) not in visited
+        ]
         for path in sorted(Path(folder, name) for name in names if name[0] not in "._~"):
-            if path.suffix.lower() not in SUFFIXES or path.stem.lower() in _NOT_RUBRICS:
+            if path.suffix.lower() not in SUFFIXES:
                 continue
             if path.stem.lower() in _IN_FOLDER:
                 in_folders = True
-                subfolders[:] = [name for name in subfolders if name != "inputs"]
                 yield file_name(path.absolute().parent.name), path
-            elif path.parent == root:
-                yield file_name(path.stem), path
-            elif "inputs" not in path.relative_to(root).parts:
+            elif not at_top:
                 loose_below.append((file_name(path.stem), path))
+            if at_top:
+                yield file_name(path.stem), path
     if not in_folders:
         yield from loose_below
 
@@ -53,8 +54,9 @@ class RubricFolder:
             raise InputError(f"{root}: no such folder. Give --rubrics the folder of rubrics.")
         self.root, self._rules = root, rules
         self._paths: dict[str, list[Path]] = defaultdict(list)
-        for scenario, path in find_rubrics(root) if root.is_dir() else [(root.stem, root)]:
-            self._paths[scenario].append(path)
+        for scenario, path in find_rubrics(root) if root.is_dir() else _named_by(root):
+            if path not in self._paths[scenario]:
+                self._paths[scenario].append(path)
 
     def __contains__(self, scenario: str) -> bool:
         return scenario in self._paths
@@ -77,10 +79,14 @@ class RubricFolder:
         return load_rubric(paths[0], self._rules)
 
 
+def _named_by(path: Path) -> list[tuple[str, Path]]:
+    return [(name, found) for name, found in find_rubrics(path.parent) if found == path]
+
+
 def load_rubric(path: Path, rules: FileRules) -> Rubric:
     checklist = to_checklist(read_document(path), path)
     folder = path.parent if path.stem.lower() in _IN_FOLDER else path.with_suffix("")
-    task, inputs = "", []
+    task, inputs = "", list[File]()
     if (folder / "task.md").exists():
         task, inputs = split_task(read_text(folder / "task.md"))
     if (folder / "inputs").is_dir():
@@ -107,7 +113,7 @@ def load_rubric(path: Path, rules: FileRules) -> Rubric:
 def split_task(text: str) -> tuple[str, list[File]]:
     """The task's own words, and the files that it embeds under `=== FILE: path ===`."""
     pieces = _FILE_MARK.split(text)
-    prose, files = [pieces[0].strip()], []
+    prose, files = [pieces[0].strip()], list[File]()
     for name, body in zip(pieces[1::2], pieces[2::2], strict=True):
         if name is None:
             prose.append(body.strip())
