@@ -1,0 +1,57 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from judge.cli.options import GATE_FAILED, UNRESOLVED, Agents, Baseline, Json, Scenarios, Scored
+
+
+def compare(
+    run: Scored,
+    earlier_run: Annotated[
+        Path | None, Argument(metavar="[EARLIER_RUN]", help="Compare each agent with itself there.")
+    ] = None,
+    baseline: Baseline = None,
+    agent: Agents = None,
+    scenario: Scenarios = None,
+    min_score: Annotated[
+        float | None, Option(metavar="N", help="Exit 1 unless every agent is sure of this score.")
+    ] = None,
+    fail_on_regression: Annotated[
+        bool,
+        Option(
+            "--fail-on-regression",
+            help="Exit 1 on a significant drop, and 3 if unresolved verdicts could hide one.",
+        ),
+    ] = False,
+    everything: Annotated[bool, Option("--all", help="List every criterion.")] = False,
+    json: Json = False,
+) -> None:
+    """Say which agent is better, by how much, and how sure that is."""
+    from judge.analysis.gates import check_gates
+    from judge.api.notices import about_labels
+    from judge.api.reading import load
+    from judge.cli.console import print_json
+    from judge.report.comparison import comparison_json, print_comparison
+    from judge.report.scoreboard import print_caveat
+    from judge.report.terminal import Screen
+
+    results, earlier = load(run), load(earlier_run) if earlier_run else None
+    comparison = results.comparison(earlier, baseline=baseline, agent=agent, scenario=scenario)
+    gates = check_gates(comparison, agent or (), min_score, fail_on_regression)
+    if json:
+        print_json({**comparison_json(comparison), "gates": asdict(gates)})
+    else:
+        print_comparison(Screen(), comparison, everything=everything)
+    weak = earlier if earlier and earlier.summary.weak_judge else results
+    print_caveat(Screen(stderr=json), weak)
+    notices = Screen(stderr=True)
+    for line in (*about_labels(results), *comparison.warnings, *gates.notes):
+        notices.say((line, "yellow"))
+    for line in (*gates.failed, *gates.undecided):
+        notices.say((f"Gate not passed: {line}", "bold red"))
+    if gates.failed or gates.undecided:
+        raise Exit(GATE_FAILED if gates.failed else UNRESOLVED)
+    if min_score is not None or fail_on_regression:
+        notices.say(("Gates passed.", "green"))

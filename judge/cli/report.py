@@ -1,0 +1,40 @@
+import io
+import sys
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Option
+
+from judge.cli.options import Baseline, Scored
+
+
+class Format(StrEnum):
+    HTML = "html"
+    MARKDOWN = "markdown"
+    JUNIT = "junit"
+
+
+def report(
+    run: Scored,
+    form: Annotated[
+        Format, Option("--format", help="html writes report.html; the others print.")
+    ] = Format.HTML,
+    baseline: Baseline = None,
+) -> None:
+    """Write the report again, or print it for a pull request or a test dashboard."""
+    from judge.api.reading import load
+    from judge.api.saving import write
+    from judge.core.errors import InputError
+    from judge.core.text import printable
+    from judge.report.junit import junit
+    from judge.report.markdown import markdown
+
+    if baseline and form is not Format.MARKDOWN:
+        raise InputError("--baseline goes with --format markdown.")
+    results = load(run)
+    if form is Format.HTML:
+        write(results)
+        return print(printable(str(results.folder / "report.html")))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    sys.stdout.write(junit(results) if form is Format.JUNIT else markdown(results, baseline))

@@ -1,0 +1,128 @@
+"""What `compare` prints."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+from judge.analysis.comparison import Comparison
+from judge.analysis.criteria import Change, Kind
+from judge.analysis.pairs import Pair
+from judge.analysis.tables import records
+from judge.core.text import one_line, plural
+from judge.report.figures import p_value, span
+from judge.report.scoreboard import print_grid, print_leaderboard
+from judge.report.terminal import Screen
+
+FEW = 5
+MOST_LABEL_CHARACTERS = 90
+
+KINDS: dict[Kind, tuple[str, str]] = {
+    "regressed": ("Regressed", "red"),
+    "helped": ("Helped", "green"),
+    "still_failing": ("Still failing", "yellow"),
+    "passed_anyway": ("Passed anyway", "dim"),
+    "unresolved": ("Unresolved", "magenta"),
+}
+PAIR_COLUMNS = ["A", "B", "A - B", "95% interval", "p", "Won-tied-lost"]
+
+
+def comparison_json(comparison: Comparison) -> dict[str, Any]:
+    return {
+        "pairs": [asdict(pair) for pair in comparison.pairs],
+        "baseline": comparison.baseline,
+        "agents": records(comparison.leaderboard),
+        "criteria": [asdict(change) for change in comparison.changes],
+        "unanimous": [asdict(criterion) for criterion in comparison.unanimous],
+        "categories": records(comparison.categories),
+        "trial_spread": comparison.trial_spread,
+        "warnings": comparison.warnings,
+    }
+
+
+def pair_row(pair: Pair) -> list[str]:
+    interval = "same on each" if pair.test == "sign" and pair.ci_low == pair.ci_high else None
+    return [
+        pair.a,
+        pair.b,
+        span(pair.difference, pair.difference, signed=True),
+        interval or span(pair.ci_low, pair.ci_high, signed=True),
+        p_value(pair.p_adjusted),
+        f"{pair.wins}-{pair.ties}-{pair.losses}"
+        + f" ({pair.undecided} open)" * bool(pair.undecided),
+    ]
+
+
+def criterion_label(scenario: str, name: str, description: str) -> str:
+    """A name such as `check-3` says nothing without its description."""
+    label = f"{scenario}: {name}" + f" ({description})" * bool(description and " " not in name)
+    too_long = len(label) > MOST_LABEL_CHARACTERS
+    return one_line(label[: MOST_LABEL_CHARACTERS - 3] + "..." if too_long else label)
+
+
+def print_comparison(screen: Screen, comparison: Comparison, *, everything: bool) -> None:
+    most = None if everything else FEW
+    for pair in comparison.pairs:
+        screen.say((pair.sentence, "bold" if pair.significant else ""))
+    if not comparison.pairs:
+        screen.say("There is only one agent. To see how it changed, name an earlier run too.")
+    print_leaderboard(screen, comparison.leaderboard)
+    if comparison.pairs:
+        screen.heading("Differences, paired by scenario")
+        screen.table(PAIR_COLUMNS, map(pair_row, comparison.pairs), left=2)
+    if len(comparison.pairs) > 1:
+        screen.say((f"p allows for {len(comparison.pairs)} comparisons (Holm).", "dim"))
+    if comparison.trial_spread:
+        screen.heading("Spread between trials")
+        rows = ([agent, f"{spread:.1f}"] for agent, spread in comparison.trial_spread.items())
+        screen.table(["Agent", "Standard deviation"], rows)
+    if (comparison.baseline or comparison.against_earlier) and comparison.pairs:
+        _print_lifts(screen, comparison)
+        for pair in comparison.pairs:
+            screen.heading(f"Criteria: {pair.a} against {pair.b}")
+            own = [change for change in comparison.changes if change.agent == pair.a]
+            _print_changes(screen, own, most, flips_only=comparison.against_earlier)
+    if len(comparison.categories):
+        agents = list(comparison.leaderboard["agent"])
+        print_grid(screen, "By category", comparison.categories, "category", agents)
+    for passed, verb in ((False, "fails"), (True, "passes")):
+        if same := [criterion for criterion in comparison.unanimous if criterion.passed == passed]:
+            screen.heading(f"Every agent {verb} {plural(len(same), 'criterion', 'criteria')}")
+            for one in same[:most]:
+                screen.say(criterion_label(one.scenario, one.criterion, one.description), indent=2)
+            _print_rest(screen, len(same) - len(same[:most]), indent=2)
+
+
+def _print_lifts(screen: Screen, comparison: Comparison) -> None:
+    against = comparison.baseline or "the earlier run"
+    screen.heading(f"Lift over {against}")
+    lifts = [{lift.scenario: lift for lift in pair.lifts} for pair in comparison.pairs]
+    rows = (
+        [name, *(span(x[name].low, x[name].high, signed=True) if name in x else "-" for x in lifts)]
+        for name in sorted({name for by_scenario in lifts for name in by_scenario})
+    )
+    screen.table(["Scenario", *(pair.a for pair in comparison.pairs)], rows)
+
+
+def _print_changes(
+    screen: Screen, changes: list[Change], most: int | None, *, flips_only: bool
+) -> None:
+    counts = Counter(change.kind for change in changes)
+    if flips_only and not counts["helped"] and not counts["regressed"]:
+        screen.say("No criterion flipped.", indent=2)
+    for kind, (title, colour) in KINDS.items():
+        flipped = kind in ("helped", "regressed")
+        if not counts[kind] or (flips_only and not flipped and kind != "unresolved"):
+            continue
+        title = "Improved" if flips_only and kind == "helped" else title
+        screen.say((title, f"bold {colour}"), f" ({counts[kind]:,})", indent=2)
+        limit = most and (most * 4 if flips_only else most)
+        shown = [change for change in changes if change.kind == kind][:limit]
+        for change in shown:
+            label = criterion_label(change.scenario, change.criterion, change.description)
+            screen.say((f"{change.points:5.1f} points  ", "dim"), label, indent=2)
+        _print_rest(screen, counts[kind] - len(shown), indent=3)
+
+
+def _print_rest(screen: Screen, count: int, indent: int) -> None:
+    if count:
+        screen.say((f"and {count:,} more; --all lists them", "dim"), indent=indent)

@@ -1,0 +1,57 @@
+"""JUnit XML for test dashboards: a suite per submission, a case per criterion."""
+
+from collections import Counter
+from itertools import groupby
+from xml.etree import ElementTree
+
+from judge.analysis.results import Results
+from judge.core.text import printable
+from judge.core.verdict import WEAK_JUDGE, Verdict
+from judge.report.explanations import points_lost
+
+_COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def junit(results: Results) -> str:
+    root = ElementTree.Element("testsuites", name=printable(results.run.name))
+    totals: Counter[str | None] = Counter()
+    for name, verdicts in groupby(results.records, lambda verdict: verdict.submission):
+        suite = ElementTree.SubElement(root, "testsuite", name=printable(str(name)))
+        properties = ElementTree.SubElement(suite, "properties")
+        judge = results.summary.judge + f". {WEAK_JUDGE}" * results.summary.weak_judge
+        ElementTree.SubElement(properties, "property", name="judge", value=printable(judge))
+        outcomes = Counter(_add_case(suite, verdict) for verdict in verdicts)
+        _set_counts(suite, outcomes)
+        totals += outcomes
+    _set_counts(root, totals)
+    ElementTree.indent(root)
+    # In ASCII, it is right whatever encoding a shell gives the file.
+    body = ElementTree.tostring(root, encoding="us-ascii").decode()
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'
+
+
+def _add_case(suite: ElementTree.Element, verdict: Verdict) -> str | None:
+    names = {"classname": printable(str(verdict.submission)), "name": printable(verdict.criterion)}
+    case = ElementTree.SubElement(suite, "testcase", names)
+    if verdict.unresolved:
+        outcome = "error"
+    elif verdict.status == "not_applicable":
+        outcome = "skipped"
+    else:
+        outcome = "failure" if points_lost(verdict) else ""
+    reason = verdict.error or verdict.note or verdict.explanation
+    detail = ElementTree.SubElement(case, outcome or "system-out")
+    if outcome:
+        detail.set("message", printable(f"{verdict.verdict or 'error'}: {reason}"))
+    quotes = (
+        f"{quote.file}:{quote.line if quote.verified else 'not found'}: {quote.quote}"
+        for quote in verdict.evidence
+    )
+    detail.text = printable("\n".join(filter(None, [verdict.description, reason, *quotes])))
+    return outcome or None
+
+
+def _set_counts(element: ElementTree.Element, outcomes: Counter[str | None]) -> None:
+    element.set("tests", str(outcomes.total()))
+    for attribute, outcome in _COUNTED.items():
+        element.set(attribute, str(outcomes[outcome]))

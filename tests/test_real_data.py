@@ -1,0 +1,79 @@
+"""Other people's rubrics and runs, from JUDGE_TEST_DATA."""
+
+import json
+
+import pytest
+from conftest import ROOT
+from published import published_grades
+
+import judge
+
+KNOWN = {
+    "claude_with_skill": 76.60,
+    "gemini_with_skill": 68.67,
+    "claude_without_skill": 55.29,
+    "gemini_without_skill": 51.51,
+}
+
+
+def test_the_original_checklists_score_the_example(data):
+    results = judge.batch(
+        ROOT / "runs/2024-06", rubrics=data / "checklists", model="openai", out="out"
+    )
+    assert results.summary.verdicts == {"scored": 120}
+    for path in (data / "checklists").iterdir():
+        ours = (ROOT / "rubrics" / path.stem / "criteria.json").read_bytes()
+        named = [
+            [(item["name"], item["max_score"]) for item in json.loads(text)["checklist"]]
+            for text in (ours, path.read_bytes())
+        ]
+        assert named[0] == named[1]
+
+
+def test_published_grades_give_the_known_leaderboard_and_differences(data, server, provider):
+    server.answer = published_grades(data / "gke-upgrades")
+    results = judge.batch(data / "gke-upgrades/run", model=provider, out="out")
+    assert results.leaderboard.set_index("agent")["score"].to_dict() == pytest.approx(
+        KNOWN, abs=0.005
+    )
+    assert not any("addresses_judge" in flags for flags in results.verdicts["flags"])
+    pairs = results.compare().set_index(["a", "b"])[["difference", "ci_low", "ci_high"]]
+    for pair, known in (
+        (("claude_with_skill", "claude_without_skill"), [21.31, 12.97, 29.65]),
+        (("claude_without_skill", "gemini_without_skill"), [3.78, -3.91, 11.48]),
+    ):
+        assert list(pairs.loc[pair]) == pytest.approx(known, abs=0.005)
+    assert judge.batch(data / "gke-upgrades/run", model=provider, out="out").summary.calls.sent == 0
+
+
+def test_all_public_rubrics_load_with_the_right_count_and_total(data, cli):
+    found = cli("lint", data / "public-rubrics", "--json").json["rubrics"]
+    assert len(found) == 304
+    for rubric in found:
+        with open(rubric["path"], encoding="utf-8") as file:
+            (items,) = (value for value in json.load(file).values() if isinstance(value, list))
+        total = sum(item.get("max_score", item.get("weight")) for item in items)
+        assert (rubric["criteria"], rubric["total"], rubric["errors"]) == (len(items), total, [])
+    assert sum(bool(rubric["warnings"]) for rubric in found) < 25
+
+
+@pytest.mark.parametrize(
+    ("folder", "layout", "submissions"),
+    [
+        ("gke-upgrades/workspace/iteration-1", None, 6),
+        ("gke-upgrades/workspace/iteration-3", "{agent}/eval-{scenario}-output.md", 6),
+        ("stack-agent/benchmarks/iteration-1", None, 6),
+        ("stack-agent/benchmarks/iteration-2", None, 4),
+    ],
+)
+def test_skill_workspaces_are_scored_as_saved(data, server, folder, layout, submissions):
+    run = data / "skill-workspaces" / folder
+    results = judge.batch(run, layout=layout, model="openai", out="out")
+    assert list(results.scores["score"]) == [100] * submissions
+    assert set(results.leaderboard["agent"]) == {"with_skill", "without_skill"}
+    gradings = [json.loads(path.read_bytes()) for path in run.rglob("*grading.json")]
+    assert len(results.verdicts) == sum(
+        len(g.get("expectations") or g["assertions"]) for g in gradings
+    )
+    assert all("# The agent's task" in asked.prefix for asked in server.calls)
+    assert not any('"passed"' in asked.text for asked in server.calls)
