@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from judge import __version__
-from judge.cli import batch, cache, init, show
+from judge.cli import batch, cache, calibrate, compare, init, lint, report, show
 from judge.cli.options import BAD_INPUT, INTERRUPTED, UNRESOLVED
 from judge.core.errors import InputError, JudgeError
 from judge.core.text import printable
@@ -21,7 +21,11 @@ app = typer.Typer(
 )
 for command in (
     batch.batch,
+    compare.compare,
     show.show,
+    report.report,
+    lint.lint,
+    calibrate.calibrate,
     init.init,
     cache.cache,
 ):
