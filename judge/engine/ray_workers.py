@@ -1,0 +1,123 @@
+"""Send a live run's calls from Ray's nodes.
+
+Only the sending moves. The driver still plans, paces, caps and caches, so the limits hold across
+workers, and workers need none of its files.
+"""
+
+import asyncio
+import logging
+import os
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from judge.core.errors import InputError
+from judge.core.listener import Listener
+from judge.core.text import plural
+from judge.engine.live import run_live
+from judge.engine.loop import run_sync
+from judge.engine.plan import Outcome, Plan
+from judge.llm.calls import Call, Fault, Prefix, Reply
+from judge.llm.models import Model
+from judge.llm.providers import connect
+
+START_SECONDS = 120
+
+
+def run_on_ray(plan: Plan, listener: Listener) -> Outcome:
+    with _cluster() as ray:
+        # A node with no CPUs is a head that its owners keep free of work.
+        nodes = [n["NodeID"] for n in ray.nodes() if n["Alive"] and n["Resources"].get("CPU")]
+        if not nodes:
+            raise InputError("The Ray cluster has no node with a CPU. Add a worker node.")
+        listener.note(f"Ray: {plural(len(nodes), 'node')}")
+        return run_sync(
+            run_live(plan, listener, lambda model, key: Workers(ray, nodes, model, key), len(nodes))
+        )
+
+
+@contextmanager
+def _cluster() -> Iterator[Any]:
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    try:
+        import ray
+    except ImportError:
+        raise InputError(
+            '--via ray needs the ray extra. In judge\'s folder, run: pip install ".[ray]"'
+        ) from None
+    if ray.is_initialized():
+        yield ray
+        return
+    address = os.environ.get("RAY_ADDRESS")
+    local = {"include_dashboard": False, "object_store_memory": 200_000_000}
+    options: dict[str, Any] = {} if address else {**local, "_node_ip_address": "127.0.0.1"}
+    try:
+        ray.init(address or "local", logging_level=logging.ERROR, log_to_driver=False, **options)
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise InputError(
+            f"Ray could not be reached or started: {error}. Check RAY_ADDRESS."
+        ) from None
+    try:
+        yield ray
+    finally:
+        ray.shutdown()
+
+
+class JudgeWorker:
+    """One to a node."""
+
+    def __init__(self, model: Model, key: str) -> None:
+        self._model, self._key = model, key
+        self._provider: Any = None
+
+    async def send(self, call: Call) -> Reply:
+        self._provider = self._provider or connect(self._model, self._key)
+        reply: Reply = await self._provider.send(call)
+        return reply
+
+
+class Workers:
+    """A provider that keeps each prefix on one worker, where it is warm."""
+
+    def __init__(self, ray: Any, nodes: list[str], model: Model, key: str) -> None:
+        self._ray, self._model = ray, model
+        # Should its node be lost, a worker starts again on another.
+        affinity = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy
+        actor = ray.remote(num_cpus=0, max_restarts=-1, max_concurrency=10_000)(JudgeWorker)
+        self._workers = [
+            actor.options(scheduling_strategy=affinity(node, soft=True)).remote(model, key)
+            for node in nodes
+        ]
+        self._homes: WeakKeyDictionary[Prefix, int] = WeakKeyDictionary()
+        self._load: Counter[int] = Counter()
+        self._turn = 0
+
+    async def send(self, call: Call) -> Reply:
+        prefix = call.request.prefix
+        if prefix not in self._homes:
+            self._turn += 1
+            count = len(self._workers)
+            in_turn = ((self._turn + step) % count for step in range(count))
+            self._homes[prefix] = min(in_turn, key=self._load.__getitem__)
+        home = self._homes[prefix]
+        self._load[home] += 1
+        try:
+            answer = self._workers[home].send.remote(call)
+            reply: Reply = await asyncio.wait_for(answer, self._model.timeout + START_SECONDS)
+        except self._ray.exceptions.RayTaskError as error:
+            return Reply(fault=Fault.FATAL, detail=f"a Ray worker failed: {error.cause}")
+        except (self._ray.exceptions.RayError, TimeoutError) as error:
+            self._homes.pop(prefix, None)
+            cause = (str(error).strip().splitlines() or ["no answer"])[-1][:200]
+            detail = f"a Ray worker was lost ({cause}). Does every node have this version of judge?"
+            return Reply(fault=Fault.TRANSIENT, detail=detail, may_be_billed=True)
+        finally:
+            self._load[home] -= 1
+        return reply
+
+    async def close(self) -> None:
+        for worker in self._workers:
+            with suppress(self._ray.exceptions.RayError):
+                self._ray.kill(worker)

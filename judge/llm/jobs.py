@@ -1,0 +1,51 @@
+"""Submitted batch jobs, noted beside the cache so that none is ever submitted twice."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from judge.atomic import write_text
+from judge.core.errors import InputError
+from judge.core.text import digest
+
+FORMAT = 1
+
+
+@dataclass(kw_only=True)
+class SavedJob:
+    format: int = FORMAT
+    id: str
+    judge: str
+    calls: list[str]
+    """Call ids, which hash the model, the server and the prompt."""
+    reserved_usd: float
+    counted: bool = False
+    """A run has already reported its cost."""
+    cancelled: bool = False
+
+
+class JobBook:
+    def __init__(self, cache_folder: Path) -> None:
+        self._folder = cache_folder / "batches"
+
+    def read(self) -> list[SavedJob]:
+        jobs = []
+        for path in sorted(self._folder.glob("*.json")):
+            try:
+                data = json.loads(path.read_bytes())
+                if data["format"] > FORMAT:
+                    raise InputError(f"{path} was written by a newer judge. Upgrade to read it.")
+                jobs.append(SavedJob(**data))
+            except (OSError, ValueError, LookupError, TypeError) as error:
+                raise InputError(
+                    f"{path} notes a batch job, and can't be read: {error}. If you delete it, "
+                    "that job's calls are submitted and paid for again."
+                ) from None
+        return jobs
+
+    def save(self, job: SavedJob) -> None:
+        path = self._folder / f"{digest(job.id, job.judge)[:24]}.json"
+        if job.calls:
+            write_text(path, json.dumps(asdict(job)))
+        else:
+            path.unlink(missing_ok=True)

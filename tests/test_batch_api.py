@@ -1,0 +1,108 @@
+"""--via batch-api, through the real SDKs."""
+
+import pytest
+from batch_server import EXPIRED, LOST, BatchServer
+from loopback import Says, error, verdict
+
+VIA = ("--via", "batch-api")
+
+
+@pytest.fixture
+def batches(project, server, provider):
+    project.configure(model=provider, poll_seconds=0.05)
+    project.rubric(**{f"c{n}": n + 1 for n in range(5)})
+    for agent in "ab":
+        project.submit(f"{agent}/s", agent)
+    server.answer = lambda asked: verdict(["pass", "fail"][sum(asked.text.encode()) % 2])
+    return BatchServer(server)
+
+
+def test_a_batch_gives_a_live_runs_scores_at_half_the_price_and_fills_its_cache(project, batches):
+    live, verdicts = project.batch("--json", "--cache-dir", "other").json, project.verdicts
+    ran = project.batch(*VIA, "--json")
+    assert (ran.code, project.verdicts, batches.sizes) == (0, verdicts, [10])
+    assert (ran.json["calls"]["sent"], ran.json["calls"]["cached"]) == (10, 0)
+    assert ran.json["cost_usd"] == pytest.approx(live["cost_usd"] / 2, rel=1e-4)
+    assert project.batch("--json").json["calls"]["sent"] == 0
+
+
+def test_after_kill_9_the_job_is_picked_up_and_not_submitted_again(project, batches):
+    project.batch("--cache-dir", "other")
+    verdicts, batches.finished = project.verdicts, False
+    process = project.start(*VIA)
+    assert batches.polled.wait(60)
+    process.kill()
+    process.communicate()
+    batches.finished = True
+    assert "Picking up batch job job0" in project.batch(*VIA).err
+    assert (project.verdicts, batches.sizes) == (verdicts, [10])
+
+
+def test_jobs_are_split_at_the_limits(project, batches, monkeypatch):
+    for api in ("OpenAIBatches", "AnthropicBatches"):
+        monkeypatch.setattr(f"judge.llm.batches.{api}.most_requests", 4)
+    assert (project.batch(*VIA).code, batches.sizes) == (0, [4, 4, 2])
+
+
+def test_failed_expired_and_missing_items_are_reported_and_sent_next_time(project, server, batches):
+    bad = {"c0": error(500, "It broke"), "c1": EXPIRED, "c2": LOST}
+    server.answer = lambda asked: bad.get(asked.criterion) or verdict()
+    ran = project.batch(*VIA)
+    assert (ran.code, project.summary["verdicts"]) == (3, {"error": 6, "scored": 4})
+    assert all(words in ran.err for words in ("It broke", "expired", "no result"))
+    bad.clear()
+    assert (project.batch(*VIA).code, batches.sizes) == (0, [10, 6])
+
+
+def test_a_completed_job_with_only_errors_scores_nothing(project, server, batches):
+    server.answer = lambda asked: error(400, "Bad request")
+    assert project.batch(*VIA).code == 3
+    assert project.ranges == {"a": (0, 100), "b": (0, 100)}
+
+
+def test_repairs_and_escalation_take_further_rounds(project, server, batches, provider):
+    def answer(asked):
+        if asked.criterion == "c0" and asked.model != "strong":
+            return verdict("cannot_assess") if "unusable" in asked.question else Says("?")
+        return verdict()
+
+    server.answer = answer
+    assert project.batch(*VIA, "--escalate", f"{provider}:strong").code == 0
+    assert (batches.sizes, project.ranges["a"]) == ([10, 2, 2], (100, 100))
+
+
+def test_submit_without_waiting_then_collect(project, batches):
+    batches.finished = False
+    for _ in range(2):
+        assert project.batch(*VIA, "--no-wait", "--json").json == {"jobs": ["job0"]}
+    batches.finished = True
+    assert "Leaderboard" in project.batch(*VIA, "--no-wait").out
+    assert batches.sizes == [10]
+
+
+def test_a_narrowed_run_does_not_lose_the_rest_of_a_job(project, batches):
+    batches.finished = False
+    project.batch(*VIA, "--no-wait")
+    batches.finished = True
+    project.batch(*VIA, "--agent", "a")
+    assert (project.batch(*VIA).code, batches.sizes) == (0, [10])
+
+
+def test_after_cancelling_the_next_run_submits_what_was_left(project, batches):
+    batches.finished = False
+    project.batch(*VIA, "--no-wait")
+    assert project.batch(*VIA, "--cancel", "--json").json == {"jobs": ["job0"]}
+    batches.finished = True
+    assert (project.batch(*VIA).code, batches.sizes) == (0, [10, 10])
+
+
+def test_the_cap_holds(project, batches):
+    ran = project.batch(*VIA, "--max-cost", 0.0008, "--json")
+    assert ran.code == 3
+    assert 0 < ran.json["cost_usd"] <= 0.0008
+
+
+def test_a_judge_without_a_batch_api_is_refused(simple, server):
+    ran = simple.batch(*VIA, "--model", "compatible:m", "--base-url", server.url)
+    assert ran.code == 2
+    assert "has no Batch API" in ran.err
