@@ -1,5 +1,6 @@
 """Turn a run's outcome into results on disk."""
 
+import json
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -13,6 +14,7 @@ from judge.core.text import file_name
 from judge.core.verdict import ESCALATED, MISSING_SUBMISSION, Verdict, missing
 from judge.engine.plan import Outcome
 from judge.engine.unsent import add_costs
+from judge.report import html
 from judge.store import snapshots
 from judge.store.results import SCORE_COLUMNS, read_verdicts, write_results
 from judge.store.summary import Calls, Escalation, Hashes, Saved, Summary, Tokens
@@ -43,6 +45,11 @@ def write(results: Results, snapshot_lines: Callable[[], Iterable[str]] | None =
                 file.writelines(snapshot_lines())
         scores = results.scores[SCORE_COLUMNS].itertuples(index=False)
         write_results(stage, results.folder, results.summary, results.records, scores)
+        with stage.open(results.folder / html.FILE_NAME) as file:
+            saved = snapshots.read_snapshots(results.folder)
+            html.write_report(
+                file, results, map(json.loads, snapshot_lines()) if snapshot_lines else saved
+            )
 
 
 def _without_gaps(verdicts: list[Verdict]) -> list[Verdict]:
