@@ -1,0 +1,1 @@
+"""Benchmarks. `python -m benchmarks.run` measures speed and cost."""
