@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from judge import __version__
-from judge.cli import batch, cache, calibrate, compare, init, lint, report, show
+from judge.cli import batch, cache, calibrate, compare, init, lint, report, review, show
 from judge.cli.options import BAD_INPUT, INTERRUPTED, UNRESOLVED
 from judge.core.errors import InputError, JudgeError
 from judge.core.text import printable
@@ -25,6 +25,7 @@ for command in (
     show.show,
     report.report,
     lint.lint,
+    review.review,
     calibrate.calibrate,
     init.init,
     cache.cache,
