@@ -6,7 +6,10 @@ import threading
 import time
 
 import pytest
+from conftest import ROOT
 from loopback import verdict
+
+from judge.engine.ray_workers import kept_to_this_machine
 
 pytestmark = pytest.mark.slow
 
@@ -24,10 +27,10 @@ def work(project, server):
 
 @pytest.fixture(scope="module")
 def cluster():
-    from ray.cluster_utils import Cluster
+    with kept_to_this_machine(), pytest.MonkeyPatch.context() as patch:
+        from ray.cluster_utils import Cluster
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        patch.setenv("PYTHONPATH", str(ROOT))
         for name in [name for name in os.environ if name.startswith(("OPENAI_", "ANTHROPIC_"))]:
             patch.delenv(name)
         nodes = Cluster()
@@ -42,12 +45,12 @@ def cluster():
     nodes.shutdown()
 
 
-def workers():
+def processes(name):
     """Those of this test's own cluster."""
     import psutil
 
     ours = psutil.Process().children(recursive=True)
-    return [p.pid for p in ours if "JudgeWorker" in str(p.as_dict(["cmdline"]))]
+    return [p.pid for p in ours if name in str(p.as_dict(["cmdline"]))]
 
 
 def finish(process):
@@ -65,6 +68,7 @@ def test_two_nodes_give_a_single_processs_scores_also_when_a_worker_is_killed(
     work, server, cluster, monkeypatch
 ):
     monkeypatch.setenv("RAY_ADDRESS", cluster.address)
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # the driver stays on loopback too
     single, answer, halfway = work.verdicts, server.answer, threading.Event()
 
     def slowly(asked):
@@ -76,8 +80,8 @@ def test_two_nodes_give_a_single_processs_scores_also_when_a_worker_is_killed(
     server.answer = slowly
     process = work.start("--via", "ray", "--concurrency", 4)
     assert halfway.wait(200)
-    found = workers()
-    assert len(found) == 2
+    found = processes("JudgeWorker")
+    assert (len(found), processes("dashboard/dashboard.py")) == (2, [])
     os.kill(found[0], signal.SIGKILL)
     code, err = finish(process)
     assert (code, work.verdicts) == (0, single), err

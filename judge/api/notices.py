@@ -33,9 +33,7 @@ def about_run(session: Session, outcome: Outcome, results: Results) -> Iterator[
             "of the bundled prompt. To bring the replay up to date, run with --record."
         )
     yield from about_labels(results)
-    yield from _about_unresolved(results.records)
-    if outcome.stopped:
-        yield outcome.stopped
+    yield from _about_unresolved(results.records, outcome.stopped)
 
 
 def about_labels(results: Results) -> Iterator[str]:
@@ -48,7 +46,7 @@ def about_labels(results: Results) -> Iterator[str]:
         yield f"Labels that match no verdict: {some_of(unmatched, 3)}"
 
 
-def _about_unresolved(verdicts: list[Verdict]) -> Iterator[str]:
+def _about_unresolved(verdicts: list[Verdict], stopped: str | None) -> Iterator[str]:
     absent = {str(v.submission) for v in verdicts if MISSING_SUBMISSION in v.flags}
     if absent:
         yield (
@@ -70,11 +68,14 @@ def _about_unresolved(verdicts: list[Verdict]) -> Iterator[str]:
     for verdict in verdicts:
         if verdict.error:
             by_cause[verdict.error].append(_place(verdict))
+    unsent = by_cause.pop(f"Not sent. {stopped}", [])
     causes = sorted(by_cause.items(), key=lambda item: -len(item[1]))
     for cause, places in causes[:MOST_CAUSES]:
         yield f"{plural(len(places), 'error')}: {cause}\n  {some_of(places, 3)}"
     if rest := sum(len(places) for _, places in causes[MOST_CAUSES:]):
         yield f"{plural(rest, 'more error')}; `judge show` lists them."
+    if stopped:
+        yield stopped + f"\n  {plural(len(unsent), 'verdict')} not asked for." * bool(unsent)
 
 
 def _place(verdict: Verdict) -> str:

@@ -5,12 +5,14 @@ workers, and workers need none of its files.
 """
 
 import asyncio
+import importlib.util
 import logging
 import os
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
+from unittest.mock import patch
 from weakref import WeakKeyDictionary
 
 from judge.core.errors import InputError
@@ -24,6 +26,8 @@ from judge.llm.models import Model
 from judge.llm.providers import connect
 
 START_SECONDS = 120
+
+_LOCAL_OPTIONS = {"include_dashboard": False, "object_store_memory": 200_000_000}
 
 
 def run_on_ray(plan: Plan, listener: Listener) -> Outcome:
@@ -40,29 +44,40 @@ def run_on_ray(plan: Plan, listener: Listener) -> Outcome:
 
 @contextmanager
 def _cluster() -> Iterator[Any]:
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    try:
+    if importlib.util.find_spec("ray") is None:
+        raise InputError('--via ray needs the ray extra. In judge\'s folder: pip install ".[ray]"')
+    address = os.environ.get("RAY_ADDRESS", "local") or "local"
+    with kept_to_this_machine() if address == "local" else nullcontext():
         import ray
-    except ImportError:
-        raise InputError(
-            '--via ray needs the ray extra. In judge\'s folder, run: pip install ".[ray]"'
-        ) from None
-    if ray.is_initialized():
-        yield ray
-        return
-    address = os.environ.get("RAY_ADDRESS")
-    local = {"include_dashboard": False, "object_store_memory": 200_000_000}
-    options: dict[str, Any] = {} if address else {**local, "_node_ip_address": "127.0.0.1"}
-    try:
-        ray.init(address or "local", logging_level=logging.ERROR, log_to_driver=False, **options)
-    except (ConnectionError, RuntimeError, ValueError) as error:
-        raise InputError(
-            f"Ray could not be reached or started: {error}. Check RAY_ADDRESS."
-        ) from None
+
+        ours = not ray.is_initialized()
+        options: dict[str, Any] = _LOCAL_OPTIONS if address == "local" else {}
+        try:
+            if ours:
+                ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
+        except (ConnectionError, RuntimeError, ValueError) as error:
+            raise InputError(f"Ray did not start or answer: {error}. Check RAY_ADDRESS.") from None
     try:
         yield ray
     finally:
-        ray.shutdown()
+        if ours:
+            ray.shutdown()
+
+
+@contextmanager
+def kept_to_this_machine() -> Iterator[None]:
+    """For starting a Ray that listens on loopback alone, and calls nobody.
+
+    Even with usage statistics and the dashboard off, Ray starts the dashboard's process, which
+    asks the cloud providers' metadata addresses where it is running. No option turns that off.
+    """
+    variables = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    with (
+        patch.dict(os.environ, variables),
+        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        patch("ray._private.node.Node.start_api_server"),
+    ):
+        yield
 
 
 class JudgeWorker:
