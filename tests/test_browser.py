@@ -218,7 +218,7 @@ def test_the_random_queue_hides_the_judge_until_answered(page, expect, project, 
         page.keyboard.press("f")
         expect(page.locator(".grounds")).to_contain_text("A giveaway.")
         expect(page.locator("mark")).to_have_count(1)
-        expect(page.locator(".progress")).to_contain_text("1 of 1")
+        expect(page.locator(".progress")).to_contain_text("1, enough")
         page.get_by_role("link", name="Overview").click()
         expect(page.locator(".calibration .score")).to_have_text("100.0 → 0.0")
     with (project.run / "_labels.csv").open() as file:

@@ -56,7 +56,7 @@ function lift({ lift: chosen }) {
       h("b", span(low, high, SIGNED)));
   };
   const bars = h("div.card.lifts");
-  const lifts = [...pair.lifts].sort((a, b) => b.difference - a.difference);
+  const lifts = [...pair.lifts].sort((a, b) => b.low + b.high - a.low - a.high);
   const more = paged("lifts", bars, lifts, draw, 12);
   const byKind = groupBy(run.changes.filter(([agent]) => agent === pair.a), (change) => change[3]);
   const groups = CHANGES

@@ -90,6 +90,7 @@ views.set("scenario", ({ name, criterion }) => {
         h("div.fields", step(-1, "← Previous"), step(1, "Next →"))),
       task,
       filtered(scenario.verdicts, (chosen) => matrix(scenario, new Set(chosen), criterion)),
+      weakJudgeNote(),
       unseenIn(scenario),
     ],
     shown: () => document.querySelector(".sought")?.scrollIntoView({ block: "center" }),

@@ -127,6 +127,8 @@ function worth(weight) {
   return weight < 0 ? `Penalty of ${size}` : size;
 }
 
+const weakJudgeNote = () => run.weak_judge && h("p.footnote", run.weak_judge);
+
 const FLAGS = new Map(Object.entries({
   unverified_quote: "The judge quoted text that was not found in the agent's work.",
   asked_again: "The judge was asked a second time, because its first quotes were not found.",

@@ -88,13 +88,15 @@ function leaderboard() {
     ["Agent", axis("0", "25", "50", "75", "100"), "Score", "95% interval"]);
   const more = paged("leaderboard", board.tBodies[0], run.leaderboard, draw, 25);
   const hasRanges = run.leaderboard.some((row) => isRange(row.score_min, row.score_max));
+  const labelled = run.verdicts.filter((v) => v.overruled).length;
   const key = (name, text) => h("span", h("span.plot", h(`i.${name}`)), text);
   return section("Leaderboard", null, h("div.card", board), more,
     h("p.legend",
       key("dot", "Mean score out of 100"),
       key("interval", "95% interval over scenarios"),
       hasRanges && key("range", "Range left open by unresolved verdicts"),
-      spread.size > 0 && h("span", "± is the standard deviation between trials")));
+      spread.size > 0 && h("span", "± is the standard deviation between trials"),
+      labelled > 0 && h("span", `Includes ${plural(labelled, "verdict")} from people`)));
 }
 
 function heatCell(score, href, label) {

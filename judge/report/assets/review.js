@@ -128,7 +128,9 @@ function labelControls(v, queue = "doubtful", steps = null) {
     steps && button("ArrowRight", "→", answered ? "Next" : "Skip", () => go(steps.next)),
     canRemove && button("u", "U", "Remove label", () => saveLabel(v, null, "", queue)),
   ];
+  const scrolls = new Map([["j", 120], ["k", -120]]);
   hooks.onKey = (event) => {
+    if (scrolls.has(event.key)) document.querySelector(".text")?.scrollBy(0, scrolls.get(event.key));
     const action = actions.get(event.key.length === 1 ? event.key.toLowerCase() : event.key);
     if (!action) return;
     event.preventDefault();
@@ -152,13 +154,14 @@ function progress() {
       h("th", { scope: "row" }, agent),
       h("td", span(low, high)),
       h("td", h("progress", { value: has, max: needs, "aria-hidden": "true" }),
-        `${has} of ${needs}`),
+        has < needs ? `${has} of ${needs}` : `${has}, enough`),
       h("td", { title: found && `95% interval ${span(found.ci_low, found.ci_high)}` },
         figure(found?.corrected ?? null)));
   };
   const board = table("table.progress", ["Agent", "Score", "Random labels", "Corrected"]);
   const rows = run.leaderboard.filter(({ agent }) => needed.has(agent));
-  return h("div", board, paged("progress", board.tBodies[0], rows, draw, 12));
+  return h("div.standing",
+    board, paged("progress", board.tBodies[0], rows, draw, 12), weakJudgeNote());
 }
 
 views.set("review", ({ queue = "doubtful", at }) => {
