@@ -37,7 +37,9 @@ def shaped(name, description, weight, as_text=False):
             json.dumps({"rubric": {"items": shaped("name", "item", "weight")}}),
         ),
         ("s.json", json.dumps({"checklist": shaped("name", "description", "max_score", True)})),
+        ("s.json", json.dumps(shaped("name", "check", "weight"))),
         ("s.yml", AS_YAML),
+        ("s.yml", AS_YAML.replace(": ", ":\u00a0")),
         ("s.csv", AS_CSV),
         (
             "s.csv",

@@ -18,7 +18,7 @@ MAX_NODES = 100_000
 
 def parse_json(text: str) -> Any:
     try:
-        return _cleaned(json.loads(text, object_pairs_hook=_unique_keys))
+        return _cleaned(json.loads(_as_typed(text), object_pairs_hook=_unique_keys))
     except json.JSONDecodeError as error:
         raise ValueError(
             f"not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}. "
@@ -29,6 +29,7 @@ def parse_json(text: str) -> Any:
 
 
 def parse_yaml(text: str) -> Any:
+    text = _as_typed(text)
     try:
         _refuse_blow_ups(text)
         return _cleaned(yaml.load(text, _StrictLoader))
@@ -50,7 +51,9 @@ def parse_table(
     Whatever the separator, and skipping titles, empty rows and repeats of the header.
     """
     for separator in ",;\t|":
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(
+            io.StringIO(_as_typed(text)), delimiter=separator, skipinitialspace=True
+        )
         header: list[str] = []
         rows = []
         try:
@@ -97,6 +100,11 @@ def describe(error: ValidationError) -> list[str]:
             message += f", not {found['input']!r:.60}"
         lines.append(f"{field}: {message}" if field else message)
     return lines
+
+
+def _as_typed(text: str) -> str:
+    """Text pasted from a web page has no-break spaces where its author meant spaces."""
+    return text.replace("\u00a0", " ")
 
 
 def _unique_keys(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from judge.core.errors import InputError
 from judge.core.rubric import MAX_CRITERIA, Checklist, Criterion
-from judge.core.syntax import describe, parse_json, parse_table, parse_yaml, plain_keys
+from judge.core.syntax import describe, parse_json, parse_table, parse_yaml, plain_key, plain_keys
 from judge.core.text import decode
 
 MAX_RUBRIC_BYTES = 1_000_000
@@ -138,6 +138,12 @@ def _fields(item: Any) -> dict[str, Any]:
         name = either if name is None or str(name).isdigit() else name
     elif either is not None and name is not None and either not in (name, description):
         description = f"{either}\n{description}"
+    check = item.get("check") or None
+    if isinstance(check, str):  # someone else's "check": words for the judge
+        description, check = f"{description or ''}\n{check}".strip(), None
+    elif isinstance(check, dict):
+        check = plain_keys(check)
+        check |= {"type": plain_key(check["type"])} if "type" in check else {}
     if name is None and description is None:
         raise ValueError("it has no name or description. Add a `name`")
     fields = {
@@ -146,7 +152,7 @@ def _fields(item: Any) -> dict[str, Any]:
         "max_score": _first(item, _WEIGHT),
         "category": item.get("category") if isinstance(item.get("category"), str) else None,
         "files": item.get("files") or None,
-        "check": plain_keys(c) if isinstance(c := item.get("check") or None, dict) else c,
+        "check": check,
     }
     return {key: value for key, value in fields.items() if value is not None}
 
@@ -170,7 +176,7 @@ def _declared_total(top: dict[str, Any]) -> float | None:
 
 
 def _from_table(text: str) -> dict[str, Any]:
-    texts = {*_NAME, *_DESCRIPTION, *_EITHER}
+    texts = {*_NAME, *_DESCRIPTION, *_EITHER, "check"}
     known = {*texts, *_WEIGHT, "category"}
     # A title row can be the one word "Criteria", so a header with two known columns goes first.
     rows = parse_table(text, lambda keys: len(known & set(keys)) > 1 and bool(texts & set(keys)))

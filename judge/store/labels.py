@@ -11,7 +11,7 @@ from judge.atomic import write_text
 from judge.core.errors import InputError
 from judge.core.labels import Label
 from judge.core.syntax import parse_table, plain_key
-from judge.core.text import decode, printable
+from judge.core.text import decode, file_name, printable
 from judge.core.verdict import Answer, Verdict
 from judge.store.cells import from_cell, to_cell
 
@@ -131,7 +131,7 @@ def _read_rows(path: Path) -> list[tuple[int, dict[str, str]]]:
                 f"{path}: line {line}: {row['verdict']!r:.40} is not a verdict. "
                 "Use pass, partial, fail or n/a (or yes/no, 1/0)."
             )
-        if row.get("trial") and _trial(row) is None:
+        if row["verdict"] and row.get("trial") and _trial(row) is None:
             problems.append(f"{path}: line {line}: the trial {row['trial']!r:.40} is not a number.")
     if problems:
         raise InputError.listing(problems[:20])
@@ -144,8 +144,10 @@ def _answer(row: dict[str, str]) -> Answer | None:
 
 def _trial(row: dict[str, str]) -> int | None:
     number = row.get("trial", "").lower().removeprefix("trial-").replace(",", ".")
-    whole, _, decimals = number.partition(".")
-    return int(whole) if whole.isdecimal() and not decimals.strip("0") else None
+    try:
+        return int(float(number)) if float(number).is_integer() else None
+    except ValueError:
+        return None
 
 
 def _names(row: dict[str, str]) -> tuple[str, str, str]:
@@ -156,4 +158,4 @@ def _names(row: dict[str, str]) -> tuple[str, str, str]:
 
 
 def _loose(*names: str) -> tuple[str, ...]:
-    return tuple(" ".join(printable(name).casefold().split()) for name in names)
+    return tuple(" ".join(printable(file_name(name)).casefold().split()) for name in names)
