@@ -1,0 +1,48 @@
+"""The docs and schemas say what the code does."""
+
+import json
+import re
+import runpy
+
+import jsonschema
+import pytest
+import yaml
+from conftest import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_generated_files_are_up_to_date():
+    for path, content in runpy.run_path(str(ROOT / "docs/generate.py"))["generated"]().items():
+        assert path.read_text(encoding="utf-8") == content, "run `make reference`"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
+        assert (page.parent / target).exists(), target
+
+
+def test_the_examples_fit_the_published_schemas():
+    rubric, config = (
+        json.loads((ROOT / f"schemas/{name}.schema.json").read_bytes())
+        for name in ("rubric", "config")
+    )
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    documents = [yaml.safe_load(block) for block in re.findall(r"(?s)```yaml\n(.*?)```", text)]
+    documents += [json.loads(path.read_bytes()) for path in ROOT.glob("rubrics/*/criteria.json")]
+    documents += [yaml.safe_load((ROOT / "config.yaml").read_bytes())]
+    for document in documents:
+        if "jobs" not in document:
+            jsonschema.validate(document, config if "judge" in document else rubric)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({"judge": {"modle": "openai"}}, config)
+
+
+def test_the_python_page_runs(project, cli):
+    (project.root / "config.yaml").unlink()
+    cli("init", ".")
+    code = (ROOT / "docs/python.md").read_text().split("```python\n")[1].split("```")[0]
+    names = {}
+    exec(code, names)
+    assert len(names["results"].leaderboard) == 2

@@ -1,0 +1,47 @@
+"""The bundled example, as the README and docs/ci.md use it."""
+
+import shutil
+import subprocess
+import sys
+
+from conftest import ROOT
+
+import judge
+
+
+def test_the_replay_covers_the_example_with_todays_prompts(caplog):
+    results = judge.batch(ROOT / "runs/2024-06", offline=True, out="out")
+    assert (results.errors, results.summary.calls.cached) == (0, 0)
+    assert results.summary.calls.replayed >= (results.verdicts["decided_by"] == "model").sum() > 0
+    assert "earlier version" not in caplog.text
+    assert list(results.leaderboard["agent"]) == ["with-skill", "baseline"]
+
+
+def test_init_gives_a_project_that_scores_with_no_model(cli, monkeypatch):
+    monkeypatch.setattr("judge.llm.local.weights.require_extra", lambda: 1 / 0)
+    assert cli("init", "demo").code == 0
+    for command in ("batch", "compare", "show"):
+        ran = cli(command, "demo/runs/2024-06")
+        assert ran.code == 0
+        assert "The embedded judge is weak" in ran.out
+    assert "weak" in cli("report", "demo/runs/2024-06", "--format", "markdown").out
+    assert cli("lint", "demo/rubrics").out.endswith("0 errors, 0 warnings.\n")
+
+
+def test_init_never_overwrites(project, cli):
+    mine = project.write("demo/config.yaml", "judge: {votes: 3}")
+    assert "Kept your own" in cli("init", "demo").out
+    assert mine.read_text() == "judge: {votes: 3}"
+
+
+def test_the_pytest_example_in_the_docs_passes(project):
+    code = (ROOT / "docs/ci.md").read_text().split("```python\n")[1].split("```")[0]
+    project.write("test_agents.py", code)
+    (project.root / "config.yaml").unlink()
+    for folder in ("runs", "rubrics"):
+        shutil.copytree(
+            ROOT / folder, folder, ignore=shutil.ignore_patterns("_judge", "_labels.csv")
+        )
+    ran = subprocess.run([sys.executable, "-m", "pytest", "-q"], capture_output=True, text=True)
+    assert " passed" in ran.stdout
+    assert ran.returncode == 0, ran.stdout
