@@ -14,7 +14,10 @@ from judge.store.labels import Matched
 MOST_DISPUTES = 10
 
 
-def calibrate(verdicts: Sequence[Verdict], matched: Matched, *, all_random: bool) -> Calibration:
+def calibrate(
+    verdicts: Sequence[Verdict], matched: Matched, own_labels: Matched, *, all_random: bool
+) -> Calibration:
+    """`matched` are the labels to measure with, and `own_labels` those saved with the run."""
     own = {verdict.key: judges_own(verdict) for verdict in verdicts}
     fresh = [label for label in matched.labels if not label.is_stale(own[label.key])]
     answered = [label for label in fresh if label.verdict != "cannot_assess"]
@@ -71,14 +74,15 @@ def calibrate(verdicts: Sequence[Verdict], matched: Matched, *, all_random: bool
         stale=len(matched.labels) - len(fresh),
         unmatched=matched.unmatched,
         notes=_notes(agents, len(answered) - len(sample)),
-        verdicts_hash=verdicts_hash(verdicts),
+        verdicts_hash=verdicts_hash(verdicts, own_labels),
     )
 
 
-def verdicts_hash(verdicts: Sequence[Verdict]) -> str:
+def verdicts_hash(verdicts: Sequence[Verdict], own_labels: Matched) -> str:
     """Changes whenever a calibration made earlier no longer holds."""
-    parts = (f"{v.key}{v.hash}{v.max_score}{v.status}{v.credit}{v.decided_by}" for v in verdicts)
-    return digest("".join(parts))[:16]
+    parts = (f"{v.key}{v.hash}{v.max_score}{v.status}{v.credit}" for v in map(judges_own, verdicts))
+    labels = (f"{label.key}{label.verdict}{label.queue}" for label in own_labels.labels)
+    return digest("".join(parts), "".join(labels))[:16]
 
 
 def _notes(agents: list[CalibratedAgent], not_random: int) -> list[str]:

@@ -14,7 +14,7 @@ from judge.analysis.comparison import Comparison, compare, differences_in_method
 from judge.analysis.pairs import Pair
 from judge.core.labels import apply_labels
 from judge.core.submission import Names, as_names
-from judge.core.verdict import Verdict
+from judge.core.verdict import WEAK_JUDGE, Verdict
 from judge.store.calibration import Calibration, read_calibration
 from judge.store.labels import Matched
 from judge.store.results import verdict_json
@@ -39,7 +39,8 @@ class Results:
         )
 
     def __repr__(self) -> str:
-        return f"Results of {self.run.name}, judged by {self.summary.judge}\n{self.leaderboard}"
+        title = f"Results of {self.run.name}, judged by {self.summary.judge}"
+        return f"{title}\n{self.leaderboard}" + f"\n{WEAK_JUDGE}" * self.summary.weak_judge
 
     @property
     def run(self) -> Path:
@@ -88,8 +89,10 @@ class Results:
     def calibration(self) -> Calibration | None:
         """The last one made, while it holds; else one from the run's own labels, if it has any."""
         saved = read_calibration(self.folder)
-        if saved and saved.verdicts_hash == verdicts_hash(self.records):
+        if saved and saved.verdicts_hash == verdicts_hash(self.records, self.labels):
             return saved
         return (
-            calibrate(self.records, self.labels, all_random=False) if self.labels.labels else None
+            calibrate(self.records, self.labels, self.labels, all_random=False)
+            if self.labels.labels
+            else None
         )

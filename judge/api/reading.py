@@ -10,6 +10,7 @@ from judge.config import load_settings
 from judge.core.errors import InputError, StorageError
 from judge.core.labels import labels_within
 from judge.core.listener import Listener
+from judge.core.verdict import WEAK_JUDGE
 from judge.store.calibration import Calibration, save_calibration
 from judge.store.labels import FILE_NAME, LabelFile, Matched
 from judge.store.results import DEFAULT_FOLDER, has_results, read_summary, read_verdicts
@@ -46,12 +47,17 @@ def calibrate(
         if matched.unmatched:
             raise InputError(f"{source}: no label matches the run. {matched.unmatched[0]}.")
         raise InputError(f"{source} has no labels. Make some with `judge review`, or use --labels.")
-    found = calibration.calibrate(results.records, matched, all_random=random_sample)
+    found = calibration.calibrate(
+        results.records, matched, results.labels, all_random=random_sample
+    )
+    listener = listener or Listener()
+    if results.summary.weak_judge:
+        listener.warn(WEAK_JUDGE)
     try:
         save_calibration(results.folder, found)
         write(results)
     except StorageError as error:
-        (listener or Listener()).warn(f"The report was not updated. {error}")
+        listener.warn(f"The report was not updated. {error}")
     return found
 
 

@@ -55,7 +55,7 @@ class _Desk:
             before = load(self._folder)
             verdict = _verdict_shown(before, posted)
             labels = LabelFile(before.run / FILE_NAME)
-            labels.save(verdict.key, _label(posted, verdict, before.labels.labels))
+            labels.save(verdict, _label(posted, verdict, before.labels.labels), before.records)
             after = Results(
                 self._folder, before.summary, before.records, labels.match(before.records)
             )

@@ -1,5 +1,7 @@
 """The `judge` command. Each subcommand imports what it needs only when it runs."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -52,6 +54,9 @@ def _top(
 
 
 def main() -> None:
+    # Imports and results make many objects and few cycles; collecting often only costs time.
+    gc.set_threshold(50_000, 20, 20)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # not every terminal takes all of Unicode

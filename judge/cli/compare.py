@@ -10,7 +10,7 @@ from judge.cli.options import GATE_FAILED, UNRESOLVED, Agents, Baseline, Json, S
 def compare(
     run: Scored,
     earlier_run: Annotated[
-        Path | None, Argument(metavar="[EARLIER_RUN]", help="Compare each agent with itself there.")
+        Path | None, Argument(metavar="EARLIER_RUN", help="Compare each agent with itself there.")
     ] = None,
     baseline: Baseline = None,
     agent: Agents = None,

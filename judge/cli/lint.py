@@ -9,7 +9,7 @@ from judge.core.text import one_line, plural
 
 
 def lint(
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Rubric files, or folders.")],
+    paths: Annotated[list[Path], Argument(metavar="PATH", help="Rubric files, or folders.")],
     json: Json = False,
 ) -> None:
     """Check rubrics for errors and weaknesses."""

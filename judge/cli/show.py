@@ -8,8 +8,8 @@ from judge.core.errors import check_names
 
 def show(
     run: Scored,
-    agent: Annotated[str | None, Argument(metavar="[AGENT]", help="Only this agent.")] = None,
-    scenario: Annotated[str | None, Argument(metavar="[SCENARIO]", help="Only this one.")] = None,
+    agent: Annotated[str | None, Argument(metavar="AGENT", help="Only this agent.")] = None,
+    scenario: Annotated[str | None, Argument(metavar="SCENARIO", help="Only this one.")] = None,
     everything: Annotated[
         bool, Option("--all", help="Passes too, as when a scenario is named.")
     ] = False,

@@ -14,7 +14,7 @@ from judge.report.scoreboard import print_grid, print_leaderboard
 from judge.report.terminal import Screen
 
 FEW = 5
-MOST_LABEL_CHARACTERS = 90
+MOST_LABEL_CHARACTERS = 160
 
 KINDS: dict[Kind, tuple[str, str]] = {
     "regressed": ("Regressed", "red"),
@@ -88,7 +88,7 @@ def print_comparison(screen: Screen, comparison: Comparison, *, everything: bool
         if same := [criterion for criterion in comparison.unanimous if criterion.passed == passed]:
             screen.heading(f"Every agent {verb} {plural(len(same), 'criterion', 'criteria')}")
             for one in same[:most]:
-                screen.say(criterion_label(one.scenario, one.criterion, one.description), indent=2)
+                screen.line(criterion_label(one.scenario, one.criterion, one.description), indent=2)
             _print_rest(screen, len(same) - len(same[:most]), indent=2)
 
 
@@ -119,7 +119,7 @@ def _print_changes(
         shown = [change for change in changes if change.kind == kind][:limit]
         for change in shown:
             label = criterion_label(change.scenario, change.criterion, change.description)
-            screen.say((f"{change.points:5.1f} points  ", "dim"), label, indent=2)
+            screen.line((f"{change.points:5.1f} points  ", "dim"), label, indent=2)
         _print_rest(screen, counts[kind] - len(shown), indent=3)
 
 

@@ -13,7 +13,7 @@ def span(low: float | None, high: float | None, *, signed: bool = False) -> str:
     """One number, or `low to high`."""
     if low is None or high is None:
         return NOTHING
-    ends = [f"{round(end, 1) + 0:{'+' * signed}.1f}" for end in (low, high)]
+    ends = [f"{end:{'+' * signed}.1f}" if round(end, 1) else "0.0" for end in (low, high)]
     return ends[0] if abs(high - low) < 1e-6 else " to ".join(ends)
 
 

@@ -29,13 +29,17 @@ class Screen:
 
     def say(self, *parts: str | tuple[str, str], indent: int = 0) -> None:
         """Each part is text, or text and a style."""
-        styled = ((part, "") if isinstance(part, str) else part for part in parts)
-        text = Text.assemble(*((printable(words), style) for words, style in styled))
+        text = _assembled(parts)
         if indent and self.is_terminal:
             self.console.print(Padding.indent(text, indent))
         else:
             lines = (Text(" " * indent) + line for line in text.split(allow_blank=True))
             self.console.print(Text("\n").join(lines), soft_wrap=not self.is_terminal)
+
+    def line(self, *parts: str | tuple[str, str], indent: int = 0) -> None:
+        """Like `say`, but cut at the terminal's edge."""
+        text = Text(" " * indent) + _assembled(parts)
+        self.console.print(text, no_wrap=True, overflow="ellipsis")
 
     def heading(self, text: str) -> None:
         self.say()
@@ -50,3 +54,8 @@ class Screen:
         for row in rows:
             table.add_row(*(Text(one_line(c)) if isinstance(c, str) else c for c in row))
         self.console.print(table)
+
+
+def _assembled(parts: Iterable[str | tuple[str, str]]) -> Text:
+    styled = ((part, "") if isinstance(part, str) else part for part in parts)
+    return Text.assemble(*((printable(words), style) for words, style in styled))

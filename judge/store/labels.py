@@ -3,7 +3,7 @@
 import csv
 import io
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,18 +44,12 @@ class LabelFile:
         self._rows = _read_rows(path) if must_exist or path.exists() else []
 
     def match(self, verdicts: Sequence[Verdict]) -> Matched:
-        """Names match exactly or, failing that, in any letter case."""
-        loosely = defaultdict(list)
-        for verdict in verdicts if self._rows else ():
-            loosely[_loose(verdict.agent, verdict.scenario, verdict.criterion)].append(verdict)
         labels: dict[object, tuple[int, Label]] = {}
         unmatched = []
-        for line, row in self._rows:
+        for line, row, found in self._candidates(verdicts):
             if (answer := _answer(row)) is None:
                 continue
             names = _names(row)
-            found = [v for v in loosely[_loose(*names)] if _trial(row) in (None, v.trial)]
-            found = [v for v in found if (v.agent, v.scenario, v.criterion) == names] or found
             if len(found) != 1:
                 why = (
                     "could be several verdicts; add a trial column"
@@ -83,13 +77,11 @@ class LabelFile:
             labels[label.key] = (line, label)
         return Matched(labels=[label for _, label in labels.values()], unmatched=unmatched)
 
-    def save(self, key: tuple[str, str, int, str], label: Label | None) -> None:
+    def save(self, verdict: Verdict, label: Label | None, among: Sequence[Verdict]) -> None:
         """Set or remove one label. Other rows, and columns that people added, are kept."""
-        agent, scenario, trial, criterion = key
         rows, replaced = [], {}
-        for _, row in self._rows:
-            same = _loose(*_names(row)) == _loose(agent, scenario, criterion)
-            if same and _trial(row) in (None, trial):
+        for _, row, found in self._candidates(among):
+            if found == [verdict]:
                 replaced = row
             else:
                 rows.append(row)
@@ -103,6 +95,22 @@ class LabelFile:
         writer.writerows(rows)
         write_text(self.path, text.getvalue())
         self._rows = list(enumerate(rows, 2))
+
+    def _candidates(
+        self, verdicts: Sequence[Verdict]
+    ) -> Iterator[tuple[int, dict[str, str], list[Verdict]]]:
+        """Each row with the verdicts that it names exactly or, failing that, in any case."""
+        loosely = defaultdict(list)
+        for verdict in verdicts if self._rows else ():
+            loosely[_loose(verdict.agent, verdict.scenario, verdict.criterion)].append(verdict)
+        for line, row in self._rows:
+            names = _names(row)
+            found = [v for v in loosely[_loose(*names)] if _trial(row) in (None, v.trial)]
+            yield (
+                line,
+                row,
+                [v for v in found if (v.agent, v.scenario, v.criterion) == names] or found,
+            )
 
 
 def _read_rows(path: Path) -> list[tuple[int, dict[str, str]]]:
