@@ -39,7 +39,7 @@ class Price(_Section):
     input: float = Field(ge=0)
     output: float = Field(ge=0)
     cache_read: float | None = Field(None, ge=0, description="Default: the input price.")
-    cache_write: float | None = Field(None, ge=0, description="Default: the input price.")
+    cache_write: float | None = Field(None, ge=0, description="Default: 1.25 times that.")
 
 
 class Panelist(_Section):

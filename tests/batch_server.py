@@ -16,7 +16,7 @@ class BatchServer:
         self._server = server
         server.other = self._route
         self.jobs, self._files, self.cancelled = {}, {}, set()
-        self.finished = True
+        self.finished, self.finished_jobs = True, set()
         self.polled = threading.Event()
 
     @property
@@ -81,7 +81,7 @@ class BatchServer:
         return [x for x in lines if ((x["response"] or {}).get("status_code") != 200) == failed]
 
     def _state(self, job, anthropic):
-        ended = self.finished or job in self.cancelled
+        ended = self.finished or job in self.cancelled | self.finished_jobs
         done = len(self.jobs[job]) * ended
         if anthropic:
             state = {

@@ -106,3 +106,21 @@ def test_a_judge_without_a_batch_api_is_refused(simple, server):
     ran = simple.batch(*VIA, "--model", "compatible:m", "--base-url", server.url)
     assert ran.code == 2
     assert "has no Batch API" in ran.err
+
+
+def test_the_cap_holds_across_submissions_that_do_not_wait(project, batches, server, provider):
+    project.configure(model=f"{provider}:m", prices={"m": {"input": 0, "output": 1000}})
+    server.answer = lambda asked: Says(verdict().text, output=1000)
+    for _ in range(12):
+        batches.finished, submitted = False, len(batches.jobs)
+        batches.finished_jobs = set(batches.jobs)
+        if project.batch(*VIA, "--no-wait", "--max-cost", 3).code == 3:
+            break
+    assert len(batches.jobs) == submitted > 1
+    assert sum(batches.sizes) * 0.5 <= 3
+
+
+def test_a_live_run_warns_of_a_job_that_it_may_pay_for_again(project, batches):
+    batches.finished = False
+    project.batch(*VIA, "--no-wait")
+    assert "not collected: job0" in project.batch().err

@@ -130,3 +130,8 @@ def test_labels_that_are_unclear_are_refused(lenient, cli, text, words):
     ran = cli("calibrate", "run", "--labels", "mine.csv")
     assert ran.code == 2
     assert words in ran.err
+
+
+def test_labels_that_contradict_each_other_stop_a_run_before_it_spends(simple, server):
+    simple.write("run/_labels.csv", HEADER + "a,s,alpha,pass\nA,S,Alpha,fail\n")
+    assert (simple.batch().code, server.calls) == (2, [])

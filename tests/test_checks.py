@@ -60,3 +60,17 @@ def test_a_runaway_pattern_is_an_error_and_not_a_score(decide, project, monkeypa
     monkeypatch.setattr("judge.grading.checks.TIME_LIMIT_SECONDS", 0.1)
     project.submit(text="a" * 5000 + "!")
     assert decide(type="regex", pattern="^(a|aa)+$")["status"] == "error"
+
+
+def test_a_notebook_is_valid_json_though_the_judge_reads_it_as_text(decide, project):
+    project.submit(text='{"cells": []}', name="work.ipynb")
+    assert decide(type="json", files="*.ipynb")["credit"] == 1
+
+
+def test_files_that_were_left_out_leave_a_check_open(decide, project):
+    project.configure(ignore=["dist/"])
+    for name in ("dist/app.js", ".env", "inputs/x.db"):
+        project.submit(text=b"sk-1" + bytes(range(8)), name=name)
+    assert decide(type="exists", files="dist/app.js")["status"] == "cannot_assess"
+    assert decide(type="regex", pattern="sk-", negate=True)["status"] == "cannot_assess"
+    assert decide(type="exists", files="*.db")["credit"] == 0

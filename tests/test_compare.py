@@ -198,3 +198,10 @@ def test_hostile_text_stays_text_everywhere(project, server, cli):
     assert not re.search(r"<script|</script|(?<!\\)\[x|@all|\x07 \|", markdown)
     assert "]]>" in ElementTree.fromstring(junit).find(".//failure").text
     assert not any(cell.startswith("=") for row in csv.reader(table.splitlines()) for cell in row)
+
+
+def test_a_small_run_of_errors_does_not_pass_the_regression_gate(scored, cli):
+    scored(new=["EEEE"] * 5, baseline=["PPPP"] * 5)
+    assert cli("compare", "run", "--fail-on-regression").code == 3
+    scored(new=["FFFF"] * 5, baseline=["PPPP"] * 5)
+    assert "too few scenarios" in cli("compare", "run", "--fail-on-regression").err

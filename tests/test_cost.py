@@ -176,8 +176,14 @@ def test_the_pace_rises_again_when_the_limit_does(project, server):
     project.rubric(**{f"c{n}": 1 for n in range(150)})
     project.submit()
     server.answer = lambda asked: (
-        error(429, "Slow down", retry_after="0.1") if len(server.calls) == 4 else verdict()
+        error(429, "Too many tokens", retry_after="0.1") if len(server.calls) == 4 else verdict()
     )
     assert project.batch("--concurrency", 8).code == 0
     seconds = [int(asked.at) for asked in server.calls]
     assert max(map(seconds.count, seconds)) > 10
+
+
+def test_a_call_too_dear_for_the_cap_says_so_and_lets_the_others_go_on(many):
+    many.submit("a/s", "long " * 40_000)
+    assert "This call alone needs a cap of" in many.batch("--max-cost", 2).err
+    assert (many.ranges["a"], many.ranges["b"]) == ((0, 100), (100, 100))

@@ -33,6 +33,7 @@ def calls_for_beta(server):
         PASS + FAIL,
         f"```json\n{PASS}\n```\n```json\n{FAIL}\n```",
         f"<think>{PASS}",
+        f"```json\n{PASS}\n```</think> It fails.",
         f"<think>Perhaps\n```json\n{PASS}\n```",
     ],
 )

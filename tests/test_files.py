@@ -245,3 +245,30 @@ def test_documents_are_read_as_text(simple, server):
     for words in ("In a sheet", "On a slide", "In a document", "On a page"):
         assert words in server.calls[0].text
     assert list(left_out(simple)) == ["broken.docx"]
+
+
+def test_a_name_that_only_ends_like_a_grading_file_is_output(project):
+    project.rubric(x=1)
+    project.submit(name="upgrading.json")
+    project.batch()
+    assert project.ranges == {"a": (100, 100)}
+
+
+def test_no_setting_turns_an_unseen_file_into_points(simple, server):
+    simple.configure(cannot_assess="exclude")
+    simple.submit(text=PNG + bytes(4_000_000), name="chart.png")
+    server.answer = lambda asked: (
+        verdict("pass", "The report") if asked.criterion == "alpha" else verdict("fail")
+    )
+    simple.batch()
+    assert simple.ranges == {"a": (75, 100)}
+
+
+def test_what_a_label_is_about_includes_images_whichever_judge_reads_them(simple, server):
+    hashes = []
+    for content, flags in ((PNG, ()), (PNG, ("--config", "blind.yaml")), (PNG + b"x", ())):
+        simple.write("blind.yaml", "judge: {model: openai, images: false}")
+        simple.submit(text=content, name="chart.png")
+        simple.batch(*flags)
+        hashes.append(simple.verdicts[0]["hash"])
+    assert hashes[0] == hashes[1] != hashes[2]

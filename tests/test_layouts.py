@@ -106,8 +106,8 @@ def test_a_layout_pattern_finds_each_submissions_own_grading(project):
 
 def test_a_layout_that_puts_the_agent_in_the_file_name_stays_blind(project, server):
     project.rubric(x=1)
-    project.write("run/s/rival.2.md", "Work.")
-    project.batch("--layout", "{scenario}/{agent}.{trial}.md")
+    project.write("run/rival/s-rival.2.md", "Work.")
+    project.batch("--layout", "{agent}/{scenario}-{agent}.{trial}.md")
     assert (project.verdicts[0]["agent"], project.verdicts[0]["trial"]) == ("rival", 2)
     assert "rival" not in server.calls[0].text
 

@@ -225,3 +225,15 @@ def test_lint_exits_1_for_errors_and_2_for_no_rubrics(project, cli):
     assert ran.code == 1
     assert "error: the checklist is empty" in ran.out
     assert cli("lint", "nowhere").code == 2
+
+
+@pytest.mark.parametrize("column", ["Weight (%)", "Pts", "Max. Points", "Points Possible"])
+def test_a_spreadsheets_weight_column_is_recognised(project, column):
+    project.write("rubrics/s.csv", AS_CSV.replace("Points", column).replace("Name,", "Item name,"))
+    project.submit()
+    assert loaded(project) == CLEAN
+
+
+def test_a_numeric_column_that_may_be_the_weight_is_not_ignored(project, cli):
+    project.write("rubrics/s.csv", AS_CSV.replace("Points", "Importance"))
+    assert "is the column 'importance' the weight?" in cli("lint", "rubrics").out

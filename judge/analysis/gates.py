@@ -34,6 +34,6 @@ def check_gates(
             gates.failed.append(f"{pair.a} regressed. {pair.sentence}")
         elif pair.could_be_worse:
             gates.undecided.append(f"Unresolved verdicts could hide a regression of {pair.a}.")
-        elif pair.p is None:
+        elif pair.p is None or (pair.test == "sign" and pair.losses):
             gates.notes.append(f"{pair.a} has too few scenarios for a regression to show.")
     return gates

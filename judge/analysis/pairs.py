@@ -131,7 +131,10 @@ def _p_of_clearest_drop(lifts: Sequence[Lift]) -> float:
     steps = _LEVELS_TRIED if any(lift.high > lift.low for lift in lifts) else 0
     levels = (bottom + (top - bottom) * step / _LEVELS_TRIED for step in range(steps + 1))
     outcomes = ([min(max(level, lift.low), lift.high) for lift in lifts] for level in levels)
-    return min((p_value(outcome) for outcome in outcomes if mean(outcome) < 0), default=1.0)
+    drops = [outcome for outcome in outcomes if mean(outcome) < 0]
+    if steps and any(map(all_same, drops)):
+        return 0.0  # nearly equal differences are possible too, and their t is as large as any
+    return min(map(p_value, drops), default=1.0)
 
 
 def _sentence(pair: Pair) -> str:

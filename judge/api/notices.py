@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from judge.analysis.results import Results
 from judge.api.session import Session
 from judge.core.text import plural, some_of
-from judge.core.verdict import MISSING_SUBMISSION, STALE_LABEL, Verdict
+from judge.core.verdict import EMPTY_SUBMISSION, MISSING_SUBMISSION, STALE_LABEL, Verdict
 from judge.engine.plan import Outcome
 
 MOST_CAUSES = 5
@@ -15,6 +15,8 @@ MOST_CAUSES = 5
 def about_files(outcome: Outcome) -> Iterator[str]:
     for reason, files in sorted(outcome.left_out.items()):
         yield f"Left out ({reason}): {some_of(sorted(files), 3)}"
+    if empty := {str(v.submission) for v in outcome.verdicts if EMPTY_SUBMISSION in v.flags}:
+        yield f"No output, and so scored 0: {some_of(sorted(empty))}"
     if outcome.appeals:
         places = [f"{name}/{q.file}:{q.line}" for name, q in sorted(outcome.appeals.items())]
         yield f"Text that addresses the judge, so its verdicts are flagged: {some_of(places, 3)}"
@@ -27,6 +29,14 @@ def about_run(session: Session, outcome: Outcome, results: Results) -> Iterator[
         yield f"These results replace those by {earlier.judge}, whose replies stay cached."
     elif earlier and session.narrowed and earlier.hashes.prompts != summary.hashes.prompts:
         yield "The results that were kept came from other prompts. Judge the whole run to match."
+    if earlier and session.agents:
+        kept = {v.scenario for v in results.records if not session.covers(v.submission)}
+        now, then = summary.hashes.rubrics, earlier.hashes.rubrics
+        if edited := [name for name in sorted(kept) if then.get(name) not in (None, now.get(name))]:
+            yield (
+                f"The rubrics of {some_of(edited)} have changed, and the other agents' results are "
+                "from the old ones, so their scores don't compare. Run again without --agent."
+            )
     if count := sum(account.replayed_by_subject for account in outcome.accounts.values()):
         yield (
             f"{plural(count, 'replayed reply', 'replayed replies')} came from an earlier version "

@@ -13,6 +13,7 @@ from judge.engine.live import run_live
 from judge.engine.loop import run_sync
 from judge.engine.plan import Outcome
 from judge.engine.unsent import Offline, run_unsent
+from judge.llm.jobs import JobBook
 
 if TYPE_CHECKING:
     from judge.analysis.results import Results
@@ -106,6 +107,13 @@ def _execute(session: Session, via: str) -> Outcome:
         outcome = run_sync(BatchRun(plan, listener).run(wait=True))
         assert isinstance(outcome, Outcome)
         return outcome
+    judges = set(map(str, plan.judges.models))
+    jobs = JobBook(plan.memory.cache.folder).read()
+    if waiting := [job.id for job in jobs if job.judge in judges and not job.counted]:
+        listener.warn(
+            f"This judge has batch jobs that are not collected: {', '.join(waiting)}. If they are "
+            "for this run, press Ctrl-C and add --via batch-api, or their calls are paid for twice."
+        )
     if any(model.is_local for model in plan.judges.models):
         found = run_sync(forecast(plan))
         if not total(found.most).calls:

@@ -11,6 +11,7 @@ from judge.config import Settings, folders_near, load_settings
 from judge.core.errors import InputError, StorageError
 from judge.core.listener import Listener
 from judge.core.submission import Names, SubmissionId, as_names
+from judge.core.verdict import missing
 from judge.engine.judges import Judges
 from judge.engine.plan import Plan
 from judge.grading.prompt import Prompts
@@ -86,6 +87,9 @@ def open_session(
     out = settings.out or run / results.DEFAULT_FOLDER
     earlier = _earlier_summary(out, run, judges.name, narrowed=bool(agents or scenarios))
     label_file, replay = labels.LabelFile(run / labels.FILE_NAME), Replay(run, record=record)
+    label_file.match(  # rows that contradict each other are found now, and not after the calls
+        missing(job.submission.id, c.name, "", "", 0) for job in jobs for c in job.rubric.criteria
+    )
     with ExitStack() as stack:
         try:
             cache = stack.enter_context(closing(ReplyCache(settings.cache_dir or default_folder())))

@@ -48,6 +48,8 @@ class File:
     text: str = ""
     image: Image | None = None
     note: str = ""
+    from_json: bool = False
+    """The text is a rendering of valid JSON."""
 
     @cached_property
     def digest(self) -> str:
@@ -62,15 +64,18 @@ class File:
 class LeftOut:
     file: str
     reason: str
-    kind: Literal["skipped", "hidden", "unreadable", "unseen"] = "skipped"
+    kind: Literal["skipped", "hidden", "withheld", "unreadable", "unseen"] = "skipped"
     """skipped: not work to grade. hidden: the same, and the judge must not hear of it.
-    unreadable: work that has no text. unseen: work that we failed to show, so it may decide."""
+    withheld: a likely secret. unreadable: work that has no text.
+    unseen: work that we failed to show, so it may decide."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Contents:
     files: tuple[File, ...] = ()
     left_out: tuple[LeftOut, ...] = ()
+    work_digest: str = ""
+    """Of the agent's work, with the images that a judge may not be shown."""
 
     @cached_property
     def digest(self) -> str:

@@ -88,6 +88,7 @@ class BatchRun:
         jobs = self._saved_jobs()
         for _, job in jobs:
             self._listener.note(f"Picking up batch job {job.id}.")
+            self._spent = max(self._spent, job.spent_before_usd)
         submitted = {call for _, job in jobs for call in job.calls}
         for model, tray in self._trays.items():
             calls = [call for call in tray.wanted.values() if call.id not in submitted]
@@ -129,7 +130,11 @@ class BatchRun:
                 break
             reserved = sum(worst_case(call, self._plan.tariffs[model]) for call in part)
             job = SavedJob(
-                id=job_id, judge=str(model), calls=[c.id for c in part], reserved_usd=reserved
+                id=job_id,
+                judge=str(model),
+                calls=[c.id for c in part],
+                reserved_usd=reserved,
+                spent_before_usd=self._spent,
             )
             # Said first, so that the id is known even if the disk is full.
             self._listener.note(f"Submitted batch job {job_id}: {plural(len(part), 'call')}.")
@@ -180,7 +185,7 @@ class BatchRun:
                     continue  # the user stopped it, so it is simply submitted anew
                 reply = replace(reply, detail=f"In batch job {job.id}: {reply.detail}")
             self._trays[model].replies[call] = reply
-        job.counted = True
+        job.counted, job.spent_before_usd = True, self._spent
         job.calls = [call for call in job.calls if call in self._trays[model].replies]
         self._book.save(job)
         self._collected.append((model, job))
@@ -188,10 +193,15 @@ class BatchRun:
     def _forget_collected(self) -> None:
         """Failed items thus go out again. Paid replies that went unused stay noted."""
         for model, job in self._collected:
-            tray, cache = self._trays[model], self._plan.memory.cache
+            tray = self._trays[model]
             unused = (call for call in job.calls if call not in tray.used)
-            job.calls = [c for c in unused if not tray.replies[c].fault and not cache.get(c)]
+            job.calls = [call for call in unused if not tray.replies[call].fault]
             self._book.save(job)
+        for job in self._book.read():
+            if job.counted:
+                job.calls = [call for call in job.calls if not self._plan.memory.cache.get(call)]
+                job.spent_before_usd = 0
+                self._book.save(job)
 
     def _api(self, model: Model) -> BatchApi:
         if not self._apis:

@@ -22,7 +22,7 @@ def worst_case(call: Call, tariff: Tariff, prefix_tokens: int | None = None) -> 
 
 
 def cap_reached(cap: float) -> str:
-    return f"The cost cap of ${cap:g} was reached. Run the same command again to go on."
+    return f"The cost cap of ${cap:g} was reached. Run again to go on, or raise --max-cost."
 
 
 class Budget:

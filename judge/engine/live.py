@@ -1,6 +1,7 @@
 """Send calls as they come up: paced, retried, capped, and in an order that keeps prefixes warm."""
 
 import asyncio
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -135,11 +136,14 @@ class LiveSender:
         shorter = min(call.max_tokens, max(SHORTEST_CAP_TOKENS, self._longest_output))
         for attempt in (call, replace(call, max_tokens=shorter)):
             reserved = worst_case(attempt, self._tariff, lane.prefix_tokens)
-            if not self.out_of_money and await self._budget.reserve(reserved):
+            if await self._budget.reserve(reserved):
                 break
         else:
             self.out_of_money = True
-            return Reply(fault=Fault.UNSENT, detail=f"Not sent. {cap_reached(self._budget.cap)}")
+            why = cap_reached(self._budget.cap)
+            if reserved > self._budget.cap:
+                why = f"This call alone needs a cap of ${math.ceil(reserved * 100) / 100:.2f}."
+            return Reply(fault=Fault.UNSENT, detail=f"Not sent. {why}")
         cost = reserved
         try:
             reply = await self._attempt(attempt, lane)

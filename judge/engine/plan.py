@@ -12,6 +12,7 @@ from judge.core.text import digest, some_of
 from judge.core.verdict import (
     ADDRESSES_JUDGE,
     EMPTY_SUBMISSION,
+    PARTLY_READ,
     Decision,
     Quote,
     Verdict,
@@ -182,7 +183,10 @@ class Pass:
     def _verdict(
         self, name: SubmissionId, criterion: Criterion, decision: Decision, case: Case
     ) -> Verdict:
-        status, credit = standing(decision.verdict, self._plan.settings.cannot_assess)
+        # What went unread is our shortfall, which no setting may turn into points won or lost.
+        unread = PARTLY_READ in decision.flags
+        counts_as = "unresolved" if unread else self._plan.settings.cannot_assess
+        status, credit = standing(decision.verdict, counts_as)
         return Verdict(
             agent=name.agent,
             scenario=name.scenario,
@@ -204,7 +208,8 @@ class Pass:
             left_out=case.omissions + decision.left_out,
             votes=decision.votes,
             # The letter keeps a spreadsheet from reading it as a number.
-            hash="h" + digest(criterion.name, criterion.description, case.text_digest)[:15],
+            hash="h"
+            + digest(criterion.name, criterion.description, case.contents.work_digest)[:15],
         )
 
     def _advance(self, verdicts: int) -> None:
@@ -216,7 +221,7 @@ def _without_work(contents: Contents) -> Decision | None:
     """The decision for every criterion when there is nothing to show a judge."""
     if any(file.image or file.text.strip() for file in contents.work):
         return None
-    unread = [x for x in contents.left_out if x.kind in ("unreadable", "unseen")]
+    unread = [x for x in contents.left_out if x.kind not in ("skipped", "hidden")]
     if not unread:
         explanation = "The submission has no output."
         return Decision(
@@ -224,4 +229,6 @@ def _without_work(contents: Contents) -> Decision | None:
         )
     names = some_of([f"{item.file} ({item.reason})" for item in unread], 3)
     explanation = f"None of the output could be read: {names}."
-    return Decision(verdict="cannot_assess", explanation=explanation, decided_by="check")
+    return Decision(
+        verdict="cannot_assess", explanation=explanation, flags=(PARTLY_READ,), decided_by="check"
+    )

@@ -44,11 +44,6 @@ class Case:
         return digest(self.rubric.context, self.rubric.task)[:12]
 
     @cached_property
-    def text_digest(self) -> str:
-        """Of the agent's text, which is the same whichever judge reads it."""
-        return digest(*(file.digest for file in self.contents.work if not file.image))
-
-    @cached_property
     def omissions(self) -> tuple[Omission, ...]:
         ordered = sorted(self.contents.left_out, key=lambda item: item.kind != "unseen")
         return shortened([Omission(file=item.file, reason=item.reason) for item in ordered])

@@ -17,6 +17,7 @@ from judge.core.verdict import PARTLY_READ, Decision, Quote
 TIME_LIMIT_SECONDS = 2.0
 MOST_QUOTES = 5
 
+_SEARCHES = ("exists", "contains", "regex", "headings")
 _HEADING_OR_CODE = re.compile(
     r"^ {0,3}(?:(?P<code>```|~~~)|#{1,6}[ \t].*|\*\*[^*\n]+\*\*:?[ \t]*$"
     r"|\w.*(?=\n(?:={3,}|-{3,})$))",
@@ -57,19 +58,25 @@ def run_check(criterion: Criterion, contents: Contents) -> Decision:
         return not globs or any(map(matcher(globs), (path, path.removeprefix("outputs/"))))
 
     files = [f for f in contents.work if chosen(f.path) and (globs or f.role == "output")]
-    unshown = [x for x in contents.left_out if x.kind != "hidden" and chosen(x.file)]
+    left_out = [
+        x for x in contents.left_out if x.kind != "hidden" and not x.file.startswith("inputs/")
+    ]
+    unshown = [x for x in left_out if chosen(x.file)]
+    # Folders that were skipped, and that a glob leads into.
+    unseen = [x for x in left_out if x not in unshown and any(g.startswith(x.file) for g in globs)]
+    result: _Result | None
     if check.type == "exists":
-        return _decision(check, _exists([f.path for f in files] + [x.file for x in unshown], globs))
-    files = [file for file in files if not file.image]
-    try:
-        result = _TESTS[check.type](check, files) if files else None
-    except TimeoutError:
-        error = f"The check's pattern ran past {TIME_LIMIT_SECONDS:g} s. Simplify it."
-        return Decision(error=error, decided_by="check")
-    # More text can't take back a match, but it can change any other result.
-    final = result is not None and result.holds and check.type in ("contains", "regex", "headings")
-    unseen = [x for x in unshown if x.kind == "unseen" or (globs and x.kind == "unreadable")]
-    if unseen and not final:
+        result = _exists([file.path for file in files] + [x.file for x in unshown], globs)
+    else:
+        unseen += [x for x in unshown if globs or x.kind in ("unseen", "withheld")]
+        files = [file for file in files if not file.image]
+        try:
+            result = _TESTS[check.type](check, files) if files else None
+        except TimeoutError:
+            error = f"The check's pattern ran past {TIME_LIMIT_SECONDS:g} s. Simplify it."
+            return Decision(error=error, decided_by="check")
+    # More files can't take back a match, but they can change any other result.
+    if unseen and not (result and result.holds and check.type in _SEARCHES):
         names = some_of([f"{item.file} ({item.reason})" for item in unseen], 3)
         return Decision(
             verdict="cannot_assess",
@@ -80,10 +87,6 @@ def run_check(criterion: Criterion, contents: Contents) -> Decision:
     if result is None:  # even if negated: missing output earns nothing
         explanation = f"There is no {' or '.join(globs) or 'output'} to check."
         return Decision(verdict="fail", explanation=explanation, decided_by="check")
-    return _decision(check, result)
-
-
-def _decision(check: Check, result: _Result) -> Decision:
     return Decision(
         verdict="pass" if result.holds != check.negate else "fail",
         explanation=result.explanation,
@@ -171,7 +174,7 @@ def _json(check: Check, files: list[File]) -> _Result:
     def refuse(constant: str) -> NoReturn:
         raise ValueError(f"{constant} is not JSON")
 
-    for file in files:
+    for file in (file for file in files if not file.from_json):
         try:
             json.loads(file.text, parse_constant=refuse, parse_int=str)
         except (ValueError, RecursionError) as error:

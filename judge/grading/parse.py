@@ -15,7 +15,7 @@ from judge.llm.calls import Schema
 from judge.llm.client import InvalidReplyError
 
 _Text = Annotated[str, AfterValidator(well_formed)]
-_FENCED = re.compile(r"(?s)[^{}`]*```(?:json|JSON)?(.*)```[^{}`]*")
+_FENCED = re.compile(r"(?s)[^{}`<]*```(?:json|JSON)?(.*)```[^{}`<]*")
 _STRING = {"type": "string"}
 _ABOUT_THE_WORK = r"^The (output|transcript) [^\n]{5,300}$"  # or it restates the criterion
 # Asked for its verdict first, the embedded model fails too readily, and says not_applicable when

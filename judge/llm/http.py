@@ -97,10 +97,10 @@ def interpret(status: int, body: Any, parse: Parser) -> Reply:
 def _classify(status: int, text: str) -> Fault:
     if status == 402 or _NO_MONEY.search(text):
         return Fault.FATAL
+    if status == 429:  # one call can be more than a whole minute's tokens
+        return Fault.TOO_LONG if "request too large" in text else Fault.RATE_LIMITED
     if status == 413 or _TOO_LONG.search(text):
         return Fault.TOO_LONG
-    if status == 429:
-        return Fault.RATE_LIMITED
     if status in (200, 400, 403) and _FILTERED.search(text):
         return Fault.REFUSED
     if status == 400 and _BAD_IMAGE.search(text):

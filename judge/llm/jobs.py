@@ -19,6 +19,8 @@ class SavedJob:
     calls: list[str]
     """Call ids, which hash the model, the server and the prompt."""
     reserved_usd: float
+    spent_before_usd: float = 0.0
+    """By the rounds that led up to it, so that a cap holds across --no-wait and crashes."""
     counted: bool = False
     """A run has already reported its cost."""
     cancelled: bool = False

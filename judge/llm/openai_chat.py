@@ -85,6 +85,9 @@ def request_body(model: Model, call: Call) -> dict[str, Any]:
 
 
 def parse_reply(body: dict[str, Any]) -> Reply:
+    usage = _usage(body.get("usage"))
+    if usage and not body.get("choices"):
+        return Reply(fault=Fault.TRANSIENT, detail="HTTP 200 with no choices", usage=usage)
     choice = body["choices"][0]
     message, ending = choice.get("message") or {}, choice.get("finish_reason")
     text = message.get("content") or ""
@@ -92,7 +95,6 @@ def parse_reply(body: dict[str, Any]) -> Reply:
         text = "".join(part["text"] for part in text if part.get("type") == "text")
     if not isinstance(text, str):
         raise TypeError(text)
-    usage = _usage(body.get("usage"))
     if refusal := message.get("refusal"):
         return Reply(text=str(refusal), fault=Fault.REFUSED, detail="refusal", usage=usage)
     fault = _FAULTS.get(ending)
@@ -124,8 +126,8 @@ def _was_truncated(call: Call, tokens_read: int) -> bool:
     estimate = call.estimated_tokens
     if not tokens_read or estimate < _SMALLEST_CONTEXT or tokens_read > estimate * 0.9:
         return False
-    if tokens_read > _SMALLEST_CONTEXT - 8 and (tokens_read + 8) % 1024 <= 10:
-        return True  # it stopped at a round size
+    if any(-8 <= tokens_read - (_SMALLEST_CONTEXT << n) <= 2 for n in range(8)):
+        return True  # it stopped at a usual size of context
     # Bytes mislead on padded tables, but a word is never less than a token.
     return (
         estimate > 2 * _SMALLEST_CONTEXT

@@ -24,7 +24,7 @@ class Tariff:
         if price is None:
             return None
         read = price.input if price.cache_read is None else price.cache_read
-        write = price.input if price.cache_write is None else price.cache_write
+        write = price.input * 1.25 if price.cache_write is None else price.cache_write
         fresh = max(0, usage.input - usage.cache_read - usage.cache_write)
         millionths = fresh * price.input + usage.output * price.output
         millionths += usage.cache_read * read + usage.cache_write * write

@@ -20,7 +20,7 @@ _LIST = ("checklist", "criteria", "dimensions", "assertions", "expectations", "i
 _NAME = ("name", "id", "title")
 _DESCRIPTION = ("description", "requirement", "expectation", "assertion")
 _EITHER = ("criterion", "criteria", "item", "text")
-_WEIGHT = ("max_score", "weight", "points", "max_points", "maxscore", "score", "marks")
+_WEIGHT = ("max_score", "weight", "points", "max_points", "maxscore", "score", "marks", "pts")
 _TOTAL = ("total", "total_points", "total_score", "max_score", "max_points")
 
 
@@ -177,17 +177,35 @@ def _declared_total(top: dict[str, Any]) -> float | None:
 
 def _from_table(text: str) -> dict[str, Any]:
     texts = {*_NAME, *_DESCRIPTION, *_EITHER, "check"}
-    known = {*texts, *_WEIGHT, "category"}
+
+    def is_header(keys: list[str], fewest: int) -> bool:
+        columns = set(map(_column, keys))
+        return bool(texts & columns) and len(columns & {*texts, *_WEIGHT, "category"}) >= fewest
+
     # A title row can be the one word "Criteria", so a header with two known columns goes first.
-    rows = parse_table(text, lambda keys: len(known & set(keys)) > 1 and bool(texts & set(keys)))
+    rows = parse_table(text, lambda keys: is_header(keys, 2))
     if rows is None:
-        rows = parse_table(text, lambda keys: bool(texts & set(keys)))
+        rows = parse_table(text, lambda keys: is_header(keys, 1))
     if rows is None:
         raise ValueError("no header row found. Name the columns name, description and max_score")
-    items = [row for _, row in rows]
+    items = [{_column(key): cell for key, cell in row.items()} | row for _, row in rows]
+    for key in items[0].keys() - texts - {"", "category"} if items else ():
+        cells = [item.get(key, "") for item in items]
+        numbered = cells == [str(number + 1) for number in range(len(cells))]
+        numeric = all(re.fullmatch(r"[+-]?[\d.,]+%?", cell) for cell in cells)
+        if numeric and not numbered and not _has_weight(items[0]):
+            raise ValueError(f"is the column {key!r} the weight? Call it max_score, or remove it")
     last = (
         [cell.lower() for key, cell in items[-1].items() if cell and key in texts] if rows else []
     )
     if len(last) == 1 and re.fullmatch(r"(grand )?(totals?|sum)( points| score)?:?", last[0]):
         return {"checklist": items[:-1], "total": _first(items[-1], _WEIGHT)}
     return {"checklist": items}
+
+
+def _column(key: str) -> str:
+    """`Weight (%)`, `Max. Points` and `Criterion name` stand for keys that we know."""
+    words = set(re.findall(r"[a-z]+", key))
+    if words & {"weight", "weighting", "points", "pts", "marks"} or {"max", "score"} <= words:
+        return "weight"
+    return next((known for known in ("description", "name") if known in words), key)

@@ -9,8 +9,8 @@ from pathlib import Path, PurePosixPath
 
 from judge.core.globs import matcher
 from judge.core.submission import Contents, File, LeftOut, Role, Submission
-from judge.core.text import file_name
-from judge.loading.readers import MAX_FILE_BYTES, UnreadableError, read
+from judge.core.text import digest, file_name
+from judge.loading.readers import MAX_FILE_BYTES, RenderedJson, UnreadableError, read
 
 MAX_FILES = 20_000
 MAX_SUBMISSION_BYTES = 200_000_000
@@ -23,7 +23,7 @@ _TOOL_FOLDERS = {
 }
 _SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep", ".git"}
 _EARLIER_GRADES = re.compile(
-    r"(?i).*grading\.json|eval_metadata\.json|_replay\.jsonl|_labels\.csv|_judge"
+    r"(?i)(.*[-_. ])?grading\.json|eval_metadata\.json|_replay\.jsonl|_labels\.csv|_judge"
 )
 _SECRET = re.compile(
     r"(?i)\.env(?!.*\.(example|sample|template|dist)$)(\..*)?|.+\.(pem|key|p12|pfx)"
@@ -53,10 +53,13 @@ def read_submission(submission: Submission, given: tuple[File, ...], rules: File
         own = read_folder(submission.path, rules, in_workspace=submission.in_workspace)
     else:
         name = file_name(submission.path.name)
-        if submission.id.agent != submission.path.parent.name and submission.id.agent in name:
+        agent, scenario, _ = submission.id
+        if re.search(rf"(?<![^\W_]){re.escape(agent)}(?![^\W_])", name.replace(scenario, "", 1)):
             name = "output" + submission.path.suffix  # judging is blind
         own = _read_all([(name, submission.path)], rules, in_workspace=False)
-    return _within_image_limits(_with_inputs(own, given), rules)
+    contents = _with_inputs(own, given)
+    work_digest = digest(*(file.digest for file in contents.work))
+    return replace(_within_image_limits(contents, rules), work_digest=work_digest)
 
 
 def read_folder(folder: Path, rules: FileRules, *, in_workspace: bool = False) -> Contents:
@@ -125,7 +128,7 @@ def _read_one(name: str, path: Path, rules: FileRules, in_workspace: bool) -> Fi
     if rules.ignore and matcher(rules.ignore)(name):
         return LeftOut(file=name, reason="ignored by the config")
     if _SECRET.fullmatch(path.name) and not matcher(rules.allow_secrets)(name):
-        return LeftOut(file=name, reason="withheld as a likely secret", kind="unreadable")
+        return LeftOut(file=name, reason="withheld as a likely secret", kind="withheld")
     try:
         content = read(name, _regular_bytes(path), transcript=role == "transcript")
     except UnreadableError as error:
@@ -134,7 +137,9 @@ def _read_one(name: str, path: Path, rules: FileRules, in_workspace: bool) -> Fi
     except OSError as error:
         return LeftOut(file=name, reason=str(error.strerror), kind="unseen")
     if isinstance(content, str):
-        return File(path=name, role=role, text=content)
+        return File(
+            path=name, role=role, text=str(content), from_json=isinstance(content, RenderedJson)
+        )
     return File(path=name, role=role, image=content)
 
 
@@ -187,12 +192,13 @@ def _within_image_limits(contents: Contents, rules: FileRules) -> Contents:
     for file in contents.files:
         if file.image:
             images, size = images + 1, size + len(file.image.base64)
-            if not rules.images or images > MAX_IMAGES or size > MAX_IMAGES_BASE64:
-                reason = f"past the limit of {MAX_IMAGES} images or 15 MB of them"
-                reason = reason if rules.images else "an image, and this judge takes none"
+            if not rules.images:
+                reason = "an image, and this judge takes none"
                 left_out.append(LeftOut(file=file.path, reason=reason, kind="unreadable"))
                 continue
+            if images > MAX_IMAGES or size > MAX_IMAGES_BASE64:
+                reason = f"past the limit of {MAX_IMAGES} images or 15 MB of them"
+                left_out.append(LeftOut(file=file.path, reason=reason, kind="unseen"))
+                continue
         files.append(file)
-    if len(files) == len(contents.files):
-        return contents
     return Contents(files=tuple(files), left_out=tuple(left_out))

@@ -19,7 +19,7 @@ EXPECTED = """The expected layout is one of:
 Describe any other with --layout, as in --layout '{agent}/eval-{scenario}-output.md'"""
 
 _TRIAL = re.compile(r"(?i)(?:trial|run)[-_]?(\d{1,9})")
-_NOT_SUBMISSIONS = re.compile(r"(?i)thumbs\.db|desktop\.ini|.*grading\.json|node_modules")
+_NOT_SUBMISSIONS = re.compile(r"(?i)thumbs\.db|desktop\.ini|(.*[-_. ])?grading\.json|node_modules")
 
 
 def find_submissions(

@@ -29,6 +29,10 @@ _CONVERTERS = {
 _NOISE = {"uuid", "parentUuid", "sessionId", "session_id", "requestId", "signature", "usage"}
 
 
+class RenderedJson(str):
+    """Text made from a file that was valid JSON."""
+
+
 class UnreadableError(Exception):
     def __init__(self, reason: str, kind: Literal["unreadable", "unseen"] = "unreadable") -> None:
         super().__init__(reason)
@@ -39,7 +43,7 @@ def read(name: str, data: bytes, *, transcript: bool) -> str | Image:
     suffix = PurePosixPath(name).suffix.lower()
     if media_type := _image_type(data):
         if len(data) > MAX_IMAGE_BYTES:
-            raise UnreadableError("an image over the limit of 3.75 MB")
+            raise UnreadableError("an image over the limit of 3.75 MB", "unseen")
         return Image(media_type=media_type, base64=base64.b64encode(data).decode())
     if suffix in _CONVERTERS:
         return _document(data, suffix)
@@ -48,9 +52,9 @@ def read(name: str, data: bytes, *, transcript: bool) -> str | Image:
         raise UnreadableError("binary")
     try:
         if suffix == ".ipynb":
-            return well_formed(_notebook(json.loads(text)))
+            return RenderedJson(well_formed(_notebook(json.loads(text))))
         if transcript and suffix == ".json":
-            return well_formed(_compact(json.loads(text)))
+            return RenderedJson(well_formed(_compact(json.loads(text))))
         if transcript and suffix in (".jsonl", ".ndjson"):
             return well_formed("\n".join(map(_compact_line, text.split("\n"))))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):

@@ -52,7 +52,7 @@ class SavedCriteria:
         place = submission.path
         assert place is not None
         if submission.in_workspace:
-            yield from sorted(place.glob(f"*{ending}"))
+            yield from _ending_in(place, ending)
             return
         agent, scenario, trial = submission.id
         own_folder = {agent, scenario} <= {*place.parent.relative_to(self._run).parts} or all(
@@ -60,7 +60,7 @@ class SavedCriteria:
         )
         words = set(_words(place.stem))
         needed = words & {*_words(agent), *_words(scenario), str(trial)}
-        for path in sorted(place.parent.glob(f"*{ending}")):
+        for path in _ending_in(place.parent, ending):
             theirs = set(_words(path.name.removesuffix(ending)))
             if (own_folder and not theirs) or (theirs and needed <= theirs <= words):
                 yield path
@@ -80,6 +80,10 @@ class SavedCriteria:
             if found := _opened(p for pattern in patterns for p in sorted(folder.glob(pattern))):
                 return found
         return []
+
+
+def _ending_in(folder: Path, ending: str) -> list[Path]:
+    return [*folder.glob(ending), *sorted(folder.glob(f"*[-_. ]{ending}"))]
 
 
 def _words(name: str) -> list[str]:

@@ -3,7 +3,7 @@
 import csv
 import io
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,7 +43,7 @@ class LabelFile:
         self.path = path
         self._rows = _read_rows(path) if must_exist or path.exists() else []
 
-    def match(self, verdicts: Sequence[Verdict]) -> Matched:
+    def match(self, verdicts: Iterable[Verdict]) -> Matched:
         labels: dict[object, tuple[int, Label]] = {}
         unmatched = []
         for line, row, found in self._candidates(verdicts):
@@ -77,7 +77,7 @@ class LabelFile:
             labels[label.key] = (line, label)
         return Matched(labels=[label for _, label in labels.values()], unmatched=unmatched)
 
-    def save(self, verdict: Verdict, label: Label | None, among: Sequence[Verdict]) -> None:
+    def save(self, verdict: Verdict, label: Label | None, among: Iterable[Verdict]) -> None:
         """Set or remove one label. Other rows, and columns that people added, are kept."""
         rows, replaced = [], {}
         for _, row, found in self._candidates(among):
@@ -97,7 +97,7 @@ class LabelFile:
         self._rows = list(enumerate(rows, 2))
 
     def _candidates(
-        self, verdicts: Sequence[Verdict]
+        self, verdicts: Iterable[Verdict]
     ) -> Iterator[tuple[int, dict[str, str], list[Verdict]]]:
         """Each row with the verdicts that it names exactly or, failing that, in any case."""
         loosely = defaultdict(list)
