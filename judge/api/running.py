@@ -1,5 +1,7 @@
 """Score a run, or say what scoring it would take."""
 
+import importlib
+import threading
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from judge.analysis.results import Results
 
 WAYS = ("live", "batch-api", "ray")
+PRELOAD_AFTER_SECONDS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,7 +126,19 @@ def _execute(session: Session, via: str) -> Outcome:
         from judge.engine.ray_workers import run_on_ray
 
         return run_on_ray(plan, listener)
-    return run_sync(run_live(plan, listener))
+    # A long run mostly waits, which is the time to load what its results will need.
+    preload = threading.Timer(PRELOAD_AFTER_SECONDS, _import_analysis)
+    preload.start()
+    try:
+        return run_sync(run_live(plan, listener))
+    finally:
+        preload.cancel()
+        preload.join()
+
+
+def _import_analysis() -> None:
+    for module in ("judge.api.saving", "scipy.special"):
+        importlib.import_module(module)
 
 
 def _finish(session: Session, outcome: Outcome) -> "Results":

@@ -20,9 +20,11 @@ FIRST_BURST = 10  # calls in flight at the start; each answer adds one
 SHORTEST_PAUSE = 0.05
 LONGEST_HEADER_WAIT = 60.0  # past this, a 429 can say how long the wait really is
 WINDOW_MARGIN = 0.02  # for calls that arrive sooner after one another than they left
-BURST_SHARE = 0.2
-WINDOWS_BETWEEN_PROBES = 3
-HISTORY_SECONDS = 300.0
+BURST_SHARE = 0.1  # of a window, over which its quota is spread
+LONGEST_WINDOW = 60.0
+SECONDS_BETWEEN_PROBES = 4.0
+STRAY_REFUSALS = 30
+HISTORY_SECONDS = 200.0
 
 
 @dataclass(slots=True)
@@ -63,7 +65,7 @@ class Limiter:
         self._sent: deque[Ticket] = deque()
         self._next_at = self._paused_until = 0.0
         self._refused_at: float | None = None
-        self._refusals_in_a_row = 0
+        self._refusals = self._refusals_in_a_row = 0
         self._window, self._quota = 1.0, 0
         self._probe_at, self._probes, self._probes_in_flight = 0.0, 1, 0
 
@@ -109,9 +111,14 @@ class Limiter:
         if retry_after is None:
             retry_after = min(2.0 ** (self._refusals_in_a_row - 1), 30.0)
         self._paused_until = max(self._paused_until, now + max(retry_after, SHORTEST_PAUSE))
-        if retry_after > SHORTEST_PAUSE:
-            self._window = max(self._window, min(retry_after, 60.0))
-            self._refused_at = self._refused_at or ticket.sent_at
+        self._refusals += 1
+        if not retry_after and self._refusals < STRAY_REFUSALS:
+            return  # "try again at once" is no rate limit, unless it keeps coming
+        window = retry_after
+        if retry_after > 2 and not self._quota and self._sent:
+            window += ticket.sent_at - self._sent[0].sent_at  # the wait is only the window's rest
+        self._window = max(self._window, min(window, LONGEST_WINDOW))
+        self._refused_at = self._refused_at or ticket.sent_at
 
     def _learn_quota(self, refused_at: float, now: float) -> None:
         """After the pause, when every refusal from before it has come back."""
@@ -119,7 +126,7 @@ class Limiter:
         self._sent = deque(ticket for ticket in self._sent if not ticket.refused)
         if accepted := sum(ticket.sent_at > refused_at - self._window for ticket in self._sent):
             self._quota = max(accepted, self._quota // 2)
-            self._probe_at, self._probes = now + WINDOWS_BETWEEN_PROBES * self._window, 1
+            self._probe_at, self._probes = now + SECONDS_BETWEEN_PROBES, 1
 
     def _admit(self) -> None:
         if self._timer:
@@ -161,7 +168,7 @@ class Limiter:
         return ready
 
     def _may_probe(self, now: float) -> bool:
-        just_sent = now - self._sent[-1].sent_at < self._window * BURST_SHARE * 1.5
+        just_sent = now - self._sent[-1].sent_at < self._window * BURST_SHARE * 2
         due = now >= self._probe_at and (just_sent or self._probes > 1)
         return due and self._probes_in_flight < self._probes
 
