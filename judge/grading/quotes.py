@@ -47,7 +47,8 @@ class QuoteFinder:
         text, exact = self._excerpts[number].text, quote.strip()
         if exact and (start := text.find(exact)) >= 0:
             return start, start + len(exact)
-        wanted = _IGNORED.sub("", quote).removeprefix("...").removesuffix("...").strip("\u2026")
+        # Models also add an ellipsis, or end a quote with a full stop of their own.
+        wanted = _IGNORED.sub("", quote).strip(".\u2026")
         if number not in self._bare:
             self._bare[number] = _IGNORED.sub("", text)
         if not wanted or (start := self._bare[number].find(wanted)) < 0:

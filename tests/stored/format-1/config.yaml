@@ -1,0 +1,5 @@
+judge:
+  model: local
+  out: results
+  cannot_assess: fail
+  ignore: ["*.lock"]
