@@ -45,7 +45,7 @@ class Judges:
         return f"{name}, escalating to {self.stronger}" if self.stronger else name
 
     def grader(self, clients: Mapping[Model, Client], settings: Settings) -> Grader:
-        reply_format = ReplyFormat(partial=settings.partial)
+        reply_format = ReplyFormat(partial=settings.partial, group=settings.group)
 
         def asking(model: Model, vote: int) -> Grader:
             return ModelGrader(

@@ -42,13 +42,15 @@ class Ruling(BaseModel):
 
 
 class ReplyFormat:
-    def __init__(self, *, partial: bool) -> None:
+    def __init__(self, *, partial: bool, group: int = 1) -> None:
         self._answers = [answer for answer in ANSWERS if partial or answer != "partial"]
         self.single = Schema(portable=self._portable(), bounded=self._bounded(), leaning=_LEANING)
         number = {"criterion": {"type": "integer"}}
         self.grouped = Schema(
             portable=_object(verdicts={"type": "array", "items": self._portable(**number)}),
-            bounded=_object(verdicts={"type": "array", "items": self._bounded(**number)}),
+            bounded=_object(
+                verdicts={"type": "array", "items": self._bounded(**number), "maxItems": group}
+            ),
             leaning=_LEANING,
         )
 
