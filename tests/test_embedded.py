@@ -2,6 +2,7 @@
 
 import os
 import pty
+import select
 import subprocess
 import time
 from pathlib import Path
@@ -59,12 +60,13 @@ def test_on_a_terminal_it_asks_before_downloading(simple):
     command = simple.command("--model", "local")
     with subprocess.Popen(command, stdin=theirs, stderr=theirs) as process:
         shown = b""
-        while b"[y/N]" not in shown:
+        while b"[y/N]" not in shown and select.select([ours], [], [], 60)[0]:
             shown += os.read(ours, 4096)
         os.write(ours, b"n\n")
     os.close(ours)
     os.close(theirs)
     assert b"6.2 GB" in shown
+    assert b"[y/N]" in shown
     assert (process.returncode, list(simple.root.rglob("*.gguf"))) == (2, [])
 
 

@@ -43,9 +43,10 @@ class ConsoleListener(Listener):
         if self._yes or not (sys.stdin and sys.stdin.isatty() and self._screen.is_terminal):
             return True
         try:
-            return self._screen.console.input("Go on? [y/N] ").strip().lower() in ("y", "yes")
+            answer = self._screen.console.input("Go on? [y/N] ", markup=False)
         except EOFError:
             return False
+        return answer.strip().lower() in ("y", "yes")
 
     def progress(self, what: str, done: int, total: int) -> None:
         now = monotonic()
