@@ -121,7 +121,7 @@ def test_without_the_local_extra_the_error_gives_the_install_command(simple, mon
     [
         ("report.md", "it's  done", 3, "it\u2019s\ndone"),
         ("wrong.md", "Second line", 2, None),
-        ("report.md", "Second line.", 2, "Second line"),
+        ("report.md", "second line.", 2, "Second line"),
         ("report.md", '"a bold claim"', 5, "a **bold** claim"),
     ],
 )

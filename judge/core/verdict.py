@@ -25,8 +25,8 @@ MISSING_SUBMISSION = "missing_submission"
 STALE_LABEL = "stale_label"
 
 WEAK_JUDGE = (
-    "The embedded judge is weak: it gets about one verdict in four wrong. For scores to rely on, "
-    "name a hosted one with --model openai or --model anthropic."
+    "The embedded judge is weak: a quarter or more of its verdicts are wrong. For scores to rely "
+    "on, name a hosted one with --model openai or --model anthropic."
 )
 
 

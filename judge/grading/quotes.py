@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from judge.core.verdict import Quote
 from judge.grading.select import Excerpt
 
-# What models change when they copy: spacing, quote marks, and Markdown's code and bold marks.
+# What models change when they copy, beside case: spacing, quote marks, code and bold marks.
 _MARKS = "\"'`\u00ab\u00bb\u2018-\u201f\u2032\u2033"
 _IGNORED = re.compile(rf"[\s{_MARKS}]+|\*\*")
 _KEPT_OR_BOLD = re.compile(rf"\*\*|(?P<kept>[^\s{_MARKS}*]+|\*)")
@@ -48,12 +48,17 @@ class QuoteFinder:
         if exact and (start := text.find(exact)) >= 0:
             return start, start + len(exact)
         # Models also add an ellipsis, or end a quote with a full stop of their own.
-        wanted = _IGNORED.sub("", quote).strip(".\u2026")
+        wanted = _bare(quote).strip(".\u2026")
         if number not in self._bare:
-            self._bare[number] = _IGNORED.sub("", text)
+            self._bare[number] = _bare(text)
         if not wanted or (start := self._bare[number].find(wanted)) < 0:
             return None
         return _in_original(text, start), _in_original(text, start + len(wanted) - 1) + 1
+
+
+def _bare(text: str) -> str:
+    """In lower case, which keeps offsets once the one letter that would grow is replaced."""
+    return _IGNORED.sub("", text).replace("\u0130", "I").lower()
 
 
 def _in_original(text: str, bare_offset: int) -> int:
