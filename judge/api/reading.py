@@ -10,7 +10,7 @@ from judge.config import load_settings
 from judge.core.errors import InputError, StorageError
 from judge.core.labels import labels_within
 from judge.core.listener import Listener
-from judge.core.verdict import WEAK_JUDGE
+from judge.core.verdict import WEAK_JUDGE, Verdict
 from judge.store.calibration import Calibration, save_calibration
 from judge.store.labels import FILE_NAME, LabelFile, Matched
 from judge.store.results import DEFAULT_FOLDER, has_results, read_summary, read_verdicts
@@ -22,12 +22,16 @@ def load(run: PathLike) -> Results:
     summary, verdicts = read_summary(folder), read_verdicts(folder)
     verdicts.sort(key=lambda verdict: verdict.submission)
     run_folder = (folder / summary.run).resolve()
-    is_beside_run = any((run_folder / name).exists() for name in verdicts[0].submission[:2])
-    if is_beside_run or (run_folder / FILE_NAME).exists():
+    if is_run_of(run_folder, verdicts[0]):
         matched = LabelFile(run_folder / FILE_NAME).match(verdicts)
     else:  # copied away from their run, they keep the labels that they were saved with
         matched = Matched(labels=labels_within(verdicts), unmatched=[])
     return Results(folder, summary, verdicts, matched)
+
+
+def is_run_of(folder: Path, verdict: Verdict) -> bool:
+    """False once results have been copied away from their run."""
+    return any((folder / name).exists() for name in (verdict.agent, verdict.scenario, FILE_NAME))
 
 
 def calibrate(

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from judge.analysis.results import Results
-from judge.api.reading import load
+from judge.api.reading import is_run_of, load
 from judge.api.saving import write
 from judge.api.session import PathLike
 from judge.core.errors import InputError, StorageError
@@ -97,8 +97,7 @@ def _label(posted: Posted, verdict: Verdict, earlier: list[Label]) -> Label | No
 
 
 def _check_labels_can_be_saved(results: Results) -> None:
-    names = (*results.records[0].submission[:2], FILE_NAME)
-    if not any((results.run / name).exists() for name in names):
+    if not is_run_of(results.run, results.records[0]):
         raise InputError(
             f"{results.folder} is away from its run, which is not at {results.run}, so labels have "
             "nowhere to go. Move it back, or run `judge batch` on the run and review that."

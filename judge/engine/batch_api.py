@@ -205,7 +205,7 @@ class BatchRun:
 
     def _api(self, model: Model) -> BatchApi:
         if not self._apis:
-            keys = {judge: judge.api_key() for judge in self._trays}
+            keys = self._plan.judges.api_keys()
             self._apis = {judge: connect_batch(judge, key) for judge, key in keys.items()}
         return self._apis[model]
 

@@ -44,6 +44,10 @@ class Judges:
         name += f", {self.votes} votes" * (self.votes > 1)
         return f"{name}, escalating to {self.stronger}" if self.stronger else name
 
+    def api_keys(self) -> dict[Model, str]:
+        """All at once, so that a missing one is found before any spending."""
+        return {model: model.api_key() for model in self.models}
+
     def grader(self, clients: Mapping[Model, Client], settings: Settings) -> Grader:
         reply_format = ReplyFormat(partial=settings.partial, group=settings.group)
 

@@ -102,9 +102,7 @@ class LiveSender:
 
     async def send(self, call: Call) -> Reply:
         if self._provider is None:
-            # Every judge's key is needed now, so that a missing one is found before any spending.
-            keys = {model: model.api_key() for model in self._plan.judges.models}
-            self._provider = self._connect(self._model, keys[self._model])
+            self._provider = self._connect(self._model, self._plan.judges.api_keys()[self._model])
         lane = self._lanes.setdefault(call.request.prefix, _Lane())
         began = monotonic()
         retries = self._plan.settings.retries
