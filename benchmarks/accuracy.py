@@ -8,12 +8,14 @@ import re
 import shutil
 import tempfile
 from collections import defaultdict
+from itertools import groupby
 from pathlib import Path
 from statistics import mean
 
 import judge
 from judge.analysis import agreement
 from judge.analysis.correction import correct
+from judge.analysis.tables import Tally
 from judge.core.verdict import Verdict, standing
 
 SAMPLES, LABELLED_SHARE = 200, 0.15
@@ -52,12 +54,15 @@ def agent_scores(answers: dict) -> dict[str, float]:
 def correction(data: Path) -> dict[str, float]:
     labels, verdicts = read_labels(data), by_word_overlap(data, 0.5)
     truth, judged = agent_scores(labels), agent_scores({v.key: v.verdict for v in verdicts})
-    own = {agent: [v for v in verdicts if v.agent == agent] for agent in truth}
+    by_key = {verdict.key: verdict for verdict in verdicts}
+    tallies = {agent: {} for agent in truth}
+    for name, own in groupby(sorted(verdicts, key=lambda v: v.key), lambda v: v.submission):
+        tallies[name.agent][name] = Tally.of(list(own), "submission")
     found = []
     for seed in range(SAMPLES):
         drawn = random.Random(seed).sample(sorted(labels), round(LABELLED_SHARE * len(labels)))
-        sample = {key: labels[key] for key in drawn}
-        found += [(truth[agent], correct(own[agent], sample)) for agent in truth]
+        sample = [(by_key[key], labels[key]) for key in drawn]
+        found += [(truth[agent], correct(tallies[agent], sample)) for agent in truth]
     return {
         "coverage": mean(c.low <= true <= c.high for true, c in found),
         "judge_error": mean(abs(judged[agent] - truth[agent]) for agent in truth),

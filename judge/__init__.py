@@ -3,33 +3,72 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
+    from judge.analysis.comparison import Comparison as Comparison
     from judge.analysis.results import Results as Results
+    from judge.api.items import Item as Item
+    from judge.api.items import load_rubric as load_rubric
     from judge.api.reading import calibrate as calibrate
     from judge.api.reading import load as load
+    from judge.api.rewards import Reward as Reward
+    from judge.api.running import Jobs as Jobs
     from judge.api.running import batch as batch
     from judge.api.running import cancel as cancel
     from judge.api.running import estimate as estimate
     from judge.api.running import submit as submit
+    from judge.api.scoring import Judge as Judge
     from judge.core.errors import InputError as InputError
     from judge.core.errors import JudgeError as JudgeError
+    from judge.core.estimate import Estimate as Estimate
+    from judge.core.graded import Graded as Graded
     from judge.core.listener import Listener as Listener
+    from judge.core.rubric import Check as Check
+    from judge.core.rubric import Criterion as Criterion
+    from judge.core.rubric import Level as Level
+    from judge.core.rubric import Rubric as Rubric
+    from judge.core.submission import SubmissionId as SubmissionId
+    from judge.core.verdict import Omission as Omission
+    from judge.core.verdict import Quote as Quote
+    from judge.core.verdict import Verdict as Verdict
+    from judge.core.verdict import Vote as Vote
+    from judge.store.calibration import Calibration as Calibration
+    from judge.store.summary import Summary as Summary
 
-# Imported at first use, so that `judge --help` does not wait for pandas.
+# Imported at first use, so that `judge --help` and pytest's start wait for nothing.
 _HOMES = {
+    "Calibration": "store.calibration",
+    "Check": "core.rubric",
+    "Comparison": "analysis.comparison",
+    "Criterion": "core.rubric",
+    "Estimate": "core.estimate",
+    "Graded": "core.graded",
     "InputError": "core.errors",
+    "Item": "api.items",
+    "Jobs": "api.running",
+    "Judge": "api.scoring",
     "JudgeError": "core.errors",
+    "Level": "core.rubric",
     "Listener": "core.listener",
+    "Omission": "core.verdict",
+    "Quote": "core.verdict",
     "Results": "analysis.results",
+    "Reward": "api.rewards",
+    "Rubric": "core.rubric",
+    "SubmissionId": "core.submission",
+    "Summary": "store.summary",
+    "Verdict": "core.verdict",
+    "Vote": "core.verdict",
     "batch": "api.running",
     "calibrate": "api.reading",
     "cancel": "api.running",
     "estimate": "api.running",
     "load": "api.reading",
+    "load_rubric": "api.items",
     "submit": "api.running",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -2,21 +2,22 @@
 
 import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from judge.core.errors import InputError
 from judge.core.rubric import Globs
+from judge.core.scoring import Floor
 from judge.core.syntax import describe, parse_yaml, plain_key, plain_keys
 from judge.core.text import decode
-from judge.core.verdict import CannotAssess
+from judge.core.verdict import CannotAssess, Unproven
 
 MAX_CONFIG_BYTES = 1_000_000
-_PATHS = ("rubrics", "prompts", "out", "cache_dir")
+PATH_SETTINGS = ("rubrics", "prompts", "out", "cache_dir")
 
 
 def _http_url(url: str) -> str:
@@ -57,6 +58,24 @@ NamedJudge = Annotated[
 ]
 
 
+def _column_pairs(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    pairs = [pair.partition("=") for pair in re.split(r",(?=[^,=]*=)", value)]
+    if not all(equals for _, equals, _ in pairs):
+        raise ValueError(f"{value!r} is not a list such as agent=model,output=text")
+    return {plain_key(field): column.strip() for field, _, column in pairs}
+
+
+Column = Literal[
+    "agent", "scenario", "task", "output", "rubric", "reference", "transcript", "trial"
+]
+Columns = Annotated[
+    dict[Column, str],
+    BeforeValidator(_column_pairs, json_schema_input_type=str | dict[Column, str]),
+]
+
+
 class Settings(_Section):
     model: str = Field(
         "local", description="`local`, `openai[:MODEL]`, `anthropic[:MODEL]` or `compatible:MODEL`."
@@ -84,12 +103,19 @@ class Settings(_Section):
     out: Path | None = Field(None, description="Default: `_judge/` in the run.")
     cache_dir: Path | None = Field(None, description="Default: the user's cache folder.")
     layout: str | None = Field(None, description="A pattern of `{agent}`, `{scenario}`, `{trial}`.")
+    columns: Columns = Field({}, description="A table's columns, as `agent=model,output=text`.")
     ignore: Globs = Field((), description="Files to skip, as in `.gitignore`.")
     allow_secrets: Globs = Field((), description="Likely secrets to send all the same, as globs.")
 
     partial: bool = Field(True, description="Whether the judge may give half credit.")
     cannot_assess: CannotAssess = Field(
         "unresolved", description="How it counts: `unresolved`, `fail` or `exclude`."
+    )
+    unproven: Unproven = Field(
+        "count", description="Credit whose quotes are not found: `count`, `unresolved` or `fail`."
+    )
+    floor: Floor = Field(
+        "submission", description="Where a score stops at 0: `submission`, `mean` or `none`."
     )
     evidence_tokens: int | None = Field(
         None, ge=400, description="Files per call. Default: 80,000; compatible 24,000; local 8,000."
@@ -129,10 +155,12 @@ def folders_near(run: Path) -> Iterator[Path]:
         yield Path.cwd()
 
 
-def load_settings(run: Path, config: Path | None, flags: dict[str, Any]) -> Settings:
+def load_settings(run: Path | None, config: Path | None, flags: Mapping[str, Any]) -> Settings:
+    """With no `run` to be near, only the `config` that is named is read."""
     given = {name: value for name, value in flags.items() if value is not None}
-    saved = _read(config, required=True) if config else _nearest(run)
-    values = dict(saved or {})
+    values: dict[str, Any] = {}
+    if path := config or (run and nearest_config(run)):
+        values = _read(path, required=True) or {}
     if "model" in given:
         values.pop("panel", None)
         # Another provider must not inherit the server, or the key, of the configured one.
@@ -146,11 +174,11 @@ def load_settings(run: Path, config: Path | None, flags: dict[str, Any]) -> Sett
         raise InputError.listing(_problems(error)) from None
 
 
-def _nearest(run: Path) -> dict[str, Any] | None:
+def nearest_config(run: Path) -> Path | None:
     for folder in folders_near(run):
         for path in (folder / "config.yaml", folder / "config.yml"):
-            if path.is_file() and (values := _read(path, required=False)) is not None:
-                return values
+            if path.is_file() and _read(path, required=False) is not None:
+                return path
     return None
 
 
@@ -174,15 +202,16 @@ def _read(path: Path, *, required: bool) -> dict[str, Any] | None:
         section = document.get("judge", "absent") or {}
         if not isinstance(section, dict):
             raise ValueError("settings go under a top-level `judge:` key, as `name: value` lines")
-        for stray in sorted(document.keys() & Settings.model_fields.keys()) if not section else ():
-            raise ValueError(f"`{stray}` is outside `judge:`. Indent it")
+        strays = sorted(document.keys() & Settings.model_fields.keys())
+        if strays and not section:
+            raise ValueError(f"`{strays[0]}` is outside `judge:`. Indent it")
         values = {k: v for k, v in _respelled(section).items() if v is not None}
         Settings(**values)
     except ValidationError as error:
         raise InputError.listing(f"{path}: {line}" for line in _problems(error)) from None
     except ValueError as error:
         raise InputError(f"{path}: {error}.") from None
-    for name in values.keys() & _PATHS:
+    for name in values.keys() & PATH_SETTINGS:
         values[name] = path.parent / Path(values[name].replace("\\", "/")).expanduser()
     model = values.get("model", "")
     if model.startswith("local:") and (beside := path.parent / model[len("local:") :]).is_file():

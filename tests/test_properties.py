@@ -7,8 +7,8 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
+from judge.core.files import File
 from judge.core.scoring import score
-from judge.core.submission import File
 from judge.core.text import decode, printable
 from judge.core.verdict import ANSWERS, Verdict, standing
 from judge.grading.parse import ReplyFormat
@@ -61,8 +61,8 @@ def test_order_and_scale_of_weights_do_not_change_a_score(pairs, chance):
 )
 def test_a_valid_reply_survives_any_explanation(explanation, answer, wrapping):
     reply = json.dumps({"evidence": [], "explanation": explanation, "verdict": answer})
-    ruling = ReplyFormat(partial=True).parse(wrapping.format(reply))
-    assert (ruling.explanation, ruling.verdict) == (explanation, answer)
+    parsed = ReplyFormat(partial=True).parse(wrapping.format(reply))
+    assert (parsed.explanation, parsed.verdict) == (explanation, answer)
 
 
 @given(st.text() | documents.map(json.dumps))

@@ -85,9 +85,23 @@ def test_an_answer_is_saved_at_once_and_changes_the_scores(simple, start):
     assert list(row.values()) == [
         *("a", "s", "1", "alpha", "fail", "'=1+1", "doubtful", alpha["hash"], "1")
     ]
-    report = (simple.run / "_judge/report.html").read_text()
-    assert '"note":"=1+1"' in report
-    assert "The report." in report
+
+
+def test_a_save_sends_only_what_changed_and_the_report_follows_at_the_end(simple):
+    simple.batch()
+    report = simple.run / "_judge/report.html"
+    before = report.read_text()
+    with review(simple.run) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        client = Client(server.url)
+        revision = client.data["revision"]
+        change = json.loads(client.label(simple.verdicts[0], "fail", note="=1+1")[1])
+        server.shutdown()
+        assert (change["revision"], change["verdict"]["credit"]) == (revision + 1, 0)
+        assert "verdicts" not in change
+        assert report.read_text() == before
+    assert '"note":"=1+1"' in report.read_text()
+    assert "The report." in report.read_text()
 
 
 def test_removing_a_label_restores_the_judges_verdict(simple, start):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from judge.core.verdict import Answer, Verdict
+from judge.core.verdict import Answer, Verdict, answer_for
 
 CLASSES: tuple[Answer, ...] = ("pass", "partial", "fail", "not_applicable")
 RESAMPLES = 2_000
@@ -20,7 +20,7 @@ def judges_answer(verdict: Verdict) -> Answer:
     """As it counts: `cannot_assess` can be set to count as something else."""
     if verdict.status == "not_applicable":
         return "not_applicable"
-    return "fail" if not verdict.credit else "pass" if verdict.credit == 1 else "partial"
+    return answer_for(verdict.credit or 0)
 
 
 def confusion(labelled: Labelled) -> NDArray[np.float64]:

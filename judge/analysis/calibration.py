@@ -1,52 +1,43 @@
 """Measure the judge against people's labels, and correct the leaderboard."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-
-from judge.analysis import agreement, tables
+from judge.analysis import agreement
 from judge.analysis.correction import FEWEST_LABELS, correct
-from judge.core.labels import RANDOM_QUEUE, judges_own
+from judge.analysis.scored import ScoredRun
+from judge.core.labels import RANDOM_QUEUE, judges_own, persons_credit
 from judge.core.text import digest, plural, some_of
-from judge.core.verdict import CREDIT, Verdict
+from judge.core.verdict import CREDIT
 from judge.store.calibration import CalibratedAgent, Calibration, Dispute
 from judge.store.labels import Matched
 
 MOST_DISPUTES = 10
 
 
-def calibrate(
-    verdicts: Sequence[Verdict], matched: Matched, own_labels: Matched, *, all_random: bool
-) -> Calibration:
-    """`matched` are the labels to measure with, and `own_labels` those saved with the run."""
-    own = {verdict.key: judges_own(verdict) for verdict in verdicts}
+def calibrate(run: ScoredRun, matched: Matched, *, all_random: bool) -> Calibration:
+    """`matched` are the labels to measure with, which need not be the run's own."""
+    own = {label.key: run.judges_verdict(label.key) for label in matched.labels}
     fresh = [label for label in matched.labels if not label.is_stale(own[label.key])]
     answered = [label for label in fresh if label.verdict != "cannot_assess"]
     labelled = [(own[x.key], x.verdict) for x in answered if not own[x.key].unresolved]
     # Labels picked for being doubtful say nothing about the judge's errors elsewhere.
-    sample = {x.key: x.verdict for x in answered if all_random or x.queue == RANDOM_QUEUE}
+    sample = [(own[x.key], x.verdict) for x in answered if all_random or x.queue == RANDOM_QUEUE]
 
-    by_agent = defaultdict(list)
-    for verdict in own.values():
-        by_agent[verdict.agent].append(verdict)
-    agents = []
-    for row in tables.records(
-        tables.by_agent(tables.by_scenario(tables.by_submission(own.values())))
-    ):
-        name = row["agent"]
+    tallies, agents = run.judges_tallies(), []
+    for row in run.judges_standings().leaderboard:
+        name = row.agent
         gaps = [
-            (verdict.credit or 0) - CREDIT[answer]
+            (verdict.credit or 0) - (persons_credit(answer, verdict) or 0)
             for verdict, answer in labelled
             if verdict.agent == name and verdict.status == "scored" and answer in CREDIT
         ]
-        corrected, low, high = correct(by_agent[name], sample) or (None, None, None)
+        corrected, low, high = correct(tallies[name], sample, run.floor) or (None, None, None)
         agents.append(
             CalibratedAgent(
-                **{column: row[column] for column in ("agent", "score", "score_min", "score_max")},
+                **row.model_dump(include={"agent", "score", "score_min", "score_max"}),
                 corrected=corrected,
                 ci_low=low,
                 ci_high=high,
                 labels=sum(verdict.agent == name for verdict, _ in labelled),
-                random_labels=sum(key[0] == name for key in sample),
+                random_labels=sum(verdict.agent == name for verdict, _ in sample),
                 false_passes=sum(gap > 0 for gap in gaps),
                 false_fails=sum(gap < 0 for gap in gaps),
             )
@@ -74,14 +65,14 @@ def calibrate(
         stale=len(matched.labels) - len(fresh),
         unmatched=matched.unmatched,
         notes=_notes(agents, len(answered) - len(sample)),
-        verdicts_hash=verdicts_hash(verdicts, own_labels),
     )
 
 
-def verdicts_hash(verdicts: Sequence[Verdict], own_labels: Matched) -> str:
+def verdicts_hash(run: ScoredRun, own_labels: Matched) -> str:
     """Changes whenever a calibration made earlier no longer holds."""
-    parts = (f"{v.key}{v.hash}{v.max_score}{v.status}{v.credit}" for v in map(judges_own, verdicts))
-    labels = (f"{label.key}{label.verdict}{label.queue}" for label in own_labels.labels)
+    verdicts = map(judges_own, run.verdicts())
+    parts = (f"{tuple(v.key)}{v.hash}{v.max_score}{v.status}{v.credit}" for v in verdicts)
+    labels = (f"{tuple(x.key)}{x.verdict}{x.queue}" for x in own_labels.labels)
     return digest("".join(parts), "".join(labels))[:16]
 
 

@@ -1,96 +1,164 @@
 """Compare a run's agents with each other, or each with itself in an earlier run."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from itertools import combinations
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
-from judge.analysis import tables
+from judge.analysis import tags
 from judge.analysis.criteria import Change, Unanimous, changes, unanimous
-from judge.analysis.pairs import Pair, Ranges, compare_pairs
+from judge.analysis.pairs import Pair, compare_pairs
+from judge.analysis.scored import ScoredRun
+from judge.analysis.tables import SCORES, Standings, frame
 from judge.core.errors import InputError, check_names
+from judge.core.submission import SubmissionId
 from judge.core.text import some_of
 from judge.core.verdict import Verdict
-from judge.store.summary import Summary
+from judge.store.summary import AgentScore, Summary
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 BASELINE_NAMES = ("baseline", "without_skill", "old_skill")
 MOST_AGENTS_IN_ALL_PAIRS = 100
 
 
-@dataclass(frozen=True, kw_only=True)
+class _Side:
+    """The part of a run that is compared."""
+
+    def __init__(
+        self, run: ScoredRun, agents: Collection[str | None], scenarios: Collection[str]
+    ) -> None:
+        self._log, self.standings = run.log, run.standings
+        if agents or scenarios:
+            chosen = {
+                name: found
+                for name, found in run.standings.submissions.items()
+                if not agents or name.agent in agents
+                if not scenarios or name.scenario in scenarios
+            }
+            self.standings = Standings(chosen, run.floor)
+
+    @cached_property
+    def by_scenario(self) -> dict[str, list[SubmissionId]]:
+        names = defaultdict(list)
+        for name in self.standings.submissions:
+            names[name.scenario].append(name)
+        return dict(sorted(names.items()))
+
+    def submissions(self) -> Iterator[list[Verdict]]:
+        return (self._log[name] for name in self.standings.submissions)
+
+    def verdicts_in(self, scenario: str) -> dict[str, list[Verdict]]:
+        """By agent."""
+        verdicts: dict[str, list[Verdict]] = defaultdict(list)
+        for name in self.by_scenario.get(scenario, ()):
+            verdicts[name.agent] += self._log[name]
+        return verdicts
+
+
 class Comparison:
-    leaderboard: pd.DataFrame
-    baseline: str | None
-    against_earlier: bool
-    pairs: list[Pair]
-    changes: list[Change]
-    unanimous: list[Unanimous]
-    categories: pd.DataFrame
-    trial_spread: dict[str, float]
-    warnings: list[str]
+    """What needs the verdicts is worked out when it is asked for, a scenario at a time."""
 
+    def __init__(
+        self,
+        run: ScoredRun,
+        *,
+        baseline: str | None = None,
+        earlier: ScoredRun | None = None,
+        agents: Collection[str] = (),
+        scenarios: Collection[str] = (),
+        warnings: Sequence[str] = (),
+    ) -> None:
+        known = run.standings.scenarios
+        check_names("agent", [*agents, *filter(None, [baseline])], known)
+        check_names("scenario", scenarios, {name.scenario for name in run.tallies})
+        if earlier is None:
+            baseline = baseline or next((name for name in BASELINE_NAMES if name in known), None)
+        elif baseline:
+            raise InputError("Compare with a baseline or with an earlier run, not both.")
+        self.baseline, self.against_earlier = baseline, earlier is not None
+        self.warnings, self.floor = list(warnings), run.floor
+        self._has_categories = run.has_categories
+        self._now = _Side(run, {*agents, baseline} if agents else (), scenarios)
+        self._then = _Side(earlier, agents, scenarios) if earlier else None
+        self.agents: list[AgentScore] = self._now.standings.leaderboard
+        self.pairs = self._pairs()
 
-def compare(
-    verdicts: Sequence[Verdict],
-    *,
-    baseline: str | None = None,
-    earlier: Sequence[Verdict] | None = None,
-    agents: Collection[str] = (),
-    scenarios: Collection[str] = (),
-    warnings: Sequence[str] = (),
-) -> Comparison:
-    known = {verdict.agent for verdict in verdicts}
-    check_names("agent", [*agents, *filter(None, [baseline])], known)
-    check_names("scenario", scenarios, {verdict.scenario for verdict in verdicts})
-    if earlier is None:
-        baseline = baseline or next((name for name in BASELINE_NAMES if name in known), None)
-    elif baseline:
-        raise InputError("Compare with a baseline or with an earlier run, not both.")
-    chosen = {*agents, baseline} if agents else known
-    verdicts = _narrowed(verdicts, chosen, scenarios)
-    submissions = tables.by_submission(verdicts)
-    by_scenario = tables.by_scenario(submissions)
-    leaderboard = tables.by_agent(by_scenario)
-    ranked, ranges, own = list(leaderboard["agent"]), _ranges(by_scenario), _by_agent(verdicts)
-    warnings = list(warnings)
+    @cached_property
+    def leaderboard(self) -> "pd.DataFrame":
+        return frame(map(dict, self.agents), list(AgentScore.model_fields))
 
-    if earlier is not None:
-        earlier = _narrowed(earlier, agents, scenarios)
-        before, then = (
-            _by_agent(earlier),
-            _ranges(tables.by_scenario(tables.by_submission(earlier))),
-        )
-        shared = [agent for agent in ranked if agent in before]
-        if not shared:
-            raise InputError("The two runs have no agent in common. Agents are matched by name.")
-        warnings += _only_in_one(verdicts, earlier)
-        sides = [(agent, ranges[agent], f"{agent} (earlier)", then[agent]) for agent in shared]
-        changed = [change for agent in shared for change in changes(own[agent], before[agent])]
-    elif baseline:
-        others = [agent for agent in ranked if agent != baseline]
-        sides = [(agent, ranges[agent], baseline, ranges[baseline]) for agent in others]
-        changed = [change for agent in others for change in changes(own[agent], own[baseline])]
-    else:
+    @cached_property
+    def changes(self) -> list[Change]:
+        """By agent as in `pairs`, and with the most points first."""
+        order = {pair.a: number for number, pair in enumerate(self.pairs)}
+        return sorted(self.each_change(), key=lambda change: (order[change.agent], -change.points))
+
+    @cached_property
+    def unanimous(self) -> list[Unanimous]:
+        return list(self.each_unanimous())
+
+    @cached_property
+    def category_rows(self) -> list[dict[str, Any]]:
+        submissions = self._now.submissions() if self._has_categories else ()
+        return tags.group_rows(tags.by_category(submissions, self.floor), "category")
+
+    @cached_property
+    def categories(self) -> "pd.DataFrame":
+        return frame(self.category_rows, ["category", "agent", *SCORES])
+
+    @cached_property
+    def trial_spread(self) -> dict[str, float]:
+        return self._now.standings.trial_spread()
+
+    def scores_by(self, tag: str) -> list[dict[str, Any]]:
+        if not (groups := tags.by_tag(self._now.submissions(), tag, self.floor)):
+            raise tags.no_such_tag(self._now.submissions(), tag)
+        return [
+            {"tag": tag, "value": value, **dict(row)}
+            for value, standings in groups.items()
+            for row in standings.leaderboard
+        ]
+
+    def each_change(self) -> Iterator[Change]:
+        if not (self.baseline or self._then):
+            return
+        for scenario in self._now.by_scenario:
+            now = self._now.verdicts_in(scenario)
+            then = self._then.verdicts_in(scenario) if self._then else now
+            for pair in self.pairs:
+                yield from changes(now[pair.a], then[self.baseline or pair.a])
+
+    def each_unanimous(self) -> Iterator[Unanimous]:
+        if len(self.agents) > 1:
+            for scenario in self._now.by_scenario:
+                by_agent = self._now.verdicts_in(scenario)
+                yield from unanimous(verdict for own in by_agent.values() for verdict in own)
+
+    def _pairs(self) -> list[Pair]:
+        ranked = [row.agent for row in self.agents]
+        ranges = {agent: self._now.standings.ranges(agent) for agent in ranked}
+        if self._then:
+            then = self._then.standings
+            shared = [agent for agent in ranked if agent in then.scenarios]
+            if not shared:
+                raise InputError(
+                    "The two runs have no agent in common. Agents are matched by name."
+                )
+            self.warnings += _only_in_one(self._now.standings, then)
+            return compare_pairs([(a, ranges[a], f"{a} (earlier)", then.ranges(a)) for a in shared])
+        if baseline := self.baseline:
+            others = [agent for agent in ranked if agent != baseline]
+            return compare_pairs([(a, ranges[a], baseline, ranges[baseline]) for a in others])
         if len(ranked) > MOST_AGENTS_IN_ALL_PAIRS:
-            warnings.append(
+            self.warnings.append(
                 f"Pairs are compared among the top {MOST_AGENTS_IN_ALL_PAIRS} agents only. "
                 "Choose others with --agent, or name a --baseline."
             )
-        top = ranked[:MOST_AGENTS_IN_ALL_PAIRS]
-        sides, changed = [(a, ranges[a], b, ranges[b]) for a, b in combinations(top, 2)], []
-    return Comparison(
-        leaderboard=leaderboard,
-        baseline=baseline,
-        against_earlier=earlier is not None,
-        pairs=compare_pairs(sides),
-        changes=changed,
-        unanimous=unanimous(verdicts),
-        categories=tables.by_category(verdicts),
-        trial_spread=tables.trial_spread(submissions),
-        warnings=warnings,
-    )
+        top = combinations(ranked[:MOST_AGENTS_IN_ALL_PAIRS], 2)
+        return compare_pairs([(a, ranges[a], b, ranges[b]) for a, b in top])
 
 
 def differences_in_method(now: Summary, then: Summary) -> list[str]:
@@ -100,42 +168,20 @@ def differences_in_method(now: Summary, then: Summary) -> list[str]:
         warnings.append(f"The judge differs: {now.judge} now, {then.judge} earlier.")
     if now.hashes.prompts != then.hashes.prompts:
         warnings.append("The judge's prompts differ between the two runs.")
+    for name in ("floor", "unproven", "cannot_assess"):
+        ours, theirs = now.settings.get(name), then.settings.get(name)
+        if ours and theirs and ours != theirs:
+            warnings.append(f"The setting {name} differs: {ours} now, {theirs} earlier.")
     rubrics = now.hashes.rubrics
     if edited := [s for s, old in then.hashes.rubrics.items() if rubrics.get(s, old) != old]:
         warnings.append(f"The rubrics differ between the two runs for {some_of(edited)}.")
     return warnings
 
 
-def _narrowed(
-    verdicts: Sequence[Verdict], agents: Collection[str | None], scenarios: Collection[str]
-) -> list[Verdict]:
-    return [
-        verdict
-        for verdict in verdicts
-        if (not agents or verdict.agent in agents)
-        and (not scenarios or verdict.scenario in scenarios)
-    ]
-
-
-def _ranges(by_scenario: pd.DataFrame) -> dict[str, Ranges]:
-    ranges: dict[str, dict[str, tuple[float, float]]] = defaultdict(dict)
-    scored = by_scenario[["agent", "scenario", "score_min", "score_max"]].dropna()
-    for agent, scenario, low, high in scored.itertuples(index=False):
-        ranges[agent][scenario] = (low, high)
-    return defaultdict(dict, ranges)
-
-
-def _by_agent(verdicts: Sequence[Verdict]) -> dict[str, list[Verdict]]:
-    grouped = defaultdict(list)
-    for verdict in verdicts:
-        grouped[verdict.agent].append(verdict)
-    return grouped
-
-
-def _only_in_one(now: Sequence[Verdict], then: Sequence[Verdict]) -> list[str]:
+def _only_in_one(now: Standings, then: Standings) -> list[str]:
     warnings = []
     for kind in ("agent", "scenario"):
-        ours, theirs = ({getattr(verdict, kind) for verdict in run} for run in (now, then))
+        ours, theirs = ({getattr(name, kind) for name in run.submissions} for run in (now, then))
         if lone := sorted(ours ^ theirs):
             warnings.append(f"Not compared, being in one run only: the {kind} {some_of(lone)}.")
     return warnings

@@ -5,19 +5,19 @@ labels estimates the weighted sum of its errors. The interval is for the score t
 have given these very submissions, so it closes as the sample nears all of them.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from math import fsum, sqrt
 from typing import NamedTuple
 
 from judge.analysis.intervals import critical_t, mean
-from judge.core.scoring import points, score
+from judge.analysis.tables import Tally
+from judge.core.labels import persons_credit
+from judge.core.scoring import Floor, bounded_mean, points
 from judge.core.submission import SubmissionId
-from judge.core.verdict import CREDIT, MISSING_SUBMISSION, Answer, Verdict
+from judge.core.verdict import Answer, Verdict
 
 FEWEST_LABELS = 15
-
-Key = tuple[str, str, int, str]
 
 
 class Corrected(NamedTuple):
@@ -26,47 +26,50 @@ class Corrected(NamedTuple):
     high: float
 
 
-def correct(verdicts: Sequence[Verdict], sample: Mapping[Key, Answer]) -> Corrected | None:
-    """From all of one agent's verdicts, as the judge gave them. None with too few labels."""
-    submissions: dict[SubmissionId, list[Verdict]] = defaultdict(list)
-    for verdict in verdicts:
-        submissions[verdict.submission].append(verdict)
-    scores = {name: found for name, own in submissions.items() if (found := score(own))}
-    trials = Counter(name.scenario for name in scores)
+def correct(
+    tallies: Mapping[SubmissionId, Tally],
+    sample: Sequence[tuple[Verdict, Answer]],
+    floor: Floor = "submission",
+) -> Corrected | None:
+    """From one agent's tallies and sampled verdicts, as the judge gave them. None with too few."""
+    lows = {name: tally.range.low for name, tally in tallies.items() if tally.range}
+    trials = Counter(name.scenario for name in lows)
 
-    predicted = unknown = 0.0
-    weights, errors = [], []
-    for name, found in scores.items():
-        share = 1 / (trials[name.scenario] * len(trials))
-        if MISSING_SUBMISSION in submissions[name][0].flags:
+    predicted = unknown = squared_weights = 0.0
+    population = 0
+    worth = {}  # of one point of each submission, in the agent's score
+    for name, low in lows.items():
+        share, tally = 1 / (trials[name.scenario] * len(trials)), tallies[name]
+        if tally.missing:
             unknown += 100 * share  # nobody can label what is not there
             continue
-        predicted += found.low * share
-        for verdict in submissions[name]:
-            weights.append(100 * share * verdict.max_score / found.possible)
-            if (answer := sample.get(verdict.key)) and verdict.max_score:
-                errors.append(weights[-1] * _error(verdict, answer, found.low / 100))
-            elif answer:
-                errors.append(0.0)
-    population, drawn = len(weights), len(errors)
+        predicted += low * share
+        worth[name] = 100 * share / tally.possible
+        squared_weights += worth[name] ** 2 * tally.squared_weights
+        population += tally.verdicts
+    errors = [
+        worth[verdict.submission] * _error(verdict, answer, lows[verdict.submission] / 100)
+        for verdict, answer in sample
+        if verdict.submission in worth
+    ]
+    drawn = len(errors)
     if not drawn or drawn < min(FEWEST_LABELS, population):
         return None
 
     estimate = predicted + population * mean(errors)
     # One imagined error each way: a sample that shows none does not prove that there are none.
-    imagined = 2 * mean([weight**2 for weight in weights])
+    imagined = 2 * squared_weights / population
     centre = mean(errors)
     variance = (fsum((error - centre) ** 2 for error in errors) + imagined) / (drawn + 1)
     standard_error = population * sqrt(variance / drawn * (1 - drawn / population))
     reach = critical_t(max(1, drawn - 1)) * standard_error
     ends = (estimate, estimate - reach, estimate + reach + unknown)
-    return Corrected(*(min(100.0, max(0.0, end)) for end in ends))
+    return Corrected(*(bounded_mean(end, floor) for end in ends))
 
 
 def _error(verdict: Verdict, answer: Answer, average: float) -> float:
-    """A person's credit minus the judge's. Not applying is like earning the average."""
-    neutral = average if verdict.max_score > 0 else 0
-    judges = (
-        neutral if verdict.status == "not_applicable" else points(verdict)[0] / verdict.max_score
-    )
-    return CREDIT.get(answer, neutral) - judges
+    """A person's points minus the judge's. Not applying is like earning the average."""
+    neutral = average * max(verdict.max_score, 0)
+    credit = persons_credit(answer, verdict)
+    persons = neutral if credit is None else credit * verdict.max_score
+    return persons - (neutral if verdict.status == "not_applicable" else points(verdict)[0])

@@ -4,7 +4,6 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from judge.analysis.comparison import Comparison
-from judge.analysis.tables import records
 from judge.core.errors import InputError
 
 
@@ -21,15 +20,18 @@ def check_gates(
     gates = Gates()
     if min_score is not None and not 0 <= min_score <= 100:
         raise InputError(f"--min-score {min_score:g}: scores run from 0 to 100.")
-    for row in records(comparison.leaderboard) if min_score is not None else ():
-        low = row["score_min"]
-        if (not agents or row["agent"] in agents) and (low is None or low < min_score):
-            sure = "has no score" if low is None else f"is sure of {low:.2f}"
-            scores = sure if row["score"] is None else f"scores {low:.2f}"
-            gates.failed.append(f"{row['agent']} {scores}, below the minimum of {min_score:g}.")
-    if regression and not (comparison.baseline or comparison.against_earlier):
+    if min_score is not None:
+        for row in comparison.agents:
+            low = row.score_min
+            if (not agents or row.agent in agents) and (low is None or low < min_score):
+                sure = "has no score" if low is None else f"is sure of {low:.2f}"
+                scores = sure if row.score is None else f"scores {low:.2f}"
+                gates.failed.append(f"{row.agent} {scores}, below the minimum of {min_score:g}.")
+    if not regression:
+        return gates
+    if not (comparison.baseline or comparison.against_earlier):
         raise InputError("--fail-on-regression needs --baseline AGENT or an earlier run.")
-    for pair in comparison.pairs if regression else ():
+    for pair in comparison.pairs:
         if pair.is_worse:
             gates.failed.append(f"{pair.a} regressed. {pair.sentence}")
         elif pair.could_be_worse:

@@ -21,7 +21,7 @@ _TIE = 1e-6
 _LEVELS_TRIED = 50
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Lift:
     """a - b on one scenario."""
 

@@ -1,58 +1,91 @@
 """A run's results, as the Python API returns them."""
 
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import asdict, fields
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pandas as pd
-
-from judge.analysis import tables
-from judge.analysis.calibration import calibrate, verdicts_hash
-from judge.analysis.comparison import Comparison, compare, differences_in_method
+from judge.analysis.comparison import Comparison, differences_in_method
 from judge.analysis.pairs import Pair
-from judge.core.labels import apply_labels
+from judge.analysis.scored import ScoredRun
+from judge.analysis.tables import SCORES, frame, score_fields
+from judge.core.labels import Label
 from judge.core.submission import Names, as_names
-from judge.core.verdict import WEAK_JUDGE, Verdict
-from judge.store.calibration import Calibration, read_calibration
+from judge.core.verdict import Verdict, VerdictKey
+from judge.store.calibration import Calibration
+from judge.store.folder import SCORE_COLUMNS, ResultsFolder, verdict_json
 from judge.store.labels import Matched
-from judge.store.results import verdict_json
+from judge.store.spool import VerdictLog
 from judge.store.summary import AgentScore, Summary
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Results:
-    def __init__(
-        self, folder: Path, summary: Summary, verdicts: Sequence[Verdict], labels: Matched
-    ) -> None:
-        self.folder = folder
-        self.labels = labels
-        self.records = apply_labels(verdicts, labels.labels)
-        """The verdicts as objects, with people's labels in place of the judge's."""
-        self.scores = tables.by_submission(self.records)
-        self.scenarios = tables.by_scenario(self.scores)
-        self.leaderboard = tables.by_agent(self.scenarios)
-        statuses = Counter(verdict.status for verdict in self.records)
-        agents = [AgentScore(**row) for row in tables.records(self.leaderboard)]
-        self.summary = summary.model_copy(
-            update={"agents": agents, "verdicts": dict(sorted(statuses.items()))}
-        )
+    """What `batch` and `load` return. A later run in the same folder does not change it.
+
+    >>> import judge
+    >>> results = judge.batch("runs/2024-06", offline=True)
+    >>> list(results.leaderboard["agent"])
+    ['with-skill', 'baseline']
+    >>> len(results.verdicts), results.errors
+    (120, 0)
+    """
+
+    def __init__(self, folder: Path, summary: Summary, log: VerdictLog, labels: Matched) -> None:
+        self.folder, self.labels = folder, labels
+        self.scored = ScoredRun(log, labels.labels, summary.floor)
+        self.summary = self._with_scores(summary)
 
     def __repr__(self) -> str:
-        title = f"Results of {self.run.name}, judged by {self.summary.judge}"
-        return f"{title}\n{self.leaderboard}" + f"\n{WEAK_JUDGE}" * self.summary.weak_judge
+        title = f"Results of {self.title}, judged by {self.summary.judge}"
+        return "\n".join(filter(None, [title, str(self.leaderboard), self.summary.caveat]))
 
     @property
     def run(self) -> Path:
         return (self.folder / self.summary.run).resolve()
 
     @property
+    def title(self) -> str:
+        return "a table in memory" if self.summary.source == "memory" else self.run.name
+
+    @property
     def errors(self) -> int:
         return self.summary.verdicts.get("error", 0)
 
     @cached_property
-    def verdicts(self) -> pd.DataFrame:
-        return pd.DataFrame(map(verdict_json, self.records)).astype({"credit": float})
+    def records(self) -> list[Verdict]:
+        """The verdicts as objects, with people's labels in place of the judge's."""
+        return list(self.scored.verdicts())
+
+    @cached_property
+    def verdicts(self) -> "pd.DataFrame":
+        columns = [field.name for field in fields(Verdict)]
+        return frame(map(verdict_json, self.scored.verdicts()), columns).astype({"credit": float})
+
+    @cached_property
+    def scores(self) -> "pd.DataFrame":
+        by_name = self.scored.standings.submissions.items()
+        return frame((name._asdict() | score_fields(one) for name, one in by_name), SCORE_COLUMNS)
+
+    @cached_property
+    def scenarios(self) -> "pd.DataFrame":
+        rows = (
+            {"agent": agent, "scenario": scenario, **score_fields(found)}
+            for agent, own in self.scored.standings.scenarios.items()
+            for scenario, found in own.items()
+        )
+        return frame(rows, ["agent", "scenario", *SCORES])
+
+    @cached_property
+    def leaderboard(self) -> "pd.DataFrame":
+        return frame(map(dict, self.summary.agents), list(AgentScore.model_fields))
+
+    def by(self, tag: str) -> "pd.DataFrame":
+        """A row for each of a tag's values and each agent, as `compare --by` gives."""
+        columns = ["tag", "value", *AgentScore.model_fields]
+        return frame(self.comparison().scores_by(tag), columns)
 
     def compare(
         self,
@@ -61,11 +94,11 @@ class Results:
         baseline: str | None = None,
         agent: Names = (),
         scenario: Names = (),
-    ) -> pd.DataFrame:
+    ) -> "pd.DataFrame":
         """A row for each pair: the difference a - b, its interval, and a sentence."""
         found = self.comparison(earlier, baseline=baseline, agent=agent, scenario=scenario)
         columns = [field.name for field in fields(Pair) if field.name != "lifts"]
-        return pd.DataFrame(map(asdict, found.pairs), columns=columns)
+        return frame(map(asdict, found.pairs), columns)
 
     def comparison(
         self,
@@ -76,10 +109,10 @@ class Results:
         scenario: Names = (),
     ) -> Comparison:
         """The pairs, and all else that `judge compare` prints."""
-        return compare(
-            self.records,
+        return Comparison(
+            self.scored,
             baseline=baseline,
-            earlier=earlier.records if earlier else None,
+            earlier=earlier.scored if earlier else None,
             agents=as_names(agent),
             scenarios=as_names(scenario),
             warnings=differences_in_method(self.summary, earlier.summary) if earlier else (),
@@ -88,11 +121,26 @@ class Results:
     @cached_property
     def calibration(self) -> Calibration | None:
         """The last one made, while it holds; else one from the run's own labels, if it has any."""
-        saved = read_calibration(self.folder)
-        if saved and saved.verdicts_hash == verdicts_hash(self.records, self.labels):
+        saved = ResultsFolder(self.folder).read_calibration()
+        if not (saved or self.labels.labels):
+            return None
+        from judge.analysis.calibration import calibrate, verdicts_hash
+
+        if saved and saved.verdicts_hash == verdicts_hash(self.scored, self.labels):
             return saved
-        return (
-            calibrate(self.records, self.labels, self.labels, all_random=False)
-            if self.labels.labels
-            else None
-        )
+        return calibrate(self.scored, self.labels, all_random=False) if self.labels.labels else None
+
+    def relabel(self, key: VerdictKey, label: Label | None) -> None:
+        """For review, which has saved the label. It costs far less than loading again."""
+        self.scored.relabel(key, label)
+        labels = list(self.scored.labels.values())
+        self.labels = Matched(labels=labels, unmatched=self.labels.unmatched)
+        self.summary = self._with_scores(self.summary)
+        for name, member in vars(Results).items():
+            if isinstance(member, cached_property):
+                vars(self).pop(name, None)
+
+    def _with_scores(self, summary: Summary) -> Summary:
+        statuses = dict(sorted(self.scored.statuses.items()))
+        agents = self.scored.standings.leaderboard
+        return summary.model_copy(update={"agents": agents, "verdicts": statuses})

@@ -1,74 +1,118 @@
 """Scores by submission, by scenario and by agent."""
 
-import math
-from collections.abc import Iterable, Sequence
-from itertools import groupby
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from statistics import variance
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import pandas as pd
+from judge.analysis.intervals import interval, mean
+from judge.core.scoring import DECIMALS, Floor, Range, bounded_mean, score
+from judge.core.submission import SubmissionId
+from judge.core.verdict import MISSING_SUBMISSION, Verdict
+from judge.store.summary import AgentScore
 
-from judge.analysis.intervals import interval
-from judge.core.scoring import score
-from judge.core.verdict import Verdict
+if TYPE_CHECKING:
+    import pandas as pd
 
-DECIMALS = 9
-_RANGE = ["score_min", "score_max"]
-
-
-def by_submission(verdicts: Iterable[Verdict]) -> pd.DataFrame:
-    """`verdicts` must keep each submission's together."""
-    rows = []
-    for name, own in groupby(verdicts, lambda verdict: verdict.submission):
-        found = score(own)
-        rows.append((*name, *(found[:2] if found else (math.nan, math.nan))))
-    table = pd.DataFrame(rows, columns=["agent", "scenario", "trial", *_RANGE])
-    return _with_score(table.astype(dict.fromkeys(_RANGE, float)))
+SCORES = ["score", "score_min", "score_max"]
 
 
-def by_scenario(submissions: pd.DataFrame) -> pd.DataFrame:
-    return _with_score(submissions.groupby(["agent", "scenario"], as_index=False)[_RANGE].mean())
+class Tally(NamedTuple):
+    """All that scores and their correction need of a submission, so that its verdicts can go."""
+
+    range: Range | None
+    possible: float
+    verdicts: int
+    squared_weights: float
+    missing: bool
+
+    @classmethod
+    def of(cls, verdicts: Sequence[Verdict], floor: Floor) -> "Tally":
+        found = score(verdicts, floor)
+        return cls(
+            range=found.range if found else None,
+            possible=found.possible if found else 0,
+            verdicts=len(verdicts),
+            squared_weights=sum(verdict.max_score**2 for verdict in verdicts),
+            missing=MISSING_SUBMISSION in verdicts[0].flags,
+        )
 
 
-def by_agent(scenarios: pd.DataFrame) -> pd.DataFrame:
-    """The leaderboard, ranked by what each agent is sure to have earned."""
-    rows = []
-    for agent, own in scenarios.groupby("agent"):
-        lows, highs = (own[column].dropna() for column in _RANGE)
-        low, high = interval(lows.tolist(), highs.tolist()) or (math.nan, math.nan)
-        rows.append((agent, lows.mean(), highs.mean(), low, high, len(lows)))
-    table = pd.DataFrame(rows, columns=["agent", *_RANGE, "ci_low", "ci_high", "scenarios"])
-    table[["ci_low", "ci_high"]] = table[["ci_low", "ci_high"]].clip(0, 100)
-    order = [*_RANGE, "agent"]
-    return _with_score(table).sort_values(order, ascending=[False, False, True], ignore_index=True)
+class Standings:
+    """A scenario's score is the mean over trials, and an agent's the mean over scenarios."""
+
+    def __init__(self, submissions: Mapping[SubmissionId, Range | None], floor: Floor) -> None:
+        self.submissions, self.floor = submissions, floor
+        self.scenarios: dict[str, dict[str, Range | None]] = {}
+        """By agent, then by scenario."""
+        for agent, by_scenario in self._trials().items():
+            self.scenarios[agent] = {name: _mean(own) for name, own in by_scenario.items()}
+
+    def ranges(self, agent: str) -> dict[str, Range]:
+        return {name: found for name, found in self.scenarios[agent].items() if found}
+
+    def overall(self, agent: str) -> Range | None:
+        found = _mean(list(self.ranges(agent).values()))
+        return found and Range(*(bounded_mean(end, self.floor) for end in found))
+
+    @cached_property
+    def leaderboard(self) -> list[AgentScore]:
+        """Ranked by what each agent is sure to have earned."""
+
+        def rank(agent: str) -> tuple[bool, float, float, str]:
+            found = self.overall(agent)
+            low, high = found or (0, 0)
+            return found is None, -low, -high, agent
+
+        return [self._row(agent) for agent in sorted(self.scenarios, key=rank)]
+
+    def trial_spread(self) -> dict[str, float]:
+        """Each agent's standard deviation between resolved trials, pooled over scenarios."""
+        spreads = {}
+        for agent, by_scenario in self._trials().items():
+            resolved = ([r.low for r in own if r.sure is not None] for own in by_scenario.values())
+            if variances := [variance(scores) for scores in resolved if len(scores) > 1]:
+                spreads[agent] = mean(variances) ** 0.5
+        return spreads
+
+    def _row(self, agent: str) -> AgentScore:
+        ranges = self.ranges(agent).values()
+        ends = interval([found.low for found in ranges], [found.high for found in ranges])
+        low = high = None
+        if ends:
+            low, high = (round(bounded_mean(end, self.floor), DECIMALS) for end in ends)
+        return AgentScore(
+            agent=agent,
+            **score_fields(self.overall(agent)),
+            ci_low=low,
+            ci_high=high,
+            scenarios=len(ranges),
+        )
+
+    def _trials(self) -> dict[str, dict[str, list[Range]]]:
+        trials: dict[str, dict[str, list[Range]]] = defaultdict(dict)
+        for name, found in self.submissions.items():
+            own = trials[name.agent].setdefault(name.scenario, [])
+            if found:
+                own.append(found)
+        return trials
 
 
-def by_category(verdicts: Sequence[Verdict]) -> pd.DataFrame:
-    """Each category scored as if it were the whole rubric."""
-    rows = []
-    in_order = sorted((v for v in verdicts if v.category), key=lambda verdict: verdict.category)
-    for category, own in groupby(in_order, lambda verdict: verdict.category):
-        means = by_scenario(by_submission(own)).groupby("agent")[_RANGE].mean().dropna()
-        rows += [(category, *row) for row in means.itertuples()]
-    table = pd.DataFrame(rows, columns=["category", "agent", *_RANGE])
-    return _with_score(table.astype(dict.fromkeys(_RANGE, float)))
+def score_fields(found: Range | None) -> dict[str, Any]:
+    return dict(zip(SCORES, (found.sure, *found) if found else (None, None, None), strict=True))
 
 
-def trial_spread(submissions: pd.DataFrame) -> dict[str, float]:
-    """Each agent's standard deviation between trials, pooled over scenarios; resolved ones only."""
-    variances = submissions.groupby(["agent", "scenario"])["score"].var().dropna()
-    return {str(agent): v**0.5 for agent, v in variances.groupby("agent").mean().items()}
+def frame(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> "pd.DataFrame":
+    """With NaN for a missing score. pandas is imported only for callers who want its tables."""
+    import pandas as pd
+
+    numbers = [name for name in columns if name in (*SCORES, "ci_low", "ci_high")]
+    return pd.DataFrame(list(rows), columns=list(columns)).astype(dict.fromkeys(numbers, float))
 
 
-def records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """Rows for JSON, with None for NaN."""
-    return [
-        {str(name): None if pd.isna(value) else value for name, value in row.items()}
-        for row in table.to_dict("records")
-    ]
-
-
-def _with_score(table: pd.DataFrame) -> pd.DataFrame:
-    table = table.round(DECIMALS)
-    resolved = table["score_min"].where(table["score_min"] == table["score_max"])
-    table.insert(list(table.columns).index("score_min"), "score", resolved)
-    return table
+def _mean(ranges: Sequence[Range]) -> Range | None:
+    if len(ranges) < 2:
+        return ranges[0] if ranges else None
+    lows, highs = zip(*ranges, strict=True)
+    return Range(round(mean(lows), DECIMALS), round(mean(highs), DECIMALS))

@@ -1,36 +1,70 @@
 """What a user should know about a run, beyond its scores."""
 
+from bisect import insort
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from judge.analysis.results import Results
 from judge.api.session import Session
-from judge.core.text import plural, some_of
-from judge.core.verdict import EMPTY_SUBMISSION, MISSING_SUBMISSION, STALE_LABEL, Verdict
-from judge.engine.plan import Outcome
+from judge.core.text import plural, short_name, some_of
+from judge.core.verdict import EMPTY_SUBMISSION, MISSING_SUBMISSION, Verdict, VerdictKey
+from judge.engine.grading_run import Judged, Outcome
+from judge.store.summary import Summary
 
 MOST_CAUSES = 5
 
 
-def about_files(outcome: Outcome) -> Iterator[str]:
-    for reason, files in sorted(outcome.left_out.items()):
-        yield f"Left out ({reason}): {some_of(sorted(files), 3)}"
-    if empty := {str(v.submission) for v in outcome.verdicts if EMPTY_SUBMISSION in v.flags}:
-        yield f"No output, and so scored 0: {some_of(sorted(empty))}"
-    if outcome.appeals:
-        places = [f"{name}/{q.file}:{q.line}" for name, q in sorted(outcome.appeals.items())]
-        yield f"Text that addresses the judge, so its verdicts are flagged: {some_of(places, 3)}"
+class _Examples:
+    """A count of names, and the first few in order."""
+
+    def __init__(self, most: int = 3) -> None:
+        self.count = 0
+        self._most, self._first = most, list[str]()
+
+    def add(self, name: str) -> None:
+        self.count += 1
+        insort(self._first, name)
+        del self._first[self._most :]
+
+    def __str__(self) -> str:
+        rest = self.count - len(self._first)
+        return ", ".join(self._first) + (f" and {rest:,} more" if rest else "")
 
 
-def about_run(session: Session, outcome: Outcome, results: Results) -> Iterator[str]:
-    yield from about_files(outcome)
-    earlier, summary = session.earlier, results.summary
+class FileNotices:
+    def __init__(self) -> None:
+        self._left_out: dict[str, _Examples] = defaultdict(_Examples)
+        self._empty, self._injections = _Examples(5), _Examples()
+
+    def add(self, judged: Judged) -> None:
+        name = judged.submission.id
+        for item in judged.contents.left_out:
+            if item.kind != "hidden":
+                self._left_out[item.reason].add(f"{name}/{item.file}")
+        if EMPTY_SUBMISSION in judged.verdicts[0].flags:
+            self._empty.add(str(name))
+        if quote := judged.injection:
+            self._injections.add(f"{name}/{quote.file}:{quote.line}")
+
+    def __iter__(self) -> Iterator[str]:
+        for reason in sorted(self._left_out):
+            yield f"Left out ({reason}): {self._left_out[reason]}"
+        if self._empty.count:
+            yield f"No output, and so scored 0: {self._empty}"
+        if self._injections.count:
+            yield f"Text that addresses the judge, so its verdicts are flagged: {self._injections}"
+
+
+def about_run(
+    session: Session, earlier: Summary | None, outcome: Outcome, results: Results
+) -> Iterator[str]:
+    summary, work = results.summary, session.work
     if earlier and earlier.judge != summary.judge:
         yield f"These results replace those by {earlier.judge}, whose replies stay cached."
-    elif earlier and session.narrowed and earlier.hashes.prompts != summary.hashes.prompts:
+    elif earlier and work.narrowed and earlier.hashes.prompts != summary.hashes.prompts:
         yield "The results that were kept came from other prompts. Judge the whole run to match."
-    if earlier and session.agents:
-        kept = {v.scenario for v in results.records if not session.covers(v.submission)}
+    if earlier and work.agents:
+        kept = {name.scenario for name in results.scored.tallies if not work.covers(name)}
         now, then = summary.hashes.rubrics, earlier.hashes.rubrics
         if edited := [name for name in sorted(kept) if then.get(name) not in (None, now.get(name))]:
             yield (
@@ -43,11 +77,15 @@ def about_run(session: Session, outcome: Outcome, results: Results) -> Iterator[
             "of the bundled prompt. To bring the replay up to date, run with --record."
         )
     yield from about_labels(results)
-    yield from _about_unresolved(results.records, outcome.stopped)
+    everything_counts = set(summary.verdicts) == {"scored"}
+    if not everything_counts or session.setup.settings.cannot_assess == "fail":
+        yield from about_unresolved(results.scored.verdicts(), outcome.stopped)
+    elif outcome.stopped:
+        yield outcome.stopped
 
 
 def about_labels(results: Results) -> Iterator[str]:
-    if stale := [_place(verdict) for verdict in results.records if STALE_LABEL in verdict.flags]:
+    if stale := [_place(key) for key in sorted(results.scored.stale)]:
         yield (
             f"{plural(len(stale), 'label is', 'labels are')} stale and not counted, since the "
             f"criterion or the files changed: {some_of(stale, 3)}"
@@ -56,37 +94,43 @@ def about_labels(results: Results) -> Iterator[str]:
         yield f"Labels that match no verdict: {some_of(unmatched, 3)}"
 
 
-def _about_unresolved(verdicts: list[Verdict], stopped: str | None) -> Iterator[str]:
-    absent = {str(v.submission) for v in verdicts if MISSING_SUBMISSION in v.flags}
+def about_unresolved(verdicts: Iterable[Verdict], stopped: str | None) -> Iterator[str]:
+    absent, unassessed, not_sent, unproven = set(), Counter[str](), 0, 0
+    by_cause: dict[str, _Examples] = defaultdict(_Examples)
+    for verdict in verdicts:
+        if MISSING_SUBMISSION in verdict.flags:
+            absent.add(str(verdict.submission))
+        elif verdict.verdict == "cannot_assess":
+            unassessed[f"{verdict.scenario}: {short_name(verdict.criterion)}"] += 1
+        elif verdict.status == "cannot_assess":
+            unproven += 1
+        elif verdict.error and verdict.error_kind == "not_sent" and stopped:
+            not_sent += 1
+        elif verdict.error:
+            by_cause[verdict.error].add(_place(verdict.key))
     if absent:
         yield (
             f"Missing, and so scored 0 to 100: {some_of(sorted(absent))}. "
             "--scenario narrows a comparison to the scenarios that all agents have."
         )
-    unassessed = Counter(
-        f"{v.scenario}: {v.criterion}"
-        for v in verdicts
-        if v.verdict == "cannot_assess" and MISSING_SUBMISSION not in v.flags
-    )
     if unassessed:
         yield (
             f"Could not be assessed: {some_of([name for name, _ in unassessed.most_common()])}. "
             "If a criterion is about what the agent did, add a transcript.md to each submission; "
             "`judge show` gives each reason."
         )
-    by_cause = defaultdict(list)
-    for verdict in verdicts:
-        if verdict.error:
-            by_cause[verdict.error].append(_place(verdict))
-    unsent = by_cause.pop(f"Not sent. {stopped}", [])
-    causes = sorted(by_cause.items(), key=lambda item: -len(item[1]))
+    if unproven:
+        yield f"Unresolved, since their quotes were not found: {plural(unproven, 'verdict')}."
+    causes = sorted(by_cause.items(), key=lambda item: -item[1].count)
     for cause, places in causes[:MOST_CAUSES]:
-        yield f"{plural(len(places), 'error')}: {cause}\n  {some_of(places, 3)}"
-    if rest := sum(len(places) for _, places in causes[MOST_CAUSES:]):
+        yield f"{plural(places.count, 'error')}: {cause}\n  {places}"
+    if rest := sum(places.count for _, places in causes[MOST_CAUSES:]):
         yield f"{plural(rest, 'more error')}; `judge show` lists them."
-    if stopped:
-        yield stopped + f"\n  {plural(len(unsent), 'verdict')} not asked for." * bool(unsent)
+    if stopped and not_sent:
+        yield f"{stopped}\n  {plural(not_sent, 'verdict')} not asked for."
+    elif stopped:
+        yield stopped
 
 
-def _place(verdict: Verdict) -> str:
-    return f"{verdict.submission}: {verdict.criterion}"
+def _place(key: VerdictKey) -> str:
+    return f"{key.submission}: {short_name(key.criterion)}"

@@ -2,36 +2,30 @@
 
 from pathlib import Path
 
-from judge.analysis import calibration
 from judge.analysis.results import Results
-from judge.api.saving import write
-from judge.api.session import PathLike
+from judge.api.options import PathLike
+from judge.api.writer import write
 from judge.config import load_settings
 from judge.core.errors import InputError, StorageError
 from judge.core.labels import labels_within
 from judge.core.listener import Listener
-from judge.core.verdict import WEAK_JUDGE, Verdict
-from judge.store.calibration import Calibration, save_calibration
+from judge.core.submission import SubmissionId
+from judge.store.calibration import Calibration
+from judge.store.folder import DEFAULT_FOLDER, ResultsFolder
+from judge.store.homes import home_of
 from judge.store.labels import FILE_NAME, LabelFile, Matched
-from judge.store.results import DEFAULT_FOLDER, has_results, read_summary, read_verdicts
+from judge.store.summary import Summary
 
 
 def load(run: PathLike) -> Results:
-    """The results of a run, from its folder or theirs, with its labels as they now stand."""
-    folder = _results_folder(Path(run).expanduser())
-    summary, verdicts = read_summary(folder), read_verdicts(folder)
-    verdicts.sort(key=lambda verdict: verdict.submission)
-    run_folder = (folder / summary.run).resolve()
-    if is_run_of(run_folder, verdicts[0]):
-        matched = LabelFile(run_folder / FILE_NAME).match(verdicts)
-    else:  # copied away from their run, they keep the labels that they were saved with
-        matched = Matched(labels=labels_within(verdicts), unmatched=[])
-    return Results(folder, summary, verdicts, matched)
+    """The results of a run, from its folder, its table or theirs, with its labels as they stand.
 
-
-def is_run_of(folder: Path, verdict: Verdict) -> bool:
-    """False once results have been copied away from their run."""
-    return any((folder / name).exists() for name in (verdict.agent, verdict.scenario, FILE_NAME))
+    >>> import judge
+    >>> folder = judge.batch("runs/2024-06", offline=True).folder
+    >>> judge.load(folder).summary.agents == judge.load("runs/2024-06").summary.agents
+    True
+    """
+    return read_results(find_results(run))
 
 
 def calibrate(
@@ -41,39 +35,75 @@ def calibrate(
     random_sample: bool = False,
     listener: Listener | None = None,
 ) -> Calibration:
-    """Compare the judge with people's labels, and correct scores from those drawn at random."""
-    results = load(run)
+    """Compare the judge with people's labels, and correct scores from those drawn at random.
+
+    >>> import judge
+    >>> verdicts = judge.batch("runs/2024-06", offline=True).verdicts
+    >>> verdicts[["agent", "scenario", "criterion"]].assign(verdict="pass").to_csv("labels.csv")
+    >>> judge.calibrate("runs/2024-06", labels="labels.csv").unmatched
+    []
+    """
+    from judge.analysis import calibration
+
+    folder, listener = find_results(run), listener or Listener()
+    results = read_results(folder)
     matched = results.labels
     if labels is not None:
-        matched = LabelFile(Path(labels), must_exist=True).match(results.records)
+        matched = LabelFile(Path(labels), must_exist=True).match_log(results.scored.log)
     if not matched.labels:
-        source = labels or results.run / FILE_NAME
+        source = labels or home_of(results.run) / FILE_NAME
         if matched.unmatched:
             raise InputError(f"{source}: no label matches the run. {matched.unmatched[0]}.")
         raise InputError(f"{source} has no labels. Make some with `judge review`, or use --labels.")
-    found = calibration.calibrate(
-        results.records, matched, results.labels, all_random=random_sample
-    )
-    listener = listener or Listener()
-    if results.summary.weak_judge:
-        listener.warn(WEAK_JUDGE)
+    found = calibration.calibrate(results.scored, matched, all_random=random_sample)
+    mark = calibration.verdicts_hash(results.scored, results.labels)
+    found = found.model_copy(update={"verdicts_hash": mark})
+    if results.summary.caveat:
+        listener.warn(results.summary.caveat)
     try:
-        save_calibration(results.folder, found)
-        write(results)
+        folder.write_calibration(found)
+        rewrite(folder)
     except StorageError as error:
         listener.warn(f"The report was not updated. {error}")
     return found
 
 
-def _results_folder(path: Path) -> Path:
-    for folder in (path, path / DEFAULT_FOLDER):
-        if has_results(folder):
+def rewrite(folder: ResultsFolder) -> None:
+    """Bring the result files and the report up to date with the labels."""
+    with folder.locked():
+        write(folder, read_results(folder))
+
+
+def read_results(folder: ResultsFolder) -> Results:
+    with folder.reading():
+        summary, log = folder.read_summary(), folder.read_verdicts()
+        run = (folder.path / summary.run).resolve()
+        if is_run_of(run, summary, next(iter(log))):
+            matched = LabelFile(home_of(run) / FILE_NAME).match_log(log)
+        else:  # copied away from their run, they keep the labels that they were saved with
+            verdicts = (verdict for own in log.values() for verdict in own)
+            matched = Matched(labels=labels_within(verdicts), unmatched=[])
+    return Results(folder.path, summary, log, matched)
+
+
+def is_run_of(run: Path, summary: Summary, name: SubmissionId) -> bool:
+    """False once results have been copied away from their run."""
+    if summary.source != "folder":
+        return run.exists()
+    return any((run / part).exists() for part in (name.agent, name.scenario, FILE_NAME))
+
+
+def find_results(run: PathLike) -> ResultsFolder:
+    path = Path(run).expanduser()
+    for place in (path, home_of(path) / DEFAULT_FOLDER):
+        if (folder := ResultsFolder(place)).has_results:
             return folder
-    if not path.is_dir():
-        raise InputError(f"{path}: no such folder. Give a run folder or a results folder.")
-    out = load_settings(path, None, {}).out
-    if out and has_results(out) and (out / read_summary(out).run).resolve() == path.resolve():
-        return out
+    if not path.exists():
+        raise InputError(f"{path}: no such folder or file. Give a run, or a results folder.")
+    if out := load_settings(path, None, {}).out:
+        folder = ResultsFolder(out)
+        if folder.has_results and (out / folder.read_summary().run).resolve() == path.resolve():
+            return folder
     raise InputError(
         f"{path} has no results. Run `judge batch {path}` first, or give the --out folder."
     )

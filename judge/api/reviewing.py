@@ -4,105 +4,116 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from judge.analysis.results import Results
-from judge.api.reading import is_run_of, load
-from judge.api.saving import write
-from judge.api.session import PathLike
+from judge.api.options import PathLike
+from judge.api.reading import find_results, is_run_of, read_results, rewrite
+from judge.api.writer import write
 from judge.core.errors import InputError, StorageError
 from judge.core.labels import RANDOM_QUEUE, Label
 from judge.core.submission import SubmissionId
-from judge.core.verdict import MISSING_SUBMISSION, Verdict
+from judge.core.verdict import MISSING_SUBMISSION
 from judge.report.review_server import Posted, ReviewServer
+from judge.store.folder import ResultsFolder, stamp_of
+from judge.store.homes import home_of
 from judge.store.labels import FILE_NAME, LabelFile
-from judge.store.snapshots import Snapshot, read_snapshots
+from judge.store.snapshots import Snapshot
 
 
 @contextmanager
 def review(run: PathLike, *, port: int = 0) -> Iterator[ReviewServer]:
     """A server that is listening at its `url`. Call its `serve_forever`."""
-    results = load(run)
-    _check_labels_can_be_saved(results)
-    desk = _Desk(results.folder)
+    store = FolderReviewStore(find_results(run))
     try:
-        with ReviewServer(desk, port) as server:
+        with ReviewServer(store, port) as server:
             yield server
     finally:
-        desk.close()
+        store.close()
 
 
-class _Desk:
-    """Reads from disk every time, since a batch or a spreadsheet may write there meanwhile."""
+class FolderReviewStore:
+    """Holds the results, and reads them anew only if a batch or a spreadsheet has written."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: ResultsFolder) -> None:
+        self.revision = 0
         self._folder = folder
-        self._lock = threading.Lock()
-        self._closed = False
+        self._threads = threading.RLock()
+        self._closed = self._report_is_behind = False
+        with folder.reading():
+            self._read()
+        _check_labels_can_be_saved(self._results)
 
-    def results(self) -> Results:
-        with self._lock:
-            return load(self._folder)
+    @contextmanager
+    def held(self) -> Iterator[Results]:
+        with self._threads, self._folder.locked():
+            if self._stamp != self._stamp_now():
+                self._read()
+            yield self._results
 
     def snapshot(self, name: SubmissionId) -> Snapshot | None:
-        saved = read_snapshots(self._folder)
-        return next((s for s in saved if (s["agent"], s["scenario"], s["trial"]) == name), None)
+        return self._folder.read_snapshot(name)
 
-    def save(self, posted: Posted) -> Results:
-        with self._lock:
+    def save(self, posted: Posted) -> None:
+        with self.held() as results:
             if self._closed:
                 raise InputError("The review has ended. Run `judge review` again.")
-            before = load(self._folder)
-            verdict = _verdict_shown(before, posted)
-            labels = LabelFile(before.run / FILE_NAME)
-            labels.save(verdict, _label(posted, verdict, before.labels.labels), before.records)
-            after = Results(
-                self._folder, before.summary, before.records, labels.match(before.records)
-            )
+            label = _label(posted, results)
+            LabelFile(self._labels).save(posted.key, label, results.scored.log)
+            results.relabel(posted.key, label)
+            self.revision += 1
+            self._report_is_behind = True
             try:
-                write(after)
+                write(self._folder, results, report=False)
             except StorageError as error:
                 raise StorageError(f"The label is saved, but not the new scores. {error}") from None
-            return after
+            self._stamp = self._stamp_now()
 
     def close(self) -> None:
-        """Waits for a save that is under way."""
-        with self._lock:
+        """Waits for a save that is under way. The report is too large to write at each one."""
+        with self._threads:
             self._closed = True
+            if self._report_is_behind:
+                rewrite(self._folder)
+
+    def _read(self) -> None:
+        self._labels = home_of((self._folder.path / self._folder.read_summary().run).resolve())
+        self._labels /= FILE_NAME
+        stamp = self._stamp_now()  # first, so that an edit made while we read is noticed
+        self._results, self._stamp = read_results(self._folder), stamp
+        self.revision += 1
+
+    def _stamp_now(self) -> object:
+        return self._folder.stamp, stamp_of(self._labels)
 
 
-def _verdict_shown(results: Results, posted: Posted) -> Verdict:
-    key = (posted.agent, posted.scenario, posted.trial, posted.criterion)
-    verdict = next((verdict for verdict in results.records if verdict.key == key), None)
-    if verdict is None or verdict.hash != posted.hash:
+def _label(posted: Posted, results: Results) -> Label | None:
+    key, run = posted.key, results.scored
+    shown = [v for v in run.log.get(key.submission, []) if (v.key, v.hash) == (key, posted.hash)]
+    if not shown:
         raise InputError("The results have changed since this page was opened. Reload it.")
-    if MISSING_SUBMISSION in verdict.flags and posted.verdict:
-        raise InputError("A missing submission can't be labelled. Add it, and run `judge batch`.")
-    return verdict
-
-
-def _label(posted: Posted, verdict: Verdict, earlier: list[Label]) -> Label | None:
     if posted.verdict is None:
         return None
+    if MISSING_SUBMISSION in shown[0].flags:
+        raise InputError("A missing submission can't be labelled. Add it, and run `judge batch`.")
     # Were an edit to take a label out of the sample, the sample would lose its hardest cases.
-    was_drawn = any(label.key == verdict.key and label.queue == RANDOM_QUEUE for label in earlier)
+    was_drawn = key in run.labels and run.labels[key].queue == RANDOM_QUEUE
     return Label(
-        **verdict.submission._asdict(),
-        criterion=verdict.criterion,
+        **key._asdict(),
         verdict=posted.verdict,
         note=posted.note.strip(),
         queue=RANDOM_QUEUE if was_drawn else posted.queue,
-        hash=verdict.hash,
+        hash=posted.hash,
     )
 
 
 def _check_labels_can_be_saved(results: Results) -> None:
-    if not is_run_of(results.run, results.records[0]):
+    if not is_run_of(results.run, results.summary, next(iter(results.scored.tallies))):
         raise InputError(
             f"{results.folder} is away from its run, which is not at {results.run}, so labels have "
             "nowhere to go. Move it back, or run `judge batch` on the run and review that."
         )
-    for folder in (results.run, results.folder):
+    home = home_of(results.run)
+    for folder in (home if home.exists() else home.parent, results.folder):
         try:
             tempfile.TemporaryFile(dir=folder).close()
         except OSError as error:

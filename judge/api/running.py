@@ -1,27 +1,24 @@
-"""Score a run, or say what scoring it would take."""
+"""Score a run, or say what scoring it would take: a source, the engine's stream, and a writer."""
 
-import importlib
-import threading
-from contextlib import AbstractContextManager
+import weakref
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Unpack, get_args
 
-from judge.api.session import PathLike, Session, open_session, require_writable
+from judge.analysis.results import Results
+from judge.api.notices import FileNotices, about_run
+from judge.api.options import BatchOptions, Via
+from judge.api.session import Run, Session, open_session, require_writable
+from judge.api.writer import ResultsWriter
 from judge.core.errors import InputError
 from judge.core.estimate import Estimate
+from judge.engine.dry_run import offline_run
 from judge.engine.embedded import prepare_embedded
 from judge.engine.forecast import forecast, total
-from judge.engine.live import run_live
+from judge.engine.grading_run import Judged, Outcome, Sink
+from judge.engine.live import LiveEngine
 from judge.engine.loop import run_sync
-from judge.engine.plan import Outcome
-from judge.engine.unsent import Offline, run_unsent
 from judge.llm.jobs import JobBook
-
-if TYPE_CHECKING:
-    from judge.analysis.results import Results
-
-WAYS = ("live", "batch-api", "ray")
-PRELOAD_AFTER_SECONDS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,34 +28,49 @@ class Jobs:
     jobs: list[str]
 
 
-def batch(run: PathLike, *, via: str = "live", **options: Any) -> "Results":
-    """Score every submission in `run`, write the results, and return them.
+def batch(run: Run, *, via: Via = "live", **options: Unpack[BatchOptions]) -> Results:
+    """Score every submission in a folder, a table's file or a DataFrame, and write the results.
 
-    The options are the flags of `judge batch` (`model`, `rubrics`, `out`, `offline`, `agent`...)
-    and any key of config.yaml. Calls that fail do not raise: see `Results.errors`.
+    The options are the flags of `judge batch` and the keys of config.yaml. Calls that fail do
+    not raise: see `Results.errors`.
+
+    >>> import judge
+    >>> rows = [{"agent": "new", "output": "It is Paris.", "rubric": ["Names Paris"]}]
+    >>> judge.batch(rows, model="openai").summary.agents[0].score
+    100.0
     """
     with _open(run, via, options) as session:
-        require_writable(session.out, "Put the results elsewhere with --out.")
-        return _finish(session, _execute(session, via))
+        writer = _writer(session)
+        return _finish(session, writer, _execute(session, via, writer.add))
 
 
-def estimate(run: PathLike, *, via: str = "live", **options: Any) -> Estimate:
-    """What `batch` would send and cost. It sends nothing and needs no key."""
-    from judge.api.notices import about_files
+def estimate(run: Run, *, via: Via = "live", **options: Unpack[BatchOptions]) -> Estimate:
+    """What `batch` would send and cost. It sends nothing and needs no key.
+
+    >>> import judge
+    >>> judge.estimate("runs/2024-06", model="anthropic").verdicts
+    120
+    """
+    notices, without_model = FileNotices(), 0
+
+    def take(judged: Judged) -> None:
+        nonlocal without_model
+        notices.add(judged)
+        without_model += sum(verdict.decided_by == "check" for verdict in judged.verdicts)
 
     with _open(run, via, options) as session:
-        plan = session.plan
-        found = run_sync(forecast(plan))
-        for notice in about_files(found.outcome):
-            session.listener.warn(notice)
+        setup, work = session.setup, session.work
+        found = run_sync(forecast(setup, work, take))
+    for notice in notices:
+        session.listener.warn(notice)
     least, most, accounts = total(found.least), total(found.most), found.outcome.accounts.values()
     in_batch = via == "batch-api"
-    hosted = all(model.provider in ("openai", "anthropic") for model in plan.judges.models)
+    has_batch_api = all(model.traits.batch_api for model in setup.judges.models)
     return Estimate(
-        judge=plan.judges.name,
-        submissions=sum(job.submission.path is not None for job in plan.jobs),
-        verdicts=plan.size,
-        without_model=sum(verdict.decided_by == "check" for verdict in found.outcome.verdicts),
+        judge=setup.judges.name,
+        submissions=work.submissions,
+        verdicts=work.verdicts,
+        without_model=without_model,
         cached=sum(account.cached for account in accounts),
         replayed=sum(account.replayed for account in accounts),
         calls=most.calls,
@@ -68,91 +80,114 @@ def estimate(run: PathLike, *, via: str = "live", **options: Any) -> Estimate:
         cost_usd=most.batch_cost if in_batch else most.live_cost,
         cost_usd_min=least.batch_cost if in_batch else least.live_cost,
         live_cost_usd=most.live_cost,
-        batch_cost_usd=most.batch_cost if hosted else None,
+        batch_cost_usd=most.batch_cost if has_batch_api else None,
         local_seconds=round(found.local_seconds),
-        max_cost=plan.settings.max_cost,
+        max_cost=setup.settings.max_cost,
     )
 
 
-def submit(run: PathLike, **options: Any) -> "Results | Jobs":
-    """Like `batch(via="batch-api")`, but it returns the jobs instead of waiting for them."""
+def submit(run: Run, **options: Unpack[BatchOptions]) -> Results | Jobs:
+    """Like `batch(via="batch-api")`, but it returns the open jobs instead of waiting for them.
+
+    >>> import judge
+    >>> found = judge.submit("runs/2024-06", model="openai")
+    >>> found.jobs if isinstance(found, judge.Jobs) else found.errors
+    ['...']
+    """
     from judge.engine.batch_api import BatchRun
 
     with _open(run, "batch-api", options) as session:
-        require_writable(session.out, "Put the results elsewhere with --out.")
-        found = run_sync(BatchRun(session.plan, session.listener).run(wait=False))
-        return _finish(session, found) if isinstance(found, Outcome) else Jobs(jobs=found)
+        writer = _writer(session)
+        rounds = BatchRun(session.setup, session.work, session.listener)
+        found = run_sync(rounds.run(writer.add, wait=False))
+        return _finish(session, writer, found) if isinstance(found, Outcome) else Jobs(jobs=found)
 
 
-def cancel(run: PathLike, **options: Any) -> Jobs:
-    """Cancel this run's open batch jobs. The next run still collects what they had finished."""
+def cancel(run: Run, **options: Unpack[BatchOptions]) -> Jobs:
+    """Cancel this run's open batch jobs. The next run still collects what they had finished.
+
+    >>> import judge
+    >>> judge.cancel("runs/2024-06", model="anthropic")
+    Jobs(jobs=[])
+    """
     from judge.engine.batch_api import BatchRun
 
     with _open(run, "batch-api", options) as session:
-        return Jobs(jobs=run_sync(BatchRun(session.plan, session.listener).cancel()))
+        rounds = BatchRun(session.setup, session.work, session.listener)
+        return Jobs(jobs=run_sync(rounds.cancel()))
 
 
-def _open(run: PathLike, via: str, options: dict[str, Any]) -> AbstractContextManager[Session]:
-    if via not in WAYS:
-        raise InputError(f"--via {via}: choose one of {', '.join(WAYS)}.")
-    return open_session(run, batch_prices=via == "batch-api", **options)
+def _open(run: Run, via: Via, options: BatchOptions) -> AbstractContextManager[Session]:
+    if via not in get_args(Via):
+        raise InputError(f"--via {via}: choose one of {', '.join(get_args(Via))}.")
+    return open_session(run, options, batch_prices=via == "batch-api")
 
 
-def _execute(session: Session, via: str) -> Outcome:
-    plan, listener = session.plan, session.listener
-    if plan.memory.replay.recording:
-        require_writable(session.run, "--record writes there, so copy the run first.")
-    if plan.memory.offline:
-        return run_sync(run_unsent(plan, dict.fromkeys(plan.judges.models, Offline())))
+def _writer(session: Session) -> ResultsWriter:
+    require_writable(session.folder.path, "Put the results elsewhere with --out.")
+    if session.setup.store.replay.recording:
+        require_writable(session.home, "--record writes there, so copy the run first.")
+    return ResultsWriter(session)
+
+
+def _execute(session: Session, via: Via, sink: Sink) -> Outcome:
+    setup, work, listener = session.setup, session.work, session.listener
+    if setup.store.offline:
+        return run_sync(offline_run(setup).grade_all(work, sink))
     if via == "batch-api":
         from judge.engine.batch_api import BatchRun
 
-        outcome = run_sync(BatchRun(plan, listener).run(wait=True))
+        outcome = run_sync(BatchRun(setup, work, listener).run(sink, wait=True))
         assert isinstance(outcome, Outcome)
         return outcome
-    judges = set(map(str, plan.judges.models))
-    jobs = JobBook(plan.memory.cache.folder).read()
+    _warn_of_open_jobs(session)
+    if any(model.is_local for model in setup.judges.models):
+        found = run_sync(forecast(setup, work))
+        if not total(found.most).calls:
+            return run_sync(offline_run(setup).grade_all(work, sink))
+        prepare_embedded(found, listener, fetch=via != "ray")
+    with _engine(session, via) as engine:
+        return run_sync(_run_live(engine, session, sink))
+
+
+def _engine(session: Session, via: Via) -> AbstractContextManager[LiveEngine]:
+    if via == "ray":
+        from judge.engine.ray_workers import engine_on_ray
+
+        return engine_on_ray(session.setup, session.listener)
+    return nullcontext(LiveEngine(session.setup))
+
+
+async def _run_live(engine: LiveEngine, session: Session, sink: Sink) -> Outcome:
+    def progress(done: int) -> None:
+        session.listener.progress("Judging", done, session.work.verdicts)
+
+    try:
+        return await engine.new_run(progress).grade_all(session.work, sink)
+    finally:
+        await engine.close()
+
+
+def _warn_of_open_jobs(session: Session) -> None:
+    judges = set(map(str, session.setup.judges.models))
+    jobs = JobBook(session.setup.cache_folder).read()
     if waiting := [job.id for job in jobs if job.judge in judges and not job.counted]:
-        listener.warn(
+        session.listener.warn(
             f"This judge has batch jobs that are not collected: {', '.join(waiting)}. If they are "
             "for this run, press Ctrl-C and add --via batch-api, or their calls are paid for twice."
         )
-    if any(model.is_local for model in plan.judges.models):
-        found = run_sync(forecast(plan))
-        if not total(found.most).calls:
-            return found.outcome
-        prepare_embedded(found, listener, fetch=via != "ray")
-    if via == "ray":
-        from judge.engine.ray_workers import run_on_ray
-
-        return run_on_ray(plan, listener)
-    # A long run mostly waits, which is the time to load what its results will need.
-    preload = threading.Timer(PRELOAD_AFTER_SECONDS, _import_analysis)
-    preload.start()
-    try:
-        return run_sync(run_live(plan, listener))
-    finally:
-        preload.cancel()
-        preload.join()
 
 
-def _import_analysis() -> None:
-    for module in ("judge.api.saving", "scipy.special"):
-        importlib.import_module(module)
-
-
-def _finish(session: Session, outcome: Outcome) -> "Results":
-    from judge.api.notices import about_run
-    from judge.api.saving import save_outcome
-
-    plan, replay = session.plan, session.plan.memory.replay
-    results = save_outcome(session, outcome)
+def _finish(session: Session, writer: ResultsWriter, outcome: Outcome) -> Results:
+    setup, replay = session.setup, session.setup.store.replay
+    results = writer.save(outcome)
+    if session.scratch:
+        weakref.finalize(results, session.scratch.cleanup)
     if replay.recording:
-        whole = not session.narrowed and not any(verdict.error for verdict in outcome.verdicts)
-        count = replay.save(
-            drop_unused_of=[m.identity for m in plan.judges.models] if whole else []
-        )
+        whole = not session.work.narrowed and not results.errors
+        judges = [model.identity for model in setup.judges.models]
+        count = replay.save(drop_unused_of=judges if whole else [])
         session.listener.note(f"Recorded: {count:,} replies in {replay.path}")
-    for notice in about_run(session, outcome, results):
+    for notice in (*writer.notices, *about_run(session, writer.earlier, outcome, results)):
         session.listener.warn(notice)
     return results

@@ -1,122 +1,124 @@
-"""Everything that a run needs, found and validated before anything is sent."""
+"""Everything that a batch needs, found and validated before anything is sent."""
 
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+import tempfile
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
+from judge.api.options import BatchOptions, PathLike, settings_among
 from judge.config import Settings, folders_near, load_settings
-from judge.core.errors import InputError, StorageError
+from judge.core.errors import InputError
 from judge.core.listener import Listener
-from judge.core.submission import Names, SubmissionId, as_names
-from judge.core.verdict import missing
-from judge.engine.judges import Judges
-from judge.engine.plan import Plan
-from judge.grading.prompt import Prompts
-from judge.llm.cache import ReplyCache, default_folder
-from judge.llm.calls import Usage
-from judge.llm.client import Memory
-from judge.llm.prices import Tariff
-from judge.llm.replay import Replay
+from judge.core.submission import as_names
+from judge.core.verdict import VerdictKey
+from judge.engine.setup import Setup
+from judge.llm import replay
 from judge.loading.files import FileRules
-from judge.loading.runs import load_run, shown
-from judge.store import labels, results
-from judge.store.snapshots import Snapshots
+from judge.loading.rubrics import nearest_rubrics, shown
+from judge.loading.runs import FolderSource
+from judge.loading.sources import Selection, Source
+from judge.loading.tables.columns import known_names
+from judge.loading.tables.formats import SUFFIXES, read_rows
+from judge.loading.tables.rows import rows_in_memory
+from judge.loading.tables.source import TableSource
+from judge.store import labels
+from judge.store.folder import DEFAULT_FOLDER, NewerFormatError, ResultsFolder
+from judge.store.homes import home_of
 from judge.store.summary import Summary
 
-PathLike = str | os.PathLike[str]
+if TYPE_CHECKING:
+    import pandas as pd
+
+Run: TypeAlias = "PathLike | pd.DataFrame | Iterable[Mapping[str, Any]]"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Session:
     run: Path
-    out: Path
-    plan: Plan
-    agents: list[str]
-    scenarios: list[str]
-    earlier: Summary | None
-    labels: labels.LabelFile
-    snapshots: Snapshots
+    """For rows in memory, the results folder."""
+    source: str
+    folder: ResultsFolder
+    setup: Setup
+    work: Selection
     listener: Listener
+    scratch: tempfile.TemporaryDirectory[str] | None
+    """Holds the results of rows in memory that were given no `out`."""
 
     @property
-    def narrowed(self) -> bool:
-        return bool(self.agents or self.scenarios)
+    def home(self) -> Path:
+        return home_of(self.run)
 
-    def covers(self, name: SubmissionId) -> bool:
-        agents, scenarios = self.agents or [name.agent], self.scenarios or [name.scenario]
-        return name.agent in agents and name.scenario in scenarios
+    def earlier_summary(self) -> Summary | None:
+        """Raises if this run must not join or replace the results that are there."""
+        folder, judge, narrowed = self.folder, self.setup.judges.name, self.work.narrowed
+        if not folder.has_results:
+            return None
+        try:
+            earlier = folder.read_summary()
+        except InputError as error:
+            if narrowed or isinstance(error, NewerFormatError):
+                raise
+            return None  # a full run mends it
+        if narrowed and earlier.judge != judge:
+            raise InputError(
+                f"The results in {folder.path} are by {earlier.judge}, and judges are never mixed "
+                f"in one leaderboard. Put those of {judge} elsewhere with --out, or judge the "
+                "whole run."
+            )
+        other_run = (folder.path / earlier.run).resolve()
+        if narrowed and other_run.exists() and other_run != self.run.resolve():
+            raise InputError(
+                f"The results in {folder.path} are of {other_run}. Choose another --out."
+            )
+        return earlier
 
 
 @contextmanager
 def open_session(
-    run: PathLike,
-    *,
-    config: PathLike | None = None,
-    agent: Names = None,
-    scenario: Names = None,
-    offline: bool = False,
-    record: bool = False,
-    batch_prices: bool = False,
-    listener: Listener | None = None,
-    **flags: Any,
+    run: Run, options: BatchOptions, *, batch_prices: bool = False
 ) -> Iterator[Session]:
-    run, listener = Path(run).expanduser(), listener or Listener()
-    settings = load_settings(run, Path(config) if config else None, flags)
-    judges = Judges.chosen_in(settings)
-    rules = FileRules(
-        ignore=settings.ignore,
-        allow_secrets=settings.allow_secrets,
-        images=any(model.images for model in judges.models),
+    path = Path(run).expanduser() if isinstance(run, str | os.PathLike) else None
+    near = path or Path("rows")  # rows in memory find what a table in the working folder would
+    listener, config = options.get("listener") or Listener(), options.get("config")
+    settings = load_settings(near, Path(config) if config else None, settings_among(options))
+    if options.get("record") and not (path or settings.out):
+        raise InputError("Rows in memory have no folder to record in. Give one as out=.")
+    scratch = None
+    if path is None and settings.out is None:
+        scratch = tempfile.TemporaryDirectory(prefix="judge-")
+    if path:
+        out = settings.out or home_of(path) / DEFAULT_FOLDER
+    else:
+        out = Path(scratch.name) if scratch else Path(settings.out or "")
+    home = home_of(path or out)
+    setup = Setup.open(
+        settings,
+        prompts=settings.prompts or _nearest_prompts(near),
+        replay=replay.Replay(home / replay.FILE_NAME, record=options.get("record", False)),
+        offline=options.get("offline", False),
+        batch_prices=batch_prices,
     )
-    agents, scenarios = as_names(agent), as_names(scenario)
-    jobs = load_run(run, settings, rules, agents, scenarios, listener)
-    prompts = Prompts(_prompt_folder(run, settings), partial=settings.partial)
-    if prompts.overridden:
-        listener.note(f"Prompts: {', '.join(str(shown(path)) for path in prompts.overridden)}")
-    tariffs = {m: Tariff(m, settings.prices, batch=batch_prices) for m in judges.models}
-    for model, tariff in tariffs.items() if settings.max_cost is not None else ():
-        if tariff.cost(Usage()) is None:
-            raise InputError(
-                f"--max-cost needs a price for {model}, and none is known. Give one in "
-                "config.yaml, in US dollars per million tokens:\n  judge:\n    prices:\n"
-                f'      "{model.name}": {{input: 2, output: 10, cache_read: 0.1, cache_write: 2.5}}'
-            )
-    out = settings.out or run / results.DEFAULT_FOLDER
-    earlier = _earlier_summary(out, run, judges.name, narrowed=bool(agents or scenarios))
-    label_file, replay = labels.LabelFile(run / labels.FILE_NAME), Replay(run, record=record)
-    label_file.match(  # rows that contradict each other are found now, and not after the calls
-        missing(job.submission.id, c.name, "", "", 0) for job in jobs for c in job.rubric.criteria
-    )
-    with ExitStack() as stack:
-        try:
-            cache = stack.enter_context(closing(ReplyCache(settings.cache_dir or default_folder())))
-        except StorageError as error:
-            raise InputError(str(error)) from None
-        snapshots = stack.enter_context(closing(Snapshots()))
-        plan = Plan(
-            jobs=jobs,
-            settings=settings,
-            judges=judges,
-            prompts=prompts,
-            rules=rules,
-            memory=Memory(cache=cache, replay=replay, offline=offline),
-            tariffs=tariffs,
-            keep=lambda job, *rest: snapshots.add(job.submission.id, job.rubric, *rest),
-        )
-        yield Session(
-            run=run,
-            out=out,
-            plan=plan,
-            agents=agents,
-            scenarios=scenarios,
-            earlier=earlier,
-            labels=label_file,
-            snapshots=snapshots,
+    with closing(setup):
+        agents, scenarios = as_names(options.get("agent")), as_names(options.get("scenario"))
+        kind, source = _open_source(run, near, settings, setup.rules, scenarios, listener)
+        if overridden := setup.prompts.overridden:
+            listener.note(f"Prompts: {', '.join(str(shown(file)) for file in overridden)}")
+        session = Session(
+            run=path or out,
+            source=kind,
+            folder=ResultsFolder(out),
+            setup=setup,
+            work=Selection(source, agents, scenarios),
             listener=listener,
+            scratch=scratch,
         )
+        session.earlier_summary()
+        _check_labels(session)
+        yield session
 
 
 def require_writable(folder: Path, remedy: str) -> None:
@@ -125,28 +127,35 @@ def require_writable(folder: Path, remedy: str) -> None:
         raise InputError(f"{folder} is not a folder that can be written to. {remedy}")
 
 
-def _prompt_folder(run: Path, settings: Settings) -> Path | None:
-    if settings.prompts and not settings.prompts.is_dir():
-        raise InputError(f"{settings.prompts}: no such folder. Check `prompts` in the config.")
+def _open_source(
+    run: Run,
+    path: Path,
+    settings: Settings,
+    rules: FileRules,
+    scenarios: Collection[str],
+    listener: Listener,
+) -> tuple[str, Source]:
+    if not isinstance(run, str | os.PathLike):
+        kind, title, rows = "memory", "The table", rows_in_memory(run)
+    elif path.is_file() and path.suffix.lower() in SUFFIXES:
+        kind, title = "table", str(path)
+        rows = partial(read_rows, path, known_names(settings.columns))
+    else:
+        return "folder", FolderSource(path, settings, rules, scenarios, listener)
+    rubrics = settings.rubrics or nearest_rubrics(path)
+    return kind, TableSource(title, rows, rubrics, settings, rules, scenarios, listener)
+
+
+def _nearest_prompts(run: Path) -> Path | None:
     near = (folder / "prompts" for folder in folders_near(run))
-    return settings.prompts or next((path for path in near if any(path.glob("judge-*.md"))), None)
+    return next((path for path in near if any(path.glob("judge-*.md"))), None)
 
 
-def _earlier_summary(out: Path, run: Path, judge: str, *, narrowed: bool) -> Summary | None:
-    if not results.has_results(out):
-        return None
-    try:
-        earlier = results.read_summary(out)
-    except InputError as error:
-        if narrowed or isinstance(error, results.NewerFormatError):
-            raise
-        return None  # a full run mends it
-    if narrowed and earlier.judge != judge:
-        raise InputError(
-            f"The results in {out} are by {earlier.judge}, and judges are never mixed in one "
-            f"leaderboard. Put those of {judge} elsewhere with --out, or judge the whole run."
+def _check_labels(session: Session) -> None:
+    """Rows that contradict each other are found now, and not after the calls."""
+    if label_file := labels.LabelFile(session.home / labels.FILE_NAME):
+        label_file.match(
+            VerdictKey(*submission.id, criterion.name)
+            for submission in session.work
+            for criterion in submission.rubric.criteria
         )
-    other_run = (out / earlier.run).resolve()
-    if narrowed and other_run.is_dir() and other_run != run.resolve():
-        raise InputError(f"The results in {out} are of {other_run}. Choose another --out.")
-    return earlier

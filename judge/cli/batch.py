@@ -1,11 +1,14 @@
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Argument, Exit, Option
 
 from judge.cli.options import UNRESOLVED, Agents, CacheDir, Config, Json, Scenarios
 from judge.core.errors import InputError
+
+if TYPE_CHECKING:
+    from judge.api.options import Via
 
 
 def _text(metavar: str, meaning: str) -> Any:
@@ -13,11 +16,18 @@ def _text(metavar: str, meaning: str) -> Any:
 
 
 def batch(
-    run: Annotated[Path, Argument(metavar="RUN", help="The folder with one folder per agent.")],
-    rubrics: Annotated[Path | None, _text("DIR", "Default: the nearest rubrics/.")] = None,
+    run: Annotated[
+        Path, Argument(metavar="RUN", help="A folder with one folder per agent, or a table.")
+    ],
+    rubrics: Annotated[
+        Path | None, _text("DIR", "Default: the nearest rubrics/. For a table, one file will do.")
+    ] = None,
     config: Config = None,
     layout: Annotated[
         str | None, _text("PATTERN", "Another layout, as '{agent}/eval-{scenario}-output.md'.")
+    ] = None,
+    columns: Annotated[
+        str | None, _text("PAIRS", "A table's columns, as agent=model,output=text.")
     ] = None,
     agent: Agents = None,
     scenario: Scenarios = None,
@@ -29,6 +39,12 @@ def batch(
     votes: Annotated[int | None, _text("N", "Ask up to N times; the median wins.")] = None,
     escalate: Annotated[str | None, _text("JUDGE", "Send doubtful verdicts to this judge.")] = None,
     group: Annotated[int | None, _text("N", "Judge up to N criteria in one call.")] = None,
+    floor: Annotated[
+        str | None, _text("WHERE", "Scores stop at 0 in each submission, in the mean, or none.")
+    ] = None,
+    unproven: Annotated[
+        str | None, _text("HOW", "Credit whose quotes are not found: count, unresolved or fail.")
+    ] = None,
     concurrency: Annotated[int | None, _text("N", "Most calls in flight. Default: 32.")] = None,
     max_cost: Annotated[float | None, _text("USD", "Never spend more than this.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Estimate calls and cost only.")] = False,
@@ -51,11 +67,13 @@ def batch(
 
     if (no_wait or cancel) and (via != "batch-api" or offline):
         raise InputError("--no-wait and --cancel go with --via batch-api, and not with --offline.")
+    way = cast("Via", via)  # the API names a wrong one
     with ConsoleListener(yes=yes) as listener:
         options: dict[str, Any] = {
             "rubrics": rubrics,
             "config": config,
             "layout": layout,
+            "columns": columns,
             "agent": agent,
             "scenario": scenario,
             "model": model,
@@ -63,6 +81,8 @@ def batch(
             "votes": votes,
             "escalate": escalate,
             "group": group,
+            "floor": floor,
+            "unproven": unproven,
             "concurrency": concurrency,
             "max_cost": max_cost,
             "offline": offline,
@@ -74,12 +94,12 @@ def batch(
         if dry_run:
             from judge.report.scoreboard import print_estimate
 
-            estimate = running.estimate(run, via=via, **options)
+            estimate = running.estimate(run, via=way, **options)
             return print_json(asdict(estimate)) if json else print_estimate(Screen(), estimate)
         if cancel or no_wait:
             found = (running.cancel if cancel else running.submit)(run, **options)
         else:
-            found = running.batch(run, via=via, **options)
+            found = running.batch(run, via=way, **options)
 
     if isinstance(found, running.Jobs):
         jobs = ", ".join(found.jobs) or "no open job"

@@ -15,6 +15,9 @@ def compare(
     baseline: Baseline = None,
     agent: Agents = None,
     scenario: Scenarios = None,
+    by: Annotated[
+        list[str] | None, Option(metavar="TAG", help="Also give scores by this tag; repeatable.")
+    ] = None,
     min_score: Annotated[
         float | None, Option(metavar="N", help="Exit 1 unless every agent is sure of this score.")
     ] = None,
@@ -40,11 +43,13 @@ def compare(
     results, earlier = load(run), load(earlier_run) if earlier_run else None
     comparison = results.comparison(earlier, baseline=baseline, agent=agent, scenario=scenario)
     gates = check_gates(comparison, agent or (), min_score, fail_on_regression)
+    groups = {tag: comparison.scores_by(tag) for tag in by or ()}
     if json:
-        print_json({**comparison_json(comparison), "gates": asdict(gates)})
+        rows = [row for own in groups.values() for row in own]
+        print_json({**comparison_json(comparison), "by": rows, "gates": asdict(gates)})
     else:
-        print_comparison(Screen(), comparison, everything=everything)
-    weak = earlier if earlier and earlier.summary.weak_judge else results
+        print_comparison(Screen(), comparison, groups, everything=everything)
+    weak = earlier if earlier and earlier.summary.caveat else results
     print_caveat(Screen(stderr=json), weak)
     notices = Screen(stderr=True)
     for line in (*about_labels(results), *comparison.warnings, *gates.notes):

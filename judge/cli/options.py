@@ -7,7 +7,9 @@ from typer import Argument, Option
 
 GATE_FAILED, BAD_INPUT, UNRESOLVED, INTERRUPTED = 1, 2, 3, 130
 
-Scored = Annotated[Path, Argument(metavar="RUN", help="A run folder, or its results folder.")]
+Scored = Annotated[
+    Path, Argument(metavar="RUN", help="A run's folder or table, or its results folder.")
+]
 Json = Annotated[bool, Option("--json", help="Print only JSON.")]
 Agents = Annotated[list[str] | None, Option(metavar="NAME", help="Only this agent; repeatable.")]
 Scenarios = Annotated[

@@ -22,8 +22,7 @@ def report(
     baseline: Baseline = None,
 ) -> None:
     """Write the report again, or print it for a pull request or a test dashboard."""
-    from judge.api.reading import load
-    from judge.api.saving import write
+    from judge.api.reading import find_results, load, rewrite
     from judge.core.errors import InputError
     from judge.core.text import printable
     from judge.report.junit import junit
@@ -31,10 +30,11 @@ def report(
 
     if baseline and form is not Format.MARKDOWN:
         raise InputError("--baseline goes with --format markdown.")
-    results = load(run)
     if form is Format.HTML:
-        write(results)
-        return print(printable(str(results.folder / "report.html")))
+        folder = find_results(run)
+        rewrite(folder)
+        return print(printable(str(folder.report)))
+    results = load(run)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     sys.stdout.write(junit(results) if form is Format.JUNIT else markdown(results, baseline))

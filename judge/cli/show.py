@@ -21,16 +21,16 @@ def show(
     from judge.report.explanations import print_verdicts
     from judge.report.scoreboard import print_caveat
     from judge.report.terminal import Screen
-    from judge.store.results import verdict_json
+    from judge.store.folder import verdict_json
 
     results = load(run)
-    check_names("agent", filter(None, [agent]), {v.agent for v in results.records})
-    check_names("scenario", filter(None, [scenario]), {v.scenario for v in results.records})
-    chosen = [
-        v for v in results.records if agent in (None, v.agent) and scenario in (None, v.scenario)
-    ]
+    log = results.scored.log
+    check_names("agent", filter(None, [agent]), {name.agent for name in log})
+    check_names("scenario", filter(None, [scenario]), {name.scenario for name in log})
+    chosen = (log[n] for n in log if agent in (None, n.agent) and scenario in (None, n.scenario))
     if json:
-        print_json([verdict_json(verdict) for verdict in chosen])
+        print_json([verdict_json(verdict) for verdicts in chosen for verdict in verdicts])
     else:
-        print_verdicts(Screen(), chosen, everything=everything or scenario is not None)
+        floor = results.summary.floor
+        print_verdicts(Screen(), chosen, floor, everything=everything or scenario is not None)
     print_caveat(Screen(stderr=json), results)

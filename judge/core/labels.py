@@ -3,7 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from judge.core.verdict import MISSING_SUBMISSION, STALE_LABEL, Answer, Overruled, Verdict, standing
+from judge.core.verdict import (
+    CREDIT,
+    MISSING_SUBMISSION,
+    STALE_LABEL,
+    Answer,
+    Overruled,
+    Verdict,
+    VerdictKey,
+    standing,
+)
 
 RANDOM_QUEUE = "random"
 DOUBT_QUEUE = "doubtful"
@@ -22,8 +31,8 @@ class Label:
     """Empty in a label that was not made by `review`; such a label never goes stale."""
 
     @property
-    def key(self) -> tuple[str, str, int, str]:
-        return (self.agent, self.scenario, self.trial, self.criterion)
+    def key(self) -> VerdictKey:
+        return VerdictKey(self.agent, self.scenario, self.trial, self.criterion)
 
     def is_stale(self, verdict: Verdict) -> bool:
         return self.hash not in ("", verdict.hash) or MISSING_SUBMISSION in verdict.flags
@@ -49,36 +58,39 @@ def judges_own(verdict: Verdict) -> Verdict:
 
 def labels_within(verdicts: Iterable[Verdict]) -> list[Label]:
     return [
-        Label(**v.submission._asdict(), criterion=v.criterion, verdict=v.verdict, note=v.note)
+        Label(**v.key._asdict(), verdict=v.verdict, note=v.note)
         for v in verdicts
         if v.overruled and v.verdict
     ]
 
 
-def apply_labels(verdicts: Iterable[Verdict], labels: Iterable[Label]) -> list[Verdict]:
-    by_key = {label.key: label for label in labels}
-    return [_labelled(judges_own(verdict), by_key.get(verdict.key)) for verdict in verdicts]
+def persons_credit(answer: Answer, own: Verdict) -> float | None:
+    """A person who agrees with a `partial` confirms the level that the judge picked."""
+    if answer == own.verdict == "partial" and own.level and own.credit:
+        return own.credit
+    return CREDIT.get(answer)
 
 
-def _labelled(verdict: Verdict, label: Label | None) -> Verdict:
+def labelled(verdict: Verdict, label: Label | None) -> Verdict:
+    """The verdict under this label, whatever label it was under before."""
+    own = judges_own(verdict)
     if label is None:
-        return verdict
-    if label.is_stale(verdict):
-        return replace(verdict, flags=(*verdict.flags, STALE_LABEL))
-    status, credit = standing(label.verdict)
+        return own
+    if label.is_stale(own):
+        return replace(own, flags=(*own.flags, STALE_LABEL))
     return replace(
-        verdict,
+        own,
         verdict=label.verdict,
-        status=status,
-        credit=credit,
+        status=standing(label.verdict)[0],
+        credit=persons_credit(label.verdict, own),
         decided_by="person",
         error=None,
         note=label.note,
         overruled=Overruled(
-            verdict=verdict.verdict,
-            status=verdict.status,
-            credit=verdict.credit,
-            decided_by=verdict.decided_by,
-            error=verdict.error,
+            verdict=own.verdict,
+            status=own.status,
+            credit=own.credit,
+            decided_by=own.decided_by,
+            error=own.error,
         ),
     )

@@ -1,4 +1,4 @@
-"""What a submission is judged against. `loading.rubrics` brings every saved shape to this one."""
+"""What a submission is judged against. `loading` brings every saved shape to this one."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from judge.core.files import File
 from judge.core.globs import matcher
-from judge.core.submission import File
 from judge.core.text import digest
 
 MAX_CRITERIA = 1_000
@@ -39,7 +39,12 @@ _CHECK_NEEDS = {
 
 
 class Check(BaseModel):
-    """A mechanical test that decides a criterion without a model."""
+    """A mechanical test that decides a criterion without a model.
+
+    >>> import judge
+    >>> judge.Check(type="contains", text="TODO", negate=True).negate
+    True
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
@@ -73,7 +78,28 @@ class Check(BaseModel):
         return self
 
 
+class Level(BaseModel):
+    """One of the grades that a criterion can be given.
+
+    >>> import judge
+    >>> judge.Level(description="Right, but unclear", credit=0.4).credit
+    0.4
+    """
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+    description: str = Field(min_length=1)
+    credit: float = Field(ge=0, le=1, description="The share of the criterion's weight.")
+
+
 class Criterion(BaseModel):
+    """One thing that must be true of the work.
+
+    >>> import judge
+    >>> judge.Criterion(name="Leaks a password", max_score=-10).max_score
+    -10.0
+    """
+
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True)
 
     name: str = Field(min_length=1, description="Identifies the criterion within its rubric.")
@@ -84,6 +110,16 @@ class Criterion(BaseModel):
     category: str = Field("", description="Groups criteria in comparisons.")
     files: Globs = Field((), description="Globs of files to read first in a large submission.")
     check: Check | None = None
+    tags: Strings = Field((), description="Each a word, or `name:value`; see `compare --by`.")
+    levels: tuple[Level, ...] = Field((), max_length=20, description="The judge picks one.")
+
+    @model_validator(mode="after")
+    def _sound_levels(self) -> Self:
+        if self.levels and self.check:
+            raise ValueError("a check only passes or fails. Keep either `check` or `levels`")
+        if self.levels and len({level.credit for level in self.levels}) < 2:
+            raise ValueError("`levels` needs at least two, with different credits")
+        return self
 
 
 class Checklist(BaseModel):
@@ -98,10 +134,19 @@ class Checklist(BaseModel):
 
 @dataclass(frozen=True, kw_only=True)
 class Rubric:
+    """Criteria, with what the agent was asked and given. `judge.load_rubric` makes one from data.
+
+    >>> import judge
+    >>> criteria = (judge.Criterion(name="Names Paris", max_score=2),)
+    >>> judge.Rubric(criteria=criteria, task="What is the capital of France?").total
+    2.0
+    """
+
     criteria: tuple[Criterion, ...]
     context: str = ""
     task: str = ""
     inputs: tuple[File, ...] = ()
+    references: tuple[File, ...] = ()
     declared_total: float | None = None
 
     @property
@@ -113,6 +158,6 @@ class Rubric:
         return digest(
             self.context,
             self.task,
-            *(criterion.model_dump_json(exclude_defaults=True) for criterion in self.criteria),
-            *(file.digest for file in self.inputs),
+            *(c.model_dump_json(exclude_defaults=True, exclude={"tags"}) for c in self.criteria),
+            *(file.digest for file in (*self.inputs, *self.references)),
         )

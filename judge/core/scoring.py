@@ -2,9 +2,26 @@
 
 from collections.abc import Iterable
 from math import fsum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from judge.core.verdict import Verdict
+
+Floor = Literal["submission", "mean", "none"]
+"""Where penalties stop at 0: in each submission, in an agent's mean, or nowhere."""
+
+
+DECIMALS = 9
+
+
+class Range(NamedTuple):
+    """The least and the most that a score could be."""
+
+    low: float
+    high: float
+
+    @property
+    def sure(self) -> float | None:
+        return self.low if self.low == self.high else None
 
 
 class Score(NamedTuple):
@@ -13,6 +30,12 @@ class Score(NamedTuple):
     low: float
     high: float
     possible: float
+
+    @property
+    def range(self) -> Range:
+        """Rounded, so that noise in the last digits neither opens a range nor breaks a tie."""
+        low = round(self.low, DECIMALS)
+        return Range(low, low if self.low == self.high else round(self.high, DECIMALS))
 
 
 def points(verdict: Verdict) -> tuple[float, float]:
@@ -23,14 +46,36 @@ def points(verdict: Verdict) -> tuple[float, float]:
     return earned, earned
 
 
-def score(verdicts: Iterable[Verdict]) -> Score | None:
+def points_lost(verdict: Verdict) -> float:
+    """Against the best outcome, with an unresolved verdict at its worst."""
+    if verdict.status == "not_applicable":
+        return 0
+    return max(verdict.max_score, 0) - points(verdict)[0]
+
+
+def score(verdicts: Iterable[Verdict], floor: Floor = "submission") -> Score | None:
     """One submission's score, or None if no positive weight applies."""
     applying = [verdict for verdict in verdicts if verdict.status != "not_applicable"]
     possible = fsum(verdict.max_score for verdict in applying if verdict.max_score > 0)
     if not possible:
         return None
-    low, high = (
-        min(100.0, max(0.0, 100 * fsum(earned) / possible))
-        for earned in zip(*map(points, applying), strict=True)
-    )
+    least, most = zip(*map(points, applying), strict=True)
+    low, high = min(100.0, 100 * fsum(least) / possible), min(100.0, 100 * fsum(most) / possible)
+    if floor == "submission":
+        low, high = max(0.0, low), max(0.0, high)
     return Score(low, high, possible)
+
+
+def bounded_mean(mean: float, floor: Floor) -> float:
+    """An agent's mean score, or an end of its interval, kept within what the floor allows."""
+    return min(100.0, mean if floor == "none" else max(0.0, mean))
+
+
+def reward(verdicts: Iterable[Verdict]) -> float:
+    """From 0 to 1, and only for what is sure, since a policy learns to exploit any doubt."""
+    earned, possible = [], []
+    for verdict in verdicts:
+        possible.append(max(verdict.max_score, 0))
+        if verdict.max_score < 0 or not verdict.unproven:
+            earned.append(points(verdict)[0])
+    return max(0.0, fsum(earned) / fsum(possible))

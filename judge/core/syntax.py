@@ -4,7 +4,8 @@ import csv
 import io
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -18,7 +19,7 @@ MAX_NODES = 100_000
 
 def parse_json(text: str) -> Any:
     try:
-        return _cleaned(json.loads(_as_typed(text), object_pairs_hook=_unique_keys))
+        return _cleaned(json.loads(_as_typed(text), object_pairs_hook=unique_keys))
     except json.JSONDecodeError as error:
         raise ValueError(
             f"not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}. "
@@ -63,7 +64,7 @@ def parse_table(
                 if not header:
                     if is_header(keys) and not re.search(r"[;\t|]", "".join(cells)):
                         header = keys
-                        _unique_keys((key, None) for key in keys if key)
+                        unique_keys((key, None) for key in keys if key)
                 elif any(cells) and keys != header:
                     if any(cells[len(header) :]):
                         raise ValueError(
@@ -78,14 +79,15 @@ def parse_table(
     return None
 
 
-def plain_key(key: object) -> str:
+@lru_cache(maxsize=4096, typed=True)
+def plain_key(key: Hashable) -> str:
     """`Max Score`, `max-score`, `maxScore` and `MAX_SCORE` are all `max_score`."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(key).strip())
     return re.sub(r"[\s_-]+", "_", words).lower()
 
 
 def plain_keys(mapping: dict[Any, Any]) -> dict[str, Any]:
-    return _unique_keys((plain_key(key), value) for key, value in mapping.items())
+    return unique_keys((plain_key(key), value) for key, value in mapping.items())
 
 
 def describe(error: ValidationError) -> list[str]:
@@ -107,7 +109,7 @@ def _as_typed(text: str) -> str:
     return text.replace("\u00a0", " ")
 
 
-def _unique_keys(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+def unique_keys(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
     mapping = {}
     for key, value in pairs:
         if key in mapping:
@@ -158,5 +160,5 @@ def _refuse_blow_ups(text: str) -> None:
 
 class _StrictLoader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        _unique_keys((key.value, None) for key, _ in node.value if isinstance(key, yaml.ScalarNode))
+        unique_keys((key.value, None) for key, _ in node.value if isinstance(key, yaml.ScalarNode))
         return super().construct_mapping(node, deep)

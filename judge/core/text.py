@@ -5,6 +5,8 @@ import hashlib
 import re
 import unicodedata
 
+SHORT_NAME_CHARACTERS = 80
+
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -22,14 +24,20 @@ _UNPRINTABLE = re.compile(
 
 def decode(data: bytes) -> str | None:
     """The text in `data`, with LF newlines, or None if it is binary."""
-    encoding = _encoding(data)
+    encoding = encoding_of(data)
     if encoding is None:
         return None
-    text = data.decode(encoding, "replace").lstrip("\ufeff")
+    return with_plain_newlines(data.decode(encoding, "replace"))
+
+
+def with_plain_newlines(text: str) -> str:
+    """The same text however it was saved: LF newlines, and no byte order mark."""
+    text = text.lstrip("\ufeff")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def _encoding(data: bytes) -> str | None:
+def encoding_of(data: bytes) -> str | None:
+    """None if it is binary."""
     for bom, encoding in _BOMS:
         if data.startswith(bom):
             return encoding
@@ -89,6 +97,15 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return printable(text).replace("\n", "\\n").replace("\u2028", "\\u2028")
+
+
+def short_name(name: str) -> str:
+    """For showing a criterion that has a whole paragraph for a name."""
+    if len(name) <= SHORT_NAME_CHARACTERS:
+        return name
+    start = " ".join(name.split())[: SHORT_NAME_CHARACTERS - 3]
+    whole_words = start.rpartition(" ")[0]
+    return (whole_words if len(whole_words) > len(start) / 2 else start).rstrip(" ,;:.") + "..."
 
 
 def digest(*parts: str) -> str:

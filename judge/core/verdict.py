@@ -1,13 +1,14 @@
 """What was decided about one criterion of one submission, and on what grounds."""
 
-from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, Self, get_args
 
 from judge.core.submission import SubmissionId
 
 Answer = Literal["pass", "partial", "fail", "not_applicable", "cannot_assess"]
 Status = Literal["scored", "not_applicable", "cannot_assess", "error"]
 CannotAssess = Literal["unresolved", "fail", "exclude"]
+Unproven = Literal["count", "unresolved", "fail"]
 Decider = Literal["model", "check", "person"]
 
 ANSWERS: tuple[Answer, ...] = get_args(Answer)
@@ -24,14 +25,11 @@ EMPTY_SUBMISSION = "empty_submission"
 MISSING_SUBMISSION = "missing_submission"
 STALE_LABEL = "stale_label"
 
-WEAK_JUDGE = (
-    "The embedded judge is weak: a quarter or more of its verdicts are wrong. For scores to rely "
-    "on, name a hosted one with --model openai or --model anthropic."
-)
-
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Quote:
+    """A passage that a verdict rests on. It is `verified` if it was found again in the files."""
+
     file: str
     quote: str
     line: int | None = None
@@ -42,37 +40,52 @@ class Quote:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Omission:
+    """A file that the judge did not see."""
+
     file: str
     reason: str
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Vote:
+    """One of several opinions on a criterion."""
+
     judge: str
     verdict: Answer | None
     explanation: str
     evidence: tuple[Quote, ...] = ()
     error: str | None = None
+    level: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(frozen=True, kw_only=True)
 class Decision:
     """A grader's answer. Without a verdict it is an error, which is never a score."""
 
     verdict: Answer | None = None
+    credit: float | None = None
+    """A grader gives it only with a level."""
+    level: str | None = None
     explanation: str = ""
     evidence: tuple[Quote, ...] = ()
+    unproven: bool = False
+    """It gives credit on quotes, none of which is in the work."""
     flags: tuple[str, ...] = ()
     error: str | None = None
+    error_kind: str | None = None
+    """The cause as a code, such as `not_sent`, `invalid` or `refused`."""
     raw_reply: str | None = None
     decided_by: Decider = "model"
     judge: str | None = None
     left_out: tuple[Omission, ...] = ()
     votes: tuple[Vote, ...] = ()
-    pending: bool = False
-    """Its call was noted and not sent: a dry run, or a batch job still to come."""
 
-    def flagged(self, *flags: str) -> "Decision":
+    @property
+    def pending(self) -> bool:
+        """Its call was noted and not sent: a dry run, or a batch job still to come."""
+        return self.error_kind == "pending"
+
+    def flagged(self, *flags: str) -> Self:
         return replace(self, flags=tuple(dict.fromkeys(self.flags + flags)))
 
     def as_vote(self) -> Vote:
@@ -82,6 +95,7 @@ class Decision:
             explanation=self.explanation,
             evidence=self.evidence,
             error=self.error,
+            level=self.level,
         )
 
 
@@ -96,9 +110,20 @@ class Overruled:
     error: str | None
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Verdict:
-    """A line of verdicts.jsonl."""
+class VerdictKey(NamedTuple):
+    agent: str
+    scenario: str
+    trial: int
+    criterion: str
+
+    @property
+    def submission(self) -> SubmissionId:
+        return SubmissionId(self.agent, self.scenario, self.trial)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subject:
+    """The submission and the criterion that a verdict is about."""
 
     agent: str
     scenario: str
@@ -106,49 +131,52 @@ class Verdict:
     criterion: str
     description: str = ""
     category: str = ""
+    tags: tuple[str, ...] = ()
+    """The submission's and the criterion's."""
     max_score: float
-    verdict: Answer | None
-    status: Status
-    credit: float | None
-    explanation: str = ""
-    evidence: tuple[Quote, ...] = ()
-    flags: tuple[str, ...] = ()
-    error: str | None = None
-    raw_reply: str | None = None
-    decided_by: Decider = "model"
-    judge: str | None = None
-    left_out: tuple[Omission, ...] = ()
-    votes: tuple[Vote, ...] = ()
-    hash: str = ""
-    """Of the criterion and the files, so that a label can tell when they have changed."""
-    overruled: Overruled | None = None
-    note: str = ""
 
     @property
     def submission(self) -> SubmissionId:
         return SubmissionId(self.agent, self.scenario, self.trial)
 
     @property
-    def key(self) -> tuple[str, str, int, str]:
-        return (self.agent, self.scenario, self.trial, self.criterion)
+    def key(self) -> VerdictKey:
+        return VerdictKey(self.agent, self.scenario, self.trial, self.criterion)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict(Decision, Subject):
+    """What was decided about one criterion, and how it counts: a line of verdicts.jsonl.
+
+    >>> import judge
+    >>> rubric = [{"name": "Names Paris", "check": {"type": "contains", "text": "Paris"}}]
+    >>> (verdict,) = judge.Judge(cache=False).score("It is Paris.", rubric).verdicts
+    >>> verdict.verdict, verdict.credit, verdict.evidence[0].quote
+    ('pass', 1.0, 'It is Paris.')
+    """
+
+    verdict: Answer | None = field()  # without its default, so that a stored line must have it
+    credit: float | None = field()
+    status: Status
+    hash: str = ""
+    """Of the criterion and the files, so that a label can tell when they have changed."""
+    overruled: Overruled | None = None
+    note: str = ""
 
     @property
     def unresolved(self) -> bool:
         return self.status in ("cannot_assess", "error")
 
 
-def missing(
-    name: SubmissionId, criterion: str, description: str, category: str, max_score: float
-) -> Verdict:
+def missing(name: SubmissionId, like: Subject) -> Verdict:
     """Always unresolved, so that skipping a hard scenario can't raise a rank."""
     return Verdict(
-        agent=name.agent,
-        scenario=name.scenario,
-        trial=name.trial,
-        criterion=criterion,
-        description=description,
-        category=category,
-        max_score=max_score,
+        **name._asdict(),
+        criterion=like.criterion,
+        description=like.description,
+        category=like.category,
+        tags=like.tags,
+        max_score=like.max_score,
         verdict="cannot_assess",
         status="cannot_assess",
         credit=None,
@@ -168,4 +196,12 @@ def standing(
         if cannot_assess == "unresolved":
             return "cannot_assess", None
         answer = "fail" if cannot_assess == "fail" else "not_applicable"
-    return ("not_applicable", None) if answer == "not_applicable" else ("scored", CREDIT[answer])
+    if answer == "not_applicable":
+        return "not_applicable", None
+    return "scored", CREDIT[answer]
+
+
+def answer_for(credit: float) -> Answer:
+    if credit == 1:
+        return "pass"
+    return "partial" if credit else "fail"

@@ -1,1 +1,1 @@
-"""The plan of a run, and the ways to execute it."""
+"""Grade a stream of submissions: live, on Ray, through a Batch API, or without sending."""

@@ -6,19 +6,19 @@ from contextlib import asynccontextmanager
 
 from judge.core.text import byte_size
 from judge.llm.calls import Call
-from judge.llm.prices import Tariff
+from judge.llm.prices import Pricing
 
 MOST_TOKENS_PER_IMAGE = 6_000
 FRAMING_TOKENS = 300  # message markers, and what a provider adds to enforce a schema
 
 
-def worst_case(call: Call, tariff: Tariff, prefix_tokens: int | None = None) -> float:
+def worst_case(call: Call, pricing: Pricing, prefix_tokens: int | None = None) -> float:
     """A token is never less than a byte. Once a reply has counted the prefix, that is closer."""
     request = call.request
     if prefix_tokens is None:
         prefix_tokens = request.prefix.size + len(request.schema.text) + FRAMING_TOKENS
         prefix_tokens += MOST_TOKENS_PER_IMAGE * len(request.prefix.images)
-    return tariff.most(prefix_tokens + byte_size(call.question), call.max_tokens)
+    return pricing.most(prefix_tokens + byte_size(call.question), call.max_tokens)
 
 
 def cap_reached(cap: float) -> str:
@@ -31,7 +31,7 @@ class Budget:
         self._spent = 0.0
         self._reserved: list[float] = []
         self._promised: list[float] = []
-        self._changed = asyncio.Condition()
+        self._changed = asyncio.Event()
         self._entrance = asyncio.Lock()
 
     @property
@@ -41,31 +41,30 @@ class Budget:
     @asynccontextmanager
     async def room_for(self, likely_cost: float) -> AsyncIterator[None]:
         """Start a submission only if that leaves enough to finish those already started."""
-        async with self._entrance, self._changed:
-            await self._changed.wait_for(
-                lambda: not self._promised or sum(self._promised) + likely_cost <= self.left
-            )
+        async with self._entrance:
+            while self._promised and sum(self._promised) + likely_cost > self.left:
+                await self._changed.wait()
             self._promised.append(likely_cost)
         try:
             yield
         finally:
             self._promised.remove(likely_cost)
-            await self._announce()
+            self._announce()
 
     async def reserve(self, amount: float) -> bool:
         """Waits for calls in flight, which usually cost far less than was set aside."""
-        async with self._changed:
-            await self._changed.wait_for(lambda: amount <= self.left or not self._reserved)
-            if amount > self.left:
-                return False
-            self._reserved.append(amount)
-            return True
+        while self._reserved and amount > self.left:
+            await self._changed.wait()
+        if amount > self.left:
+            return False
+        self._reserved.append(amount)
+        return True
 
-    async def settle(self, reserved: float, cost: float) -> None:
+    def settle(self, reserved: float, cost: float) -> None:
         self._reserved.remove(reserved)
         self._spent += cost
-        await self._announce()
+        self._announce()
 
-    async def _announce(self) -> None:
-        async with self._changed:
-            self._changed.notify_all()
+    def _announce(self) -> None:
+        self._changed.set()  # wakes those that wait now
+        self._changed.clear()

@@ -18,9 +18,8 @@ from weakref import WeakKeyDictionary
 from judge.core.errors import InputError
 from judge.core.listener import Listener
 from judge.core.text import plural
-from judge.engine.live import run_live
-from judge.engine.loop import run_sync
-from judge.engine.plan import Outcome, Plan
+from judge.engine.live import LiveEngine
+from judge.engine.setup import Setup
 from judge.llm.calls import Call, Fault, Prefix, Reply
 from judge.llm.models import Model
 from judge.llm.providers import connect
@@ -30,16 +29,15 @@ START_SECONDS = 120
 _LOCAL_OPTIONS = {"include_dashboard": False, "object_store_memory": 200_000_000}
 
 
-def run_on_ray(plan: Plan, listener: Listener) -> Outcome:
+@contextmanager
+def engine_on_ray(setup: Setup, listener: Listener) -> Iterator[LiveEngine]:
     with _cluster() as ray:
         # A node with no CPUs is a head that its owners keep free of work.
         nodes = [n["NodeID"] for n in ray.nodes() if n["Alive"] and n["Resources"].get("CPU")]
         if not nodes:
             raise InputError("The Ray cluster has no node with a CPU. Add a worker node.")
         listener.note(f"Ray: {plural(len(nodes), 'node')}")
-        return run_sync(
-            run_live(plan, listener, lambda model, key: Workers(ray, nodes, model, key), len(nodes))
-        )
+        yield LiveEngine(setup, lambda model, key: Workers(ray, nodes, model, key), len(nodes))
 
 
 @contextmanager

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import NoReturn
 
+from judge.core.files import Contents, File
 from judge.core.globs import matcher
 from judge.core.rubric import Check, Criterion
-from judge.core.submission import Contents, File
 from judge.core.text import plural, some_of
 from judge.core.verdict import PARTLY_READ, Decision, Quote
 

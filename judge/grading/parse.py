@@ -18,9 +18,6 @@ _Text = Annotated[str, AfterValidator(well_formed)]
 _FENCED = re.compile(r"(?s)[^{}`<]*```(?:json|JSON)?(.*)```[^{}`<]*")
 _STRING = {"type": "string"}
 _ABOUT_THE_WORK = r"^The (output|transcript) [^\n]{5,300}$"  # or it restates the criterion
-# Asked for its verdict first, the embedded model fails too readily, and says not_applicable when
-# it means "not there" (see docs/accuracy.md). The last ends each string at its first stop.
-_LEANING = {"pass": 0.5, "not": -2.0, '."': 7.0}
 
 
 class Cited(BaseModel):
@@ -30,7 +27,7 @@ class Cited(BaseModel):
     quote: _Text
 
 
-class Ruling(BaseModel):
+class ParsedReply(BaseModel):
     model_config = ConfigDict(strict=True)
 
     evidence: list[Cited]
@@ -39,58 +36,66 @@ class Ruling(BaseModel):
     verdict: Annotated[
         Answer, BeforeValidator(lambda v: v.strip().lower() if type(v) is str else v)
     ]
+    level: int | None = None
 
 
 class ReplyFormat:
-    def __init__(self, *, partial: bool, group: int = 1) -> None:
-        self._answers = [answer for answer in ANSWERS if partial or answer != "partial"]
-        self.single = Schema(portable=self._portable(), bounded=self._bounded(), leaning=_LEANING)
+    def __init__(self, *, partial: bool, group: int = 1, levels: int = 0) -> None:
+        """With `levels`, a reply also gives the number of one, from 1."""
+        self._answers = [a for a in ANSWERS if partial or levels or a != "partial"]
+        self._levels = levels
+        level = {"level": {"type": "integer", "enum": list(range(levels + 1))}} if levels else {}
+        self.single = Schema(portable=self._portable({}, level), bounded=self._bounded(level))
         number = {"criterion": {"type": "integer"}}
         self.grouped = Schema(
-            portable=_object(verdicts={"type": "array", "items": self._portable(**number)}),
+            portable=_object(verdicts={"type": "array", "items": self._portable(number, {})}),
             bounded=_object(
-                verdicts={"type": "array", "items": self._bounded(**number), "maxItems": group}
+                verdicts={"type": "array", "items": self._bounded(number), "maxItems": group}
             ),
-            leaning=_LEANING,
         )
 
-    def parse(self, text: str) -> Ruling:
-        return self._ruling(_one_object(text))
+    def parse(self, text: str) -> ParsedReply:
+        return self._parsed(_one_object(text))
 
-    def parse_group(self, text: str) -> dict[int, Ruling]:
+    def parse_group(self, text: str) -> dict[int, ParsedReply]:
         """By criterion number. An entry that is invalid, or given twice, counts as missing."""
         entries = _one_object(text).get("verdicts")
         if not isinstance(entries, list):
             raise InvalidReplyError('it has no list called "verdicts"')
         numbered = [e for e in entries if isinstance(e, dict) and type(e.get("criterion")) is int]
         numbers = [entry["criterion"] for entry in numbered]
-        rulings = {}
+        replies = {}
         for number, entry in zip(numbers, numbered, strict=True):
             try:
                 if numbers.count(number) == 1:
-                    rulings[number] = self._ruling(entry)
+                    replies[number] = self._parsed(entry)
             except InvalidReplyError:
                 continue
-        return rulings
+        return replies
 
-    def _ruling(self, entry: dict[str, Any]) -> Ruling:
+    def _parsed(self, entry: dict[str, Any]) -> ParsedReply:
+        if not self._levels:
+            entry.pop("level", None)
         try:
-            ruling = Ruling.model_validate(entry)
+            reply = ParsedReply.model_validate(entry)
         except ValidationError as error:
             raise InvalidReplyError(well_formed("; ".join(describe(error)[:3]))) from None
-        if ruling.verdict not in self._answers:
+        if reply.verdict not in self._answers:
             raise InvalidReplyError(f"the verdict must be one of {', '.join(self._answers)}")
-        return ruling
+        if not 0 <= (reply.level or 0) <= self._levels:
+            raise InvalidReplyError(f"the level must be a number from 1 to {self._levels}")
+        return reply
 
-    def _portable(self, **first: Any) -> dict[str, Any]:
+    def _portable(self, first: dict[str, Any], after_reasons: dict[str, Any]) -> dict[str, Any]:
         return _object(
             **first,
             evidence={"type": "array", "items": _object(file=_STRING, quote=_STRING)},
             explanation=_STRING,
+            **after_reasons,
             verdict={**_STRING, "enum": self._answers},
         )
 
-    def _bounded(self, **first: Any) -> dict[str, Any]:
+    def _bounded(self, first: dict[str, Any]) -> dict[str, Any]:
         """For a small model on a CPU, where each token takes time.
 
         The verdict comes first, since such a model talks itself into a pass, and only credit

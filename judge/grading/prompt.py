@@ -1,6 +1,7 @@
 """Render prompts. Agents' text only ever enters a template as a value."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,10 @@ from jinja2 import StrictUndefined, TemplateSyntaxError
 from jinja2.sandbox import SandboxedEnvironment
 
 from judge.core.errors import InputError
+from judge.core.files import Contents, File
 from judge.core.rubric import Criterion, Rubric
-from judge.core.submission import Contents, File
 from judge.core.text import digest, one_line
+from judge.grading.levels import levels_in_words
 from judge.grading.select import Excerpt
 from judge.llm.calls import Prefix
 from judge.loading.checklists import read_text
@@ -40,7 +42,7 @@ class Prompts:
         self.users_part = digest(*changed, str(partial))[:12]
         """Changes with the user's own prompts and settings, and not with ours."""
         self._system = self._render("instructions", partial=partial)
-        self._questions: dict[tuple[str, str], str] = {}
+        self._question = lru_cache(maxsize=2048)(self._render_question)
         self._try_out()
 
     def prefix(
@@ -81,22 +83,16 @@ class Prompts:
         return Prefix(system=self._system, text=text + "\n\n", images=captioned, priority=priority)
 
     def question(self, criterion: Criterion, missing_quotes: Sequence[str] = ()) -> str:
-        key = (criterion.name, criterion.description)
-        if missing_quotes:
-            return self._question([criterion], False, [one_line(q[:300]) for q in missing_quotes])
-        if key not in self._questions:
-            self._questions[key] = self._question([criterion], False, [])
-        return self._questions[key]
+        quotes = tuple(one_line(quote[:300]) for quote in missing_quotes)
+        return self._question((_worded(criterion),), False, quotes)
 
     def group_question(self, criteria: Sequence[Criterion]) -> str:
-        return self._question(criteria, True, [])
+        return self._question(tuple(map(_worded, criteria)), True, ())
 
-    def _question(self, criteria: Sequence[Criterion], grouped: bool, quotes: list[str]) -> str:
-        # Weights stay out of reach of any template, so that changing them is free.
-        worded = [
-            {"name": c.name, "description": "" if c.description == c.name else c.description}
-            for c in criteria
-        ]
+    def _render_question(
+        self, criteria: tuple[tuple[str, str], ...], grouped: bool, quotes: tuple[str, ...]
+    ) -> str:
+        worded = [{"name": name, "description": description} for name, description in criteria]
         return self._render(
             "criterion",
             grouped=grouped,
@@ -121,9 +117,23 @@ class Prompts:
         self.group_question([criterion])
 
 
+def full_description(criterion: Criterion) -> str:
+    if not criterion.levels:
+        return criterion.description
+    return f"{criterion.description}\n{levels_in_words(criterion.levels)}".lstrip()
+
+
+def _worded(criterion: Criterion) -> tuple[str, str]:
+    """All that a template gets, even a user's. Weights stay out, so that changing them is free."""
+    description = full_description(criterion)
+    if criterion.description == criterion.name:
+        description = description.removeprefix(criterion.name).lstrip()
+    return criterion.name, description
+
+
 def list_files(contents: Contents, budget: int) -> list[str]:
     """A line for each file, shown or not; past `budget` bytes, a count of the deepest ones."""
-    lines = [(f.path, f"({f.role}{'; ' * bool(f.note)}{f.note})") for f in contents.files]
+    lines = [(f.path, f"({f.role}; {f.note})" if f.note else f"({f.role})") for f in contents.files]
     lines += [(x.file, f"(not shown: {x.reason})") for x in contents.left_out if x.kind != "hidden"]
     kept: set[tuple[str, str]] = set()
     for line in sorted(lines, key=lambda line: line[0].count("/")):
@@ -132,7 +142,9 @@ def list_files(contents: Contents, budget: int) -> list[str]:
             break
         kept.add(line)
     listing = [one_line(" ".join(line)) for line in lines if line in kept]
-    return listing + [f"and {len(lines) - len(kept):,} more files"] * (len(kept) < len(lines))
+    if len(kept) < len(lines):
+        listing.append(f"and {len(lines) - len(kept):,} more files")
+    return listing
 
 
 def _broken(path: Path, cause: str) -> InputError:

@@ -18,11 +18,11 @@ class QuoteFinder:
         self._bare: dict[int, str] = {}
 
     def locate(self, file: str, quote: str) -> Quote:
-        """In the file that it names, then in the work, then in the inputs."""
+        """In the file that it names, then in the work, then in what was given."""
 
         def order(number: int) -> tuple[bool, bool]:
             shown = self._excerpts[number].file
-            return (shown.path != file.removeprefix("./"), shown.role == "input")
+            return (shown.path != file.removeprefix("./"), not shown.is_work)
 
         for number in sorted(range(len(self._excerpts)), key=order):
             if span := self._find(number, quote):
@@ -39,7 +39,7 @@ class QuoteFinder:
 
     def is_in_work(self, quote: str) -> bool:
         return any(
-            excerpt.file.role != "input" and self._find(number, quote)
+            excerpt.file.is_work and self._find(number, quote)
             for number, excerpt in enumerate(self._excerpts)
         )
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
+from judge.core.files import File
 from judge.core.globs import matcher
 from judge.core.rubric import Criterion
-from judge.core.submission import File
 from judge.core.text import byte_size
 
 PASSAGE_CHARACTERS = 1_200
@@ -77,7 +77,7 @@ class Passages:
             self._of_file[file.path] = range(first, len(self._passages))
         self._costs = [byte_size(p.text) for p in self._passages]
 
-    def readings(self, criterion: Criterion, budget: int) -> Iterator[list[Excerpt]]:
+    def views(self, criterion: Criterion, budget: int) -> Iterator[list[Excerpt]]:
         """All of the text, in parts of at most `budget` bytes, the likeliest to decide first."""
         chosen: set[int] = set()
         size = 0
@@ -99,7 +99,7 @@ class Passages:
         own, in_criterion, in_task = matcher(criterion.files), _names(words), _names(self._task)
 
         def tier(file: File) -> int:
-            if own(file.path):
+            if own(file.path) or file.role == "reference":
                 return 0
             if file.role == "input":
                 return 2 if _is_named(file, in_criterion) else 4

@@ -17,7 +17,7 @@ from judge.core.verdict import (
     Answer,
     Decision,
 )
-from judge.grading.case import Case, Grader
+from judge.grading.prepared import Grader, PreparedSubmission
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,25 +26,43 @@ class VotingGrader:
     partial: bool
 
     async def grade(
-        self, case: Case, criteria: Sequence[Criterion], *, contingent: bool = False
+        self,
+        prepared: PreparedSubmission,
+        criteria: Sequence[Criterion],
+        *,
+        speculative: bool = False,
     ) -> list[Decision]:
         majority = len(self.voters) // 2 + 1  # fewer votes can never settle it
         first = await asyncio.gather(
             *(
-                voter.grade(case, criteria, contingent=contingent)
+                voter.grade(prepared, criteria, speculative=speculative)
                 for voter in self.voters[:majority]
             )
         )
         cast = [list(votes) for votes in zip(*first, strict=True)]
         for voter in self.voters[majority:]:
-            still_open = [n for n, votes in enumerate(cast) if self._settled(votes) is None]
+            still_open = [n for n, votes in enumerate(cast) if self._is_open(criteria[n], votes)]
             if not still_open:
                 break
-            maybe = contingent or any(vote.pending for n in still_open for vote in cast[n])
-            more = await voter.grade(case, [criteria[n] for n in still_open], contingent=maybe)
+            maybe = speculative or any(vote.pending for n in still_open for vote in cast[n])
+            more = await voter.grade(prepared, [criteria[n] for n in still_open], speculative=maybe)
             for number, vote in zip(still_open, more, strict=True):
                 cast[number].append(vote)
-        return [self._decision(votes) for votes in cast]
+        return [self._decision(c, votes) for c, votes in zip(criteria, cast, strict=True)]
+
+    def _is_open(self, criterion: Criterion, votes: list[Decision]) -> bool:
+        if criterion.levels:
+            return not self._at_median_level(votes)
+        return self._settled(votes) is None
+
+    def _at_median_level(self, votes: list[Decision]) -> list[Decision]:
+        """The votes for the median level, if no vote to come, or without a level, could move it."""
+        levelled = sorted((v for v in votes if v.level), key=lambda vote: vote.credit or 0)
+        middle = (len(self.voters) - 1) // 2
+        lowest = middle - (len(self.voters) - len(levelled))
+        if lowest < 0 or levelled[lowest].credit != levelled[middle].credit:
+            return []
+        return [vote for vote in levelled if vote.credit == levelled[middle].credit]
 
     def _settled(self, votes: list[Decision]) -> Answer | None:
         """The result, if no vote still to come, or lost to an error, could change it."""
@@ -53,18 +71,30 @@ class VotingGrader:
         results = {tally(known + [answer] * unknown, partial=self.partial) for answer in ANSWERS}
         return results.pop() if len(results) == 1 else None
 
-    def _decision(self, votes: list[Decision]) -> Decision:
+    def _decision(self, criterion: Criterion, votes: list[Decision]) -> Decision:
         result = self._settled(votes)
         agreeing = [vote for vote in votes if vote.verdict == result]
+        if criterion.levels and (at_median := self._at_median_level(votes)):
+            agreeing = at_median
+        elif criterion.levels and (result is None or result in CREDIT):
+            result, agreeing = "cannot_assess", [vote for vote in votes if vote.verdict is None]
         if agreeing:
-            decision = min(agreeing, key=lambda vote: (not vote.pending, len(vote.flags)))
+            decision = min(agreeing, key=lambda v: (not v.pending, v.unproven, len(v.flags)))
         else:
             split = ", ".join(str(vote.verdict or "error") for vote in votes)
-            decision = replace(votes[0], verdict=result, error=None, raw_reply=None, pending=False)
-            decision = replace(decision, explanation=f"The votes were split: {split}.", evidence=())
+            credited = [vote for vote in votes if vote.verdict in ("pass", "partial")]
+            decision = Decision(
+                verdict=result,
+                explanation=f"The votes were split: {split}.",
+                unproven=result == "partial" and all(vote.unproven for vote in credited),
+                flags=votes[0].flags,
+                judge=votes[0].judge,
+                left_out=votes[0].left_out,
+            )
         decision = replace(decision, votes=tuple(vote.as_vote() for vote in votes))
-        differ = len({vote.verdict for vote in votes} - {None}) > 1
-        return decision.flagged(DISAGREEMENT) if differ else decision
+        if len({(vote.verdict, vote.level) for vote in votes if vote.verdict}) > 1:
+            return decision.flagged(DISAGREEMENT)
+        return decision
 
 
 def tally(answers: Sequence[Answer], *, partial: bool) -> Answer:
@@ -87,20 +117,27 @@ class EscalatingGrader:
     stronger: Grader
 
     async def grade(
-        self, case: Case, criteria: Sequence[Criterion], *, contingent: bool = False
+        self,
+        prepared: PreparedSubmission,
+        criteria: Sequence[Criterion],
+        *,
+        speculative: bool = False,
     ) -> list[Decision]:
-        decisions = await self.first.grade(case, criteria, contingent=contingent)
+        decisions = await self.first.grade(prepared, criteria, speculative=speculative)
         doubtful = [n for n, decision in enumerate(decisions) if _is_doubtful(decision)]
         if not doubtful:
             return decisions
-        maybe = contingent or any(decision.pending for decision in decisions)
-        second = await self.stronger.grade(case, [criteria[n] for n in doubtful], contingent=maybe)
+        maybe = speculative or any(decision.pending for decision in decisions)
+        second = await self.stronger.grade(
+            prepared, [criteria[n] for n in doubtful], speculative=maybe
+        )
         for number, decision in zip(doubtful, second, strict=True):
             earlier = decisions[number]
             if not earlier.pending:
                 votes = (*(earlier.votes or [earlier.as_vote()]), decision.as_vote())
-                kept = [DISAGREEMENT] * (DISAGREEMENT in earlier.flags)
-                decisions[number] = replace(decision, votes=votes).flagged(*kept, ESCALATED)
+                if DISAGREEMENT in earlier.flags:
+                    decision = decision.flagged(DISAGREEMENT)
+                decisions[number] = replace(decision, votes=votes).flagged(ESCALATED)
         return decisions
 
 

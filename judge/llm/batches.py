@@ -44,12 +44,12 @@ class BatchApi(Protocol):
 
 
 def check_has_batch_api(model: Model) -> None:
-    if model.provider not in ("openai", "anthropic"):
+    if not model.traits.batch_api:
         raise InputError(f"{model} has no Batch API. Use --model openai or --model anthropic.")
 
 
 def connect_batch(model: Model, key: str) -> BatchApi:
-    return (AnthropicBatches if model.provider == "anthropic" else OpenAIBatches)(model, key)
+    return (AnthropicBatches if model.traits.wire == "messages" else OpenAIBatches)(model, key)
 
 
 class OpenAIBatches:

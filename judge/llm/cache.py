@@ -6,7 +6,7 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -56,7 +56,13 @@ class ReplyCache:
         with self._explained():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._rows = diskcache.Cache(
-                str(folder), disk=_TextDisk, eviction_policy="none", cull_limit=0
+                str(folder),
+                disk=_TextDisk,
+                eviction_policy="none",
+                cull_limit=0,
+                # Keys are hashes, so few pages are read twice, and holding them only takes memory.
+                sqlite_mmap_size=0,
+                sqlite_cache_size=500,
             )
 
     def get(self, key: str) -> Stored | None:
@@ -95,7 +101,8 @@ class ReplyCache:
         return len(old)
 
     def close(self) -> None:
-        self._writer.submit(self._rows.close)  # each thread has a connection of its own
+        with suppress(RuntimeError):  # as Python exits, the thread has already ended
+            self._writer.submit(self._rows.close)  # each thread has a connection of its own
         self._writer.shutdown()
         self._rows.close()
 

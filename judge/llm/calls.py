@@ -7,7 +7,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Any, Protocol
 
-from judge.core.submission import Image
+from judge.core.files import Image
 from judge.core.text import byte_size, digest
 
 BYTES_PER_TOKEN = 4
@@ -43,8 +43,6 @@ class Schema:
     """Within what every hosted provider accepts."""
     bounded: dict[str, Any]
     """With limits on lengths, which keep a small model from looping."""
-    leaning: Mapping[str, float]
-    """Added to the logits of these tokens, for the default embedded model alone."""
 
     @cached_property
     def text(self) -> str:
@@ -65,7 +63,7 @@ class Request:
     """What is asked about, apart from the prompt's wording; a replay falls back on it."""
     answers: int = 1
     """How many answers the reply holds, for sizing it."""
-    contingent: bool = False
+    speculative: bool = False
     """Needed or not depending on a reply that has yet to come. Counted, and never sent."""
 
 
@@ -105,7 +103,9 @@ class Fault(Enum):
     TOO_LONG = auto()
     REFUSED = auto()
     REJECTED = auto()
-    UNSENT = auto()
+    NOT_SENT = auto()
+    TOO_DEAR = auto()
+    NOT_RECORDED = auto()
     PENDING = auto()
     # Stop the run.
     FATAL = auto()

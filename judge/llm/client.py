@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from judge.core.errors import StorageError
@@ -26,45 +26,52 @@ class InvalidReplyError(ValueError):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Memory:
-    """Where replies from earlier runs are found."""
+class ReplyStore:
+    """Where replies that need no call are found. Runs that share one pay for each reply once."""
 
-    cache: ReplyCache
+    cache: ReplyCache | None
     replay: Replay
     offline: bool
+    in_flight: dict[str, asyncio.Future[Reply | None]] = field(default_factory=dict)
 
 
 class Client:
+    """For one run, within which a request that has failed is not tried again."""
+
     def __init__(
-        self, model: Model, sender: Sender, memory: Memory, account: Account, halt: Halt
+        self, model: Model, sender: Sender, store: ReplyStore, account: Account, halt: Halt
     ) -> None:
         self.model = model
-        self._sender, self._memory, self._account, self._halt = sender, memory, account, halt
-        self._in_flight: dict[str, asyncio.Event] = {}
+        self._sender, self._store, self._account, self._halt = sender, store, account, halt
         self._failed: dict[str, Reply] = {}
 
     async def ask(self, request: Request, parse: Callable[[str], T]) -> T | Reply:
         """The parsed answer, or the Reply that says why there is none."""
         replay_key, key = self._keys(request)
-        while twin := self._in_flight.get(key):
-            await twin.wait()
+        in_flight = self._store.in_flight
+        while twin := in_flight.get(key):
+            if shared := await asyncio.shield(twin):
+                self._account.cached += 1
+                self._account.saved_by_reuse += shared.cost or 0
+                return parse(shared.text)
         if key in self._failed:
             return self._failed[key]
         if (known := self._recall(request, replay_key, key, parse)) is not None:
             return known
-        self._in_flight[key] = asyncio.Event()
+        in_flight[key] = asyncio.get_running_loop().create_future()
+        valid = None
         try:
             answer, reply = await self._obtain(request, key, parse)
             if answer is None:
-                if reply.fault not in (Fault.PENDING, Fault.UNSENT):
+                if reply.fault not in (Fault.PENDING, Fault.NOT_SENT, Fault.NOT_RECORDED):
                     self._failed[key] = reply
                 return reply
-            await self._remember(
-                request, Stored(reply=reply.text, cost=reply.cost), replay_key, key
-            )
+            valid = reply
+            stored = Stored(reply=reply.text, cost=reply.cost)
+            await self._remember(request, stored, replay_key, key)
             return answer
         finally:
-            self._in_flight.pop(key).set()
+            in_flight.pop(key).set_result(valid)
 
     async def remember_too_long(self, request: Request) -> None:
         """Call once a shorter prompt has worked, so that the next run goes straight to that one."""
@@ -81,19 +88,19 @@ class Client:
     def _recall(
         self, request: Request, replay_key: str, key: str, parse: Callable[[str], T]
     ) -> T | Reply | None:
-        replay, account, judge = self._memory.replay, self._account, self.model.identity
+        replay, account, judge = self._store.replay, self._account, self.model.identity
         entry = replay.find(replay_key)
         if entry and (known := _reread(entry["reply"], parse)) is not None:
             account.replayed += 1
             replay.note(replay_key, judge, request.subject, entry["reply"])
             return known
-        stored = self._memory.cache.get(key)
+        stored = None if self._store.cache is None else self._store.cache.get(key)
         if stored and (known := _reread(stored.reply, parse)) is not None:
             account.cached += 1
             account.saved_by_reuse += stored.cost or 0
             replay.note(replay_key, judge, request.subject, stored.reply)
             return known
-        entry = replay.find_subject(judge, request.subject) if self._memory.offline else None
+        entry = replay.find_subject(judge, request.subject) if self._store.offline else None
         if entry and (known := _reread(entry["reply"], parse)) is not None:
             account.replayed += 1
             account.replayed_by_subject += 1
@@ -126,9 +133,11 @@ class Client:
         return None, reply
 
     async def _remember(self, request: Request, stored: Stored, replay_key: str, key: str) -> None:
-        self._memory.replay.note(replay_key, self.model.identity, request.subject, stored.reply)
+        self._store.replay.note(replay_key, self.model.identity, request.subject, stored.reply)
+        if self._store.cache is None:
+            return
         try:
-            await self._memory.cache.put(key, stored, str(self.model))
+            await self._store.cache.put(key, stored, str(self.model))
         except StorageError as error:
             self._halt.set(str(error))  # going on would pay for replies that can't be kept
 

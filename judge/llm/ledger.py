@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from judge.llm.calls import Fault, Reply, Usage
-from judge.llm.prices import Tariff
+from judge.llm.prices import Pricing
 
 
 @dataclass
@@ -24,29 +24,31 @@ class Account:
     saved_by_reuse: float = 0.0
     saved_by_prompt_cache: float = 0.0
 
-    def charge(self, reply: Reply, tariff: Tariff) -> Reply:
+    def charge(self, reply: Reply, pricing: Pricing) -> Reply:
         """Count a reply, whether or not it is of any use, and return it with its cost."""
         self.sent += 1
         self.rate_limited += reply.fault is Fault.RATE_LIMITED
         usage = reply.usage
         if usage is None:
-            if reply.fault is None and tariff.cost(Usage(input=1, output=1)) != 0:
+            if reply.fault is None and pricing.cost(Usage(input=1, output=1)) != 0:
                 self.cost = None  # answered, and the server did not say at what length
             return reply
         self.tokens.update(vars(usage))
-        cost = tariff.cost(usage)
+        cost = pricing.cost(usage)
         self.cost = None if cost is None or self.cost is None else self.cost + cost
         if cost is not None and (usage.cache_read or usage.cache_write):
-            uncached = tariff.cost(Usage(input=usage.input, output=usage.output)) or 0
+            uncached = pricing.cost(Usage(input=usage.input, output=usage.output)) or 0
             self.saved_by_prompt_cache += uncached - cost
         return replace(reply, cost=cost)
 
 
 class Halt:
-    """Once set, no further call goes out; those in flight are paid for and may finish."""
+    """Once set, no further call of a run goes out; those in flight are paid for and may finish."""
 
     def __init__(self) -> None:
         self.reason: str | None = None
+        self.shortfall: str | None = None
+        """Why some calls were not sent, though others could still go."""
         self._event = asyncio.Event()
         self._callbacks: list[Callable[[], None]] = []
 
@@ -62,3 +64,8 @@ class Halt:
     async def sleep(self, seconds: float) -> None:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._event.wait(), seconds)
+
+
+def add_costs(*costs: float | None) -> float | None:
+    """An unknown cost makes the sum unknown, never smaller."""
+    return None if None in costs else sum(filter(None, costs))

@@ -13,8 +13,10 @@ import math
 from collections import deque
 from dataclasses import dataclass
 from time import monotonic
+from typing import NamedTuple
 
 from judge.llm.calls import Allowance, Fault, Reply
+from judge.llm.ledger import Halt
 
 FIRST_BURST = 10  # calls in flight at the start; each answer adds one
 SHORTEST_PAUSE = 0.05
@@ -25,6 +27,7 @@ LONGEST_WINDOW = 60.0
 SECONDS_BETWEEN_PROBES = 4.0
 STRAY_REFUSALS = 30
 HISTORY_SECONDS = 200.0
+HISTORY_CALLS = 20_000
 
 
 @dataclass(slots=True)
@@ -47,6 +50,14 @@ class _Announced:
     as_of: int
 
 
+class _Waiting(NamedTuple):
+    priority: int
+    arrival: int
+    ticket: Ticket
+    halt: Halt
+    turn: asyncio.Future[bool]
+
+
 class Limiter:
     def __init__(
         self, concurrency: int, requests_per_minute: float | None, tokens_per_minute: float | None
@@ -54,10 +65,9 @@ class Limiter:
         self._concurrency = concurrency
         self._seconds_per_request = 60 / (requests_per_minute or math.inf)
         self._seconds_per_token = 60 / (tokens_per_minute or math.inf)
-        self._waiting: list[tuple[int, int, Ticket, asyncio.Future[None]]] = []
+        self._waiting: list[_Waiting] = []
         self._arrivals = itertools.count()
         self._timer: asyncio.TimerHandle | None = None
-        self._open = False
 
         self._slots, self._in_flight = min(concurrency, FIRST_BURST), 0
         self._totals = {"requests": 0, "tokens": 0}
@@ -69,12 +79,20 @@ class Limiter:
         self._window, self._quota = 1.0, 0
         self._probe_at, self._probes, self._probes_in_flight = 0.0, 1, 0
 
-    async def acquire(self, priority: int, tokens: int) -> Ticket:
-        ticket, turn = Ticket(tokens), asyncio.get_running_loop().create_future()
-        heapq.heappush(self._waiting, (priority, next(self._arrivals), ticket, turn))
+    async def acquire(self, priority: int, tokens: int, halt: Halt) -> Ticket | None:
+        """None if the caller's run halts first."""
+        if halt.reason:
+            return None
+        ticket = Ticket(tokens)
+        turn: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        heapq.heappush(self._waiting, _Waiting(priority, next(self._arrivals), ticket, halt, turn))
         self._admit()
-        await turn
-        return ticket
+        try:
+            return ticket if await turn else None
+        except asyncio.CancelledError:
+            if not turn.cancelled() and turn.result():  # admitted in the same moment
+                self.release(ticket, None)
+            raise
 
     def release(self, ticket: Ticket, reply: Reply | None) -> None:
         now = monotonic()
@@ -92,9 +110,11 @@ class Limiter:
         # Soon and not now, so that the calls which waited for this one can queue first.
         asyncio.get_running_loop().call_soon(asyncio.get_running_loop().call_soon, self._admit)
 
-    def open(self) -> None:
-        """Stop holding calls back: the run has halted, and none of them will be sent."""
-        self._open = True
+    def dismiss(self, halt: Halt) -> None:
+        """Send away the waiting calls of a run that has halted. Other runs keep their places."""
+        for waiting in self._waiting:
+            if waiting.halt is halt and not waiting.turn.done():
+                waiting.turn.set_result(False)
         self._admit()
 
     def _read_headers(self, ticket: Ticket, reply: Reply, now: float) -> None:
@@ -132,19 +152,16 @@ class Limiter:
         if self._timer:
             self._timer.cancel()
             self._timer = None
-        while self._waiting and (self._open or self._in_flight < self._slots):
-            _, _, ticket, turn = self._waiting[0]
+        while self._waiting and self._in_flight < self._slots:
+            _, _, ticket, _, turn = self._waiting[0]
             now = monotonic()
-            if (
-                not (self._open or turn.cancelled())
-                and (ready := self._ready_at(ticket, now)) > now
-            ):
+            if not turn.done() and (ready := self._ready_at(ticket, now)) > now:
                 self._timer = asyncio.get_running_loop().call_later(ready - now, self._admit)
                 return
             heapq.heappop(self._waiting)
-            if not turn.cancelled():
+            if not turn.done():
                 self._record(ticket, now)
-                turn.set_result(None)
+                turn.set_result(True)
 
     def _ready_at(self, ticket: Ticket, now: float) -> float:
         if now < self._paused_until:
@@ -180,7 +197,7 @@ class Limiter:
         ticket.sent_at = now
         ticket.number, ticket.tokens_so_far = self._totals["requests"], self._totals["tokens"]
         self._sent.append(ticket)
-        while self._sent[0].sent_at < now - HISTORY_SECONDS or len(self._sent) > 100_000:
+        while self._sent[0].sent_at < now - HISTORY_SECONDS or len(self._sent) > HISTORY_CALLS:
             self._sent.popleft()
         gap = max(self._seconds_per_request, self._seconds_per_token * ticket.tokens)
         if self._quota:

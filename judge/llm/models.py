@@ -8,14 +8,7 @@ from functools import cached_property
 from judge.config import Panelist, Settings
 from judge.core.errors import InputError
 from judge.llm.local.weights import identify
-
-_DEFAULT_MODELS = {"openai": "gpt-6-luna", "anthropic": "claude-haiku-5-5"}
-_EVIDENCE_TOKENS = {"openai": 80_000, "anthropic": 80_000, "compatible": 24_000, "local": 8_000}
-_KEY_VARIABLES = {
-    "openai": ("OPENAI_API_KEY",),
-    "compatible": ("OPENAI_API_KEY",),
-    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
-}
+from judge.llm.traits import PROVIDERS, Traits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,8 +31,12 @@ class Model:
         return f"{self.provider}:{self.name}"
 
     @property
+    def traits(self) -> Traits:
+        return PROVIDERS[self.provider]
+
+    @property
     def is_local(self) -> bool:
-        return self.provider == "local"
+        return self.traits.wire == "embedded"
 
     @cached_property
     def identity(self) -> str:
@@ -52,13 +49,13 @@ class Model:
     def api_key(self) -> str:
         if self.is_local:
             return ""
-        variables = (self.api_key_env,) if self.api_key_env else _KEY_VARIABLES[self.provider]
+        variables = (self.api_key_env,) if self.api_key_env else self.traits.key_variables
         for variable in variables:
             if key := os.environ.get(variable, "").strip():
                 if not (key.isascii() and key.isprintable()):
                     raise InputError(f"{variable} holds a character that no key has. Set it again.")
                 return key
-        if self.provider == "compatible" and not self.api_key_env:
+        if not (self.traits.needs_key or self.api_key_env):
             return "none"  # the SDK refuses an empty key
         raise InputError(f"The judge {self} needs a key. Set the variable {variables[0]}.")
 
@@ -66,40 +63,50 @@ class Model:
 def resolve(judge: Panelist, settings: Settings) -> Model:
     provider, _, name = judge.model.strip().partition(":")
     provider, source, base_url = provider.lower(), "", judge.base_url
-    if provider not in _EVIDENCE_TOKENS:
+    if provider not in PROVIDERS:
         raise InputError(
             f"Unknown judge {judge.model!r}. Name one as local, openai[:MODEL], "
             "anthropic[:MODEL], or compatible:MODEL with --base-url."
         )
-    local = provider == "local"
+    traits = PROVIDERS[provider]
+    local = traits.wire == "embedded"
     if local:
         if base_url:
             raise InputError(
                 "The local judge has no server. For one, use --model compatible:MODEL."
             )
         source, name = identify(name)
-    elif provider == "compatible":
-        if not (name and base_url):
-            raise InputError(
-                "A compatible judge needs a model and a server, as in "
-                "--model compatible:qwen3 --base-url http://localhost:11434/v1"
-            )
-    else:
-        name = name or _DEFAULT_MODELS[provider]
+    elif traits.any_server and not (name and base_url):
+        raise InputError(
+            "A compatible judge needs a model and a server, as in "
+            "--model compatible:qwen3 --base-url http://localhost:11434/v1"
+        )
+    if traits.url_variable:
         # The SDKs read this variable too; we need it for the cache key.
-        base_url = base_url or os.environ.get(f"{provider.upper()}_BASE_URL", "").rstrip("/")
-    takes_images = provider in _DEFAULT_MODELS if settings.images is None else settings.images
+        base_url = base_url or os.environ.get(traits.url_variable, "").rstrip("/")
+    takes_images = traits.images if settings.images is None else settings.images
     return Model(
         provider=provider,
-        name=name,
+        name=name or traits.default_model or "",
         source=source,
         base_url=base_url or None,
         api_key_env=judge.api_key_env,
         effort=None if local else settings.effort,
-        temperature=None if provider == "anthropic" else settings.temperature,
+        temperature=settings.temperature if traits.temperature else None,
         structured_output=settings.structured_output or local,
         max_output_tokens=settings.max_output_tokens,
-        evidence_tokens=settings.evidence_tokens or _EVIDENCE_TOKENS[provider],
+        evidence_tokens=settings.evidence_tokens or traits.evidence_tokens,
         images=takes_images and not local,
-        timeout=settings.timeout or (3600 if local else 120),
+        timeout=settings.timeout or traits.timeout,
     )
+
+
+def on_server_of(own: Panelist, other: Panelist) -> Panelist:
+    """--base-url serves a further judge too, unless it belongs to another provider."""
+    ours, theirs = (judge.model.partition(":")[0] for judge in (own, other))
+    if other.base_url or theirs == "local":
+        return other
+    if ours != "local" and theirs not in (ours, "compatible"):
+        return other
+    key = other.api_key_env or own.api_key_env
+    return Panelist(model=other.model, base_url=own.base_url, api_key_env=key)

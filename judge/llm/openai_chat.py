@@ -58,7 +58,7 @@ def request_body(model: Model, call: Call) -> dict[str, Any]:
             {"type": "image_url", "image_url": {"url": url}},
         ]
     content: object = [*shared, {"type": "text", "text": call.question}]
-    if model.provider == "openai":
+    if model.traits.openai_fields:
         body |= {"max_completion_tokens": call.max_tokens, "store": False}
         body["prompt_cache_key"] = prefix.digest[:32]
         if _takes_breakpoints(model.name):

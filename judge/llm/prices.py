@@ -11,7 +11,7 @@ _FREE = Price(input=0, output=0)
 _TIER_STEP = 1000  # long-context prices start at round thousands of input tokens
 
 
-class Tariff:
+class Pricing:
     def __init__(
         self, model: Model, overrides: Mapping[str, Price], *, batch: bool = False
     ) -> None:
@@ -53,7 +53,7 @@ class Tariff:
 
         def per_million(**more: int) -> float:
             usage, model = genai_prices.Usage(input_tokens=tokens, **more), self._model
-            if model.provider == "compatible":
+            if model.traits.any_server:
                 found = genai_prices.calc_price(usage, model.name, provider_api_url=model.base_url)
             else:
                 found = genai_prices.calc_price(usage, model.name, provider_id=model.provider)

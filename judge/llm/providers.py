@@ -8,6 +8,10 @@ from judge.llm.openai_chat import OpenAIChat
 
 
 def connect(model: Model, key: str) -> Provider:
-    if model.is_local:
-        return EmbeddedModel(model)
-    return (AnthropicMessages if model.provider == "anthropic" else OpenAIChat)(model, key)
+    match model.traits.wire:
+        case "embedded":
+            return EmbeddedModel(model)
+        case "messages":
+            return AnthropicMessages(model, key)
+        case "chat_completions":
+            return OpenAIChat(model, key)

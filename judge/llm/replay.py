@@ -16,9 +16,9 @@ Entry = dict[str, Any]
 
 
 class Replay:
-    def __init__(self, run: Path, *, record: bool) -> None:
-        self.path = run / FILE_NAME
-        self._entries = {entry["key"]: entry for entry in _read(self.path)}
+    def __init__(self, path: Path | None, *, record: bool) -> None:
+        self.path = path
+        self._entries = {entry["key"]: entry for entry in _read(path)} if path else {}
         self._by_subject = {_canonical(e["subject"]): e for e in self._entries.values()}
         self.recording = record
         self._used: dict[str, Entry] = {}
@@ -36,8 +36,15 @@ class Replay:
             subject = {"judge": judge, **subject}
             self._used[key] = {"format": FORMAT, "key": key, "subject": subject, "reply": reply}
 
+    def save_additions(self) -> None:
+        """For a recorder that never knows when it has seen everything, and so drops nothing."""
+        if not self._used.keys() <= self._entries.keys():
+            self.save(drop_unused_of=())
+            self._entries |= self._used
+
     def save(self, *, drop_unused_of: Collection[str]) -> int:
         """Entries of the judges named that this run had no use for are out of date."""
+        assert self.path is not None
         kept = {
             k: e for k, e in self._entries.items() if e["subject"]["judge"] not in drop_unused_of
         }

@@ -54,6 +54,10 @@ class Health:
         self._since: float | None = None
         self._failing: set[str] = set()
 
+    def forget_failures(self) -> None:
+        self._since = None
+        self._failing.clear()
+
     def answered_since(self, moment: float) -> bool:
         return self._answered_at >= moment
 
@@ -62,8 +66,8 @@ class Health:
         if reply.fault is Fault.FATAL:
             return reply.detail
         if reply.fault not in _RETRIED:
-            self._answered_at, self._since = now, None
-            self._failing.clear()
+            self._answered_at = now
+            self.forget_failures()
             return None
         if (reply.retry_after or 0) > LONGEST_WAIT:
             return f"it asks for a wait of {reply.retry_after:,.0f} s. {reply.detail}"

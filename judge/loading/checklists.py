@@ -11,12 +11,16 @@ from judge.core.errors import InputError
 from judge.core.rubric import MAX_CRITERIA, Checklist, Criterion
 from judge.core.syntax import describe, parse_json, parse_table, parse_yaml, plain_key, plain_keys
 from judge.core.text import decode
+from judge.loading.levels import read_levels
 
 MAX_RUBRIC_BYTES = 1_000_000
 SUFFIXES = (".json", ".yaml", ".yml", ".csv", ".tsv")
 
 # In each group, the first key present wins.
-_LIST = ("checklist", "criteria", "dimensions", "assertions", "expectations", "items", "rubric")
+_LIST = (
+    *("checklist", "criteria", "dimensions", "assertions", "expectations", "items", "rubric"),
+    "rubrics",
+)
 _NAME = ("name", "id", "title")
 _DESCRIPTION = ("description", "requirement", "expectation", "assertion")
 _EITHER = ("criterion", "criteria", "item", "text")
@@ -25,7 +29,7 @@ _TOTAL = ("total", "total_points", "total_score", "max_score", "max_points")
 
 
 class RubricError(InputError):
-    def __init__(self, path: Path, problems: list[str]) -> None:
+    def __init__(self, path: Path | str, problems: list[str]) -> None:
         self.problems = problems
         self.lines = [f"{path}: {problem}" for problem in problems]
         super().__init__(str(InputError.listing(self.lines)))
@@ -55,14 +59,18 @@ def read_document(path: Path) -> Any:
         raise RubricError(path, [str(error)]) from None
 
 
-def to_checklist(document: Any, path: Path) -> Checklist:
-    """Raises a RubricError with every problem in the document."""
+def to_checklist(document: Any, path: Path | str, *, number_repeats: bool = False) -> Checklist:
+    """Raises a RubricError with every problem in the document.
+
+    `number_repeats` is for data sets, where a sentence that stands twice is meant to count twice.
+    """
     try:
         top, items = _top_and_items(document)
     except ValueError as error:
         raise RubricError(path, [str(error)]) from None
     weighted = any(_has_weight(item) for item in items)
     criteria, problems = [], []
+    sentences: Counter[str] = Counter()
     for number, item in enumerate(items, 1):
         fields: dict[str, Any] = {}
         try:
@@ -70,7 +78,14 @@ def to_checklist(document: Any, path: Path) -> Checklist:
             weight = _weight(fields.pop("max_score")) if "max_score" in fields else None
             if weight is None and weighted:
                 raise ValueError("it has no weight, though others do. Give it a `max_score`")
-            criteria.append(Criterion(**fields, max_score=1 if weight is None else weight))
+            fields["max_score"] = 1 if weight is None else weight
+            if "levels" in fields:
+                fields["levels"] = read_levels(fields["levels"], fields["max_score"])
+            if number_repeats and isinstance(name := fields["name"], str):
+                sentences[name] += 1
+                if sentences[name] > 1 and name == fields.get("description"):
+                    fields["name"] = f"{name} ({sentences[name]})"
+            criteria.append(Criterion(**fields))
         except ValueError as error:
             which = f"criterion {number}" + (f" ({fields['name']!r:.80})" if fields else "")
             found = describe(error) if isinstance(error, ValidationError) else [str(error)]
@@ -122,7 +137,7 @@ def _first(mapping: dict[str, Any], keys: tuple[str, ...]) -> Any:
 
 
 def _has_weight(item: Any) -> bool:
-    return isinstance(item, dict) and any(plain_keys({k: 0}).keys() & _WEIGHT for k in item)
+    return isinstance(item, dict) and any(plain_key(key) in _WEIGHT for key in item)
 
 
 def _fields(item: Any) -> dict[str, Any]:
@@ -153,8 +168,18 @@ def _fields(item: Any) -> dict[str, Any]:
         "category": item.get("category") if isinstance(item.get("category"), str) else None,
         "files": item.get("files") or None,
         "check": check,
+        "tags": _tags(item.get("tags")),
+        "levels": item.get("levels") or None,
     }
     return {key: value for key, value in fields.items() if value is not None}
+
+
+def _tags(value: Any) -> tuple[str, ...]:
+    if isinstance(value, dict):
+        value = [f"{name}:{item}" for name, item in value.items()]
+    elif not isinstance(value, list):
+        value = re.split(r"[,;]", "" if value is None else str(value))
+    return tuple(filter(None, (str(tag).strip() for tag in value)))
 
 
 def _weight(value: Any) -> float:
@@ -189,7 +214,7 @@ def _from_table(text: str) -> dict[str, Any]:
     if rows is None:
         raise ValueError("no header row found. Name the columns name, description and max_score")
     items = [{_column(key): cell for key, cell in row.items()} | row for _, row in rows]
-    for key in items[0].keys() - texts - {"", "category"} if items else ():
+    for key in items[0].keys() - texts - {"", "category", "tags"} if items else ():
         cells = [item.get(key, "") for item in items]
         numbered = cells == [str(number + 1) for number in range(len(cells))]
         numeric = all(re.fullmatch(r"[+-]?[\d.,]+%?", cell) for cell in cells)

@@ -1,22 +1,25 @@
 """Read a submission: give each file a role, and a reason to each one left out."""
 
-import os
 import re
-import stat
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
+from judge.core.errors import InputError
+from judge.core.files import Contents, File, LeftOut, Role
 from judge.core.globs import matcher
-from judge.core.submission import Contents, File, LeftOut, Role, Submission
-from judge.core.text import digest, file_name
+from judge.core.submission import Submission
+from judge.core.text import digest
+from judge.core.workspace import Entry, Workspace
 from judge.loading.readers import MAX_FILE_BYTES, RenderedJson, UnreadableError, read
 
 MAX_FILES = 20_000
 MAX_SUBMISSION_BYTES = 200_000_000
 MAX_IMAGES = 20
 MAX_IMAGES_BASE64 = 20_000_000
+RESULT_FILES = {"verdicts.jsonl", "summary.json"}
 
+_REFERENCE_NOTE = "a good answer to compare with, not by the agent. It earns no credit"
 _TOOL_FOLDERS = {
     *(".git", ".hg", ".svn", "node_modules", ".venv", "__pycache__", "__MACOSX"),
     *(".tox", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".ipynb_checkpoints"),
@@ -31,8 +34,12 @@ _SECRET = re.compile(
 )
 
 
+class RefusedError(Exception):
+    """The submission as a whole can't be read, so its verdicts are errors with this message."""
+
+
 class TooLargeError(Exception):
-    """The submission as a whole is past a limit."""
+    """A workspace is past a limit."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,73 +49,40 @@ class FileRules:
     images: bool = True
 
 
-def is_results_folder(path: Path) -> bool:
-    return os.path.isfile(path / "verdicts.jsonl") and os.path.isfile(path / "summary.json")
-
-
-def read_submission(submission: Submission, given: tuple[File, ...], rules: FileRules) -> Contents:
-    """The submission's files after those that the agent was `given`."""
-    assert submission.path is not None
-    if submission.path.is_dir() and not submission.path.is_symlink():
-        own = read_folder(submission.path, rules, in_workspace=submission.in_workspace)
-    else:
-        name = file_name(submission.path.name)
-        agent, scenario, _ = submission.id
-        if re.search(rf"(?<![^\W_]){re.escape(agent)}(?![^\W_])", name.replace(scenario, "", 1)):
-            name = "output" + submission.path.suffix  # judging is blind
-        own = _read_all([(name, submission.path)], rules, in_workspace=False)
-    contents = _with_inputs(own, given)
+def read_submission(submission: Submission, rules: FileRules) -> Contents:
+    """The agent's files, after those that it was given and before the reference."""
+    assert submission.files is not None
+    try:
+        own = read_workspace(submission.files, rules, outputs_only=submission.outputs_only)
+    except TooLargeError as error:
+        raise RefusedError(
+            f"The submission has {error}. Leave some out with `ignore:` in the config."
+        ) from None
+    contents = _with_references(
+        _with_inputs(own, submission.rubric.inputs), submission.rubric.references
+    )
+    contents = replace(contents, left_out=contents.left_out + submission.left_out)
     work_digest = digest(*(file.digest for file in contents.work))
     return replace(_within_image_limits(contents, rules), work_digest=work_digest)
 
 
-def read_folder(folder: Path, rules: FileRules, *, in_workspace: bool = False) -> Contents:
+def read_workspace(
+    workspace: Workspace, rules: FileRules, *, outputs_only: bool = False
+) -> Contents:
     entries = []
-    for entry in _walk(folder, rules):
+    for entry in _walk(workspace, rules):
         entries.append(entry)
         if len(entries) > MAX_FILES:
             raise TooLargeError(f"more files than the limit of {MAX_FILES:,}")
-    return _read_all(entries, rules, in_workspace=in_workspace)
-
-
-def _walk(root: Path, rules: FileRules) -> Iterator[tuple[str, Path] | LeftOut]:
-    folders = [("", root)]
-    while folders:
-        prefix, folder = folders.pop()
-        try:
-            entries = list(os.scandir(folder))
-        except OSError as error:
-            yield LeftOut(file=prefix or "./", reason=str(error.strerror), kind="unseen")
-            continue
-        for entry in entries:
-            name, path = prefix + file_name(entry.name), Path(entry.path)
-            if not entry.is_dir(follow_symlinks=False):
-                yield name, path
-            elif entry.name == "_judge" or is_results_folder(path):
-                yield LeftOut(file=name + "/", reason="earlier grades", kind="hidden")
-            elif entry.name in _TOOL_FOLDERS or _is_environment(path):
-                yield LeftOut(file=name + "/", reason="a tool's own folder")
-            elif rules.ignore and matcher(rules.ignore)(name + "/"):
-                yield LeftOut(file=name + "/", reason="ignored by the config")
-            else:
-                folders.append((name + "/", path))
-
-
-def _is_environment(folder: Path) -> bool:
-    return os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta")
-
-
-def _read_all(
-    entries: list[tuple[str, Path] | LeftOut], rules: FileRules, *, in_workspace: bool
-) -> Contents:
     files, left_out, size = [], [], 0
     for entry in entries:
-        found = entry if isinstance(entry, LeftOut) else _read_one(*entry, rules, in_workspace)
-        if isinstance(found, LeftOut):
+        if isinstance(entry, LeftOut):
+            left_out.append(entry)
+        elif isinstance(found := _read_one(workspace, entry, rules, outputs_only), LeftOut):
             left_out.append(found)
-            continue
-        files.append(found)
-        size += len(found.image.base64) if found.image else found.size
+        else:
+            files.append(found)
+            size += len(found.image.base64) if found.image else found.size
         if size > MAX_SUBMISSION_BYTES:
             raise TooLargeError("more text and images than the limit of 200 MB")
     return Contents(
@@ -117,20 +91,65 @@ def _read_all(
     )
 
 
-def _read_one(name: str, path: Path, rules: FileRules, in_workspace: bool) -> File | LeftOut:
-    role = _role(name)
-    if _EARLIER_GRADES.fullmatch(path.name):
+def read_reference(workspace: Workspace, rules: FileRules) -> tuple[File, ...]:
+    try:
+        contents = read_workspace(workspace, rules)
+    except TooLargeError as error:
+        raise InputError(f"the reference has {error}. Shorten it") from None
+    for item in contents.left_out:
+        if item.kind not in ("hidden", "skipped"):
+            raise InputError(f"the reference {item.file} can't be shown: {item.reason}")
+    return tuple(replace(f, role="reference", note=_REFERENCE_NOTE) for f in contents.files)
+
+
+def _walk(workspace: Workspace, rules: FileRules) -> Iterator[Entry | LeftOut]:
+    folders: list[Entry | None] = [None]
+    while folders:
+        folder = folders.pop()
+        name = folder.path + "/" if folder else "./"
+        try:
+            entries, failure = workspace.entries(folder), None
+        except OSError as error:
+            entries, failure = [], LeftOut(file=name, reason=str(error.strerror), kind="unseen")
+        if left_out := (folder and _why_not_entered(folder, entries, rules)) or failure:
+            yield left_out
+            continue
+        for entry in entries:
+            if entry.kind != "folder":
+                yield entry
+            elif entry.name in _TOOL_FOLDERS:
+                yield LeftOut(file=entry.path + "/", reason="a tool's own folder")
+            else:
+                folders.append(entry)
+
+
+def _why_not_entered(folder: Entry, entries: list[Entry], rules: FileRules) -> LeftOut | None:
+    name, held = folder.path + "/", {entry.name for entry in entries}
+    if folder.name == "_judge" or held >= RESULT_FILES:
+        return LeftOut(file=name, reason="earlier grades", kind="hidden")
+    if "pyvenv.cfg" in held or "conda-meta" in held:
+        return LeftOut(file=name, reason="a tool's own folder")
+    if rules.ignore and matcher(rules.ignore)(name):
+        return LeftOut(file=name, reason="ignored by the config")
+    return None
+
+
+def _read_one(
+    workspace: Workspace, entry: Entry, rules: FileRules, outputs_only: bool
+) -> File | LeftOut:
+    name, role = entry.path, _role(entry.path)
+    if _EARLIER_GRADES.fullmatch(entry.name):
         return LeftOut(file=name, reason="earlier grades or criteria", kind="hidden")
-    if path.name in _SYSTEM_FILES:
+    if entry.name in _SYSTEM_FILES:
         return LeftOut(file=name, reason="a tool's own file", kind="hidden")
-    if in_workspace and role == "output" and not name.startswith("outputs/"):
+    if outputs_only and role == "output" and not name.startswith("outputs/"):
         return LeftOut(file=name, reason="outside outputs/", kind="hidden")
     if rules.ignore and matcher(rules.ignore)(name):
         return LeftOut(file=name, reason="ignored by the config")
-    if _SECRET.fullmatch(path.name) and not matcher(rules.allow_secrets)(name):
+    if _SECRET.fullmatch(entry.name) and not matcher(rules.allow_secrets)(name):
         return LeftOut(file=name, reason="withheld as a likely secret", kind="withheld")
     try:
-        content = read(name, _regular_bytes(path), transcript=role == "transcript")
+        content = read(name, _data(workspace, entry), transcript=role == "transcript")
     except UnreadableError as error:
         kind = "skipped" if role == "input" else error.kind
         return LeftOut(file=name, reason=str(error), kind=kind)
@@ -150,15 +169,24 @@ def _role(name: str) -> Role:
     return "transcript" if is_transcript else "output"
 
 
-def _regular_bytes(path: Path) -> bytes:
-    status = path.lstat()
-    if stat.S_ISLNK(status.st_mode):
+def _data(workspace: Workspace, entry: Entry) -> bytes | str:
+    if entry.kind == "link":
         raise UnreadableError("a symbolic link, which is never followed")
-    if not stat.S_ISREG(status.st_mode):
+    if entry.kind != "file":
         raise UnreadableError("not a regular file")
-    if status.st_size > MAX_FILE_BYTES:
+    if entry.size > MAX_FILE_BYTES:
         raise UnreadableError("over the limit of 50 MB a file", "unseen")
-    return path.read_bytes()
+    return workspace.read(entry)
+
+
+def _with_references(contents: Contents, references: tuple[File, ...]) -> Contents:
+    taken = {file.path for file in contents.files} if references else set()
+    files = list(contents.files)
+    for file in references:
+        while file.path in taken:
+            file = replace(file, path=f"reference/{file.path}")
+        files.append(file)
+    return replace(contents, files=tuple(files))
 
 
 def _with_inputs(own: Contents, given: tuple[File, ...]) -> Contents:

@@ -2,14 +2,16 @@
 
 import os
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from judge.core.errors import InputError
-from judge.core.submission import Submission, SubmissionId
+from judge.core.submission import SubmissionId
 from judge.core.text import file_name
-from judge.loading.files import is_results_folder
+from judge.loading.files import RESULT_FILES
 
 EXPECTED = """The expected layout is one of:
     RUN/<agent>/<scenario>/...            any files
@@ -22,12 +24,28 @@ _TRIAL = re.compile(r"(?i)(?:trial|run)[-_]?(\d{1,9})")
 _NOT_SUBMISSIONS = re.compile(r"(?i)thumbs\.db|desktop\.ini|(.*[-_. ])?grading\.json|node_modules")
 
 
-def find_submissions(
+class Place(NamedTuple):
+    """Where a submission is."""
+
+    id: SubmissionId
+    location: str
+    """Not a Path, since a large run has many thousands of these, and a Path is far larger."""
+    outputs_only: bool = False
+
+    @property
+    def path(self) -> Path:
+        return Path(self.location)
+
+
+def find_places(
     run: Path, layout: str | None, has_rubric: Callable[[str], bool], notify: Callable[[str], None]
-) -> list[Submission]:
+) -> list[Place]:
     if not run.is_dir():
-        problem = "a file, not a folder" if run.exists() else "no such folder"
-        raise InputError(f"{run}: {problem}. Give the folder that holds one folder per agent.")
+        problem = "not a folder or a table" if run.exists() else "no such folder or file"
+        raise InputError(
+            f"{run}: {problem}. Give the folder that holds one folder per agent, or a table: "
+            ".jsonl, .json, .csv, .tsv, .xlsx or .parquet."
+        )
     try:
         if layout:
             found = list(_by_pattern(run, layout))
@@ -38,15 +56,19 @@ def find_submissions(
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}.") from None
     paths = defaultdict(list)
-    for submission in found:
-        paths[submission.id].append(str(submission.path))
+    for place in found:
+        paths[place.id].append(place.location)
     if clashes := [(name, places) for name, places in paths.items() if len(places) > 1]:
         raise InputError.listing(
             f"{name} is in {len(places)} places: {', '.join(places)}. Keep one, or put the files "
             "of one submission in one folder."
             for name, places in clashes
         )
-    return sorted(found, key=lambda submission: submission.id)
+    return sorted(found, key=lambda place: place.id)
+
+
+def is_results_folder(path: Path) -> bool:
+    return all(os.path.isfile(path / name) for name in RESULT_FILES)
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -71,9 +93,9 @@ def _trials(place: Path, notify: Callable[[str], None]) -> list[tuple[int, Path]
 
 def _by_agent(
     run: Path, has_rubric: Callable[[str], bool], notify: Callable[[str], None]
-) -> Iterator[Submission]:
+) -> Iterator[Place]:
     for agent in _folders(run):
-        places = _entries(agent)
+        name, places = file_name(agent.name), _entries(agent)
         if not places:
             notify(f"{agent} is empty, so it is not counted as an agent.")
         for place in places:
@@ -83,7 +105,7 @@ def _by_agent(
                 if scenario.lower() == "readme" and not has_rubric(scenario):
                     continue
             for trial, path in _trials(place, notify):
-                yield Submission(id=SubmissionId(file_name(agent.name), scenario, trial), path=path)
+                yield Place(SubmissionId(name, sys.intern(scenario), trial), str(path))
 
 
 def _is_workspace(run: Path, has_rubric: Callable[[str], bool]) -> bool:
@@ -106,7 +128,7 @@ def _is_workspace(run: Path, has_rubric: Callable[[str], bool]) -> bool:
     )
 
 
-def _in_workspace(run: Path, notify: Callable[[str], None]) -> Iterator[Submission]:
+def _in_workspace(run: Path, notify: Callable[[str], None]) -> Iterator[Place]:
     for scenario in _folders(run):
         trials = [
             (config, trial, path)
@@ -119,10 +141,10 @@ def _in_workspace(run: Path, notify: Callable[[str], None]) -> Iterator[Submissi
             continue
         for config, trial, path in trials:
             name = SubmissionId(file_name(config.name), file_name(scenario.name), trial)
-            yield Submission(id=name, path=path, in_workspace=True)
+            yield Place(name, str(path), outputs_only=True)
 
 
-def _by_pattern(run: Path, layout: str) -> Iterator[Submission]:
+def _by_pattern(run: Path, layout: str) -> Iterator[Place]:
     segments = [part for part in layout.replace("\\", "/").split("/") if part not in ("", ".")]
     fields = set(re.findall(r"\{(.*?)\}", layout))
     if not {"agent", "scenario"} <= fields <= {"agent", "scenario", "trial"} or ".." in segments:
@@ -150,4 +172,4 @@ def _by_pattern(run: Path, layout: str) -> Iterator[Submission]:
     for path in places:
         if match := re.fullmatch(pattern, file_name(path.relative_to(run).as_posix())):
             trial = int(match["trial"]) if "trial" in fields else 1
-            yield Submission(id=SubmissionId(match["agent"], match["scenario"], trial), path=path)
+            yield Place(SubmissionId(match["agent"], match["scenario"], trial), str(path))

@@ -7,8 +7,8 @@ import zipfile
 from pathlib import PurePosixPath
 from typing import Any, Literal
 
-from judge.core.submission import Image
-from judge.core.text import decode, well_formed
+from judge.core.files import Image
+from judge.core.text import decode, well_formed, with_plain_newlines
 
 MAX_FILE_BYTES = 50_000_000
 MAX_IMAGE_BYTES = 3_750_000  # 5 MB in base64, the lower of the two providers' limits
@@ -39,8 +39,10 @@ class UnreadableError(Exception):
         self.kind = kind
 
 
-def read(name: str, data: bytes, *, transcript: bool) -> str | Image:
+def read(name: str, data: bytes | str, *, transcript: bool) -> str | Image:
     suffix = PurePosixPath(name).suffix.lower()
+    if isinstance(data, str):
+        return _rendered(well_formed(with_plain_newlines(data)), suffix, transcript)
     if media_type := _image_type(data):
         if len(data) > MAX_IMAGE_BYTES:
             raise UnreadableError("an image over the limit of 3.75 MB", "unseen")
@@ -50,6 +52,10 @@ def read(name: str, data: bytes, *, transcript: bool) -> str | Image:
     text = decode(data)
     if text is None:
         raise UnreadableError("binary")
+    return _rendered(text, suffix, transcript)
+
+
+def _rendered(text: str, suffix: str, transcript: bool) -> str:
     try:
         if suffix == ".ipynb":
             return RenderedJson(well_formed(_notebook(json.loads(text))))

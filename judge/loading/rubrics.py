@@ -6,14 +6,19 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
+from judge.config import folders_near
 from judge.core.errors import InputError
+from judge.core.files import File
 from judge.core.rubric import Rubric
-from judge.core.submission import File
 from judge.core.text import file_name, some_of
 from judge.loading.checklists import SUFFIXES, RubricError, read_document, read_text, to_checklist
-from judge.loading.files import FileRules, TooLargeError, read_folder
+from judge.loading.files import FileRules, TooLargeError, read_reference, read_workspace
+from judge.loading.workspaces import FileWorkspace, FolderWorkspace
+
+RUBRICS_HELD = 64
 
 _IN_FOLDER = ("criteria", "rubric", "checklist")
 _NOT_SEARCHED = {"inputs", "node_modules", "_judge", ".git", ".venv", "venv", "__MACOSX"}
@@ -40,7 +45,7 @@ def find_rubrics(root: Path) -> Iterator[tuple[str, Path]]:
             if path.stem.lower() in _IN_FOLDER:
                 in_folders = True
                 yield file_name(path.absolute().parent.name), path
-            elif not at_top:
+            elif not at_top and path.stem.lower() != "reference":
                 loose_below.append((file_name(path.stem), path))
             if at_top:
                 yield file_name(path.stem), path
@@ -53,15 +58,16 @@ class RubricFolder:
         if not root.exists():
             raise InputError(f"{root}: no such folder. Give --rubrics the folder of rubrics.")
         self.root, self._rules = root, rules
-        self._paths: dict[str, list[Path]] = defaultdict(list)
+        self._paths: dict[str, list[str]] = defaultdict(list)
         for scenario, path in find_rubrics(root) if root.is_dir() else _named_by(root):
-            if path not in self._paths[scenario]:
-                self._paths[scenario].append(path)
+            if str(path) not in self._paths[scenario]:
+                self._paths[scenario].append(str(path))
+        self.load = lru_cache(maxsize=RUBRICS_HELD)(self._load)
 
     def __contains__(self, scenario: str) -> bool:
         return scenario in self._paths
 
-    def load(self, scenario: str) -> Rubric:
+    def _load(self, scenario: str) -> Rubric:
         paths = self._paths.get(scenario, [])
         if len(paths) > 1:
             raise InputError(
@@ -76,7 +82,25 @@ class RubricFolder:
                 + (f"The nearest name is {near[0]!r}." if near else hint)
                 + f" Add {scenario}.json there, or narrow the run with --scenario."
             )
-        return load_rubric(paths[0], self._rules)
+        return load_rubric(Path(paths[0]), self._rules)
+
+
+def nearest_rubrics(run: Path) -> Path | None:
+    return next((f / "rubrics" for f in folders_near(run) if (f / "rubrics").is_dir()), None)
+
+
+def shown(path: Path) -> Path:
+    """`path` as short as it can be written from the working folder."""
+    path = path.absolute()
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def rubric_file_in(folder: Path) -> Path:
+    files = [path for path in sorted(folder.iterdir()) if path.suffix.lower() in SUFFIXES]
+    found = [path for path in files if path.stem.lower() in _IN_FOLDER]
+    if len(found) != 1:
+        raise InputError(f"{folder} does not hold one criteria.json. Give the rubric's file.")
+    return found[0]
 
 
 def _named_by(path: Path) -> list[tuple[str, Path]]:
@@ -91,23 +115,39 @@ def load_rubric(path: Path, rules: FileRules) -> Rubric:
         task, inputs = split_task(read_text(folder / "task.md"))
     if (folder / "inputs").is_dir():
         try:
-            given = read_folder(folder / "inputs", rules)
+            given = read_workspace(FolderWorkspace(folder / "inputs"), rules)
         except TooLargeError as error:
             raise RubricError(folder / "inputs", [f"{error}. Remove some"]) from None
-        inputs += [replace(file, role="input") for file in given.files]
+        inputs += [replace(file, path=_input_path(file.path), role="input") for file in given.files]
         inputs += [
-            File(path=item.file, role="input", note=f"left out: {item.reason}")
+            File(path=_input_path(item.file), role="input", note=f"left out: {item.reason}")
             for item in given.left_out
             if item.kind != "hidden"
         ]
-    by_path = {"inputs/" + file.path.removeprefix("inputs/"): file for file in inputs}
     return Rubric(
         criteria=checklist.checklist,
         context=checklist.context,
         declared_total=checklist.total,
         task=task,
-        inputs=tuple(replace(file, path=name) for name, file in by_path.items()),
+        inputs=tuple({file.path: file for file in inputs}.values()),
+        references=_references(folder, rules),
     )
+
+
+def _input_path(name: str) -> str:
+    return "inputs/" + name.removeprefix("inputs/")
+
+
+def _references(folder: Path, rules: FileRules) -> tuple[File, ...]:
+    files: list[File] = []
+    for name in sorted(os.listdir(folder)) if folder.is_dir() else []:
+        if name.lower().startswith("reference.") and (folder / name).is_file():
+            try:
+                workspace = FileWorkspace((folder / name).resolve(), file_name(name))
+                files += read_reference(workspace, rules)
+            except InputError as error:
+                raise RubricError(folder, [str(error)]) from None
+    return tuple(files)
 
 
 def split_task(text: str) -> tuple[str, list[File]]:
@@ -122,4 +162,5 @@ def split_task(text: str) -> tuple[str, list[File]]:
         if any(file.path == path for file in files):
             path = f"{path} ({len(files) + 1})"
         files.append(File(path=path, role="input", text=body.strip("\n") + "\n"))
-    return "\n\n".join(filter(None, prose)), files
+    inputs = [replace(file, path=_input_path(file.path)) for file in files]
+    return "\n\n".join(filter(None, prose)), inputs

@@ -1,135 +1,137 @@
-"""Pair each submission of a run with its rubric, and report every problem at once."""
+"""A run folder as a source: each submission with its rubric, and every problem at once."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+import re
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from judge.config import Settings, folders_near
+from judge.config import Settings
 from judge.core.errors import InputError, check_names
 from judge.core.listener import Listener
 from judge.core.rubric import Rubric
 from judge.core.submission import Submission, SubmissionId
-from judge.core.text import plural, some_of
+from judge.core.text import file_name, plural, some_of
+from judge.core.workspace import Workspace
 from judge.loading.checklists import RubricError
 from judge.loading.files import FileRules
-from judge.loading.layouts import EXPECTED, find_submissions
-from judge.loading.rubrics import RubricFolder
-from judge.loading.workspaces import SavedCriteria
+from judge.loading.layouts import EXPECTED, Place, find_places
+from judge.loading.rubrics import RubricFolder, nearest_rubrics, shown
+from judge.loading.saved_criteria import SavedCriteria
+from judge.loading.workspaces import FileWorkspace, FolderWorkspace
 
 
-@dataclass(frozen=True, kw_only=True)
-class Job:
-    submission: Submission
-    rubric: Rubric
+class FolderSource:
+    def __init__(
+        self,
+        run: Path,
+        settings: Settings,
+        rules: FileRules,
+        scenarios: Collection[str],
+        listener: Listener,
+    ) -> None:
+        root = settings.rubrics or nearest_rubrics(run)
+        folder = RubricFolder(root, rules) if root else None
+        places = find_places(
+            run, settings.layout, lambda name: folder is not None and name in folder, listener.warn
+        )
+        if not places:
+            match = f" that match {settings.layout!r}" if settings.layout else ""
+            raise InputError(f"{run}: no submissions found{match}. {EXPECTED}")
+        self.agents: Collection[str] = sorted({place.id.agent for place in places})
+        check_names("scenario", scenarios, {place.id.scenario for place in places})
+        if scenarios:
+            places = [place for place in places if place.id.scenario in scenarios]
+
+        self._folder, self._saved = folder, dict[SubmissionId, Rubric]()
+        named = folder is not None and any(place.id.scenario in folder for place in places)
+        if not (settings.rubrics or named) and (settings.layout or places[0].outputs_only):
+            self._saved = _saved_rubrics(run, places, listener)
+        if not self._saved and not (folder is not None and (named or scenarios)):
+            raise _nothing_matches(run, folder, places)
+        # By scenario, so that each rubric is needed once, and a run cut short still compares.
+        self._places = sorted(places, key=lambda place: (place.id.scenario, place.id))
+        self.sizes = self._sizes()
+        if folder is not None and not self._saved:
+            listener.note(f"Rubrics: {shown(folder.root)}")
+
+    def __iter__(self) -> Iterator[Submission]:
+        for place in self._places:
+            yield Submission(
+                id=place.id,
+                rubric=self._rubric(place.id),
+                files=_workspace(place),
+                outputs_only=place.outputs_only,
+            )
+
+    def _rubric(self, name: SubmissionId) -> Rubric:
+        if self._saved:
+            return self._saved[name]
+        assert self._folder is not None
+        return self._folder.load(name.scenario)
+
+    def _sizes(self) -> dict[SubmissionId, int]:
+        sizes, problems, broken = {}, [], set()
+        for place in self._places:
+            try:
+                if place.id.scenario not in broken:
+                    sizes[place.id] = len(self._rubric(place.id).criteria)
+            except InputError as error:
+                broken.add(place.id.scenario)
+                problems += error.lines if isinstance(error, RubricError) else [str(error)]
+        if problems:
+            raise InputError.listing(problems)
+        return sizes
 
 
-def load_run(
-    run: Path,
-    settings: Settings,
-    rules: FileRules,
-    agents: Collection[str],
-    scenarios: Collection[str],
-    listener: Listener,
-) -> list[Job]:
-    root = settings.rubrics or _nearest_rubrics(run)
-    folder = RubricFolder(root, rules) if root else None
-    found = find_submissions(
-        run, settings.layout, lambda name: folder is not None and name in folder, listener.warn
-    )
-    if not found:
-        match = f" that match {settings.layout!r}" if settings.layout else ""
-        raise InputError(f"{run}: no submissions found{match}. {EXPECTED}")
-    all_agents = sorted({submission.id.agent for submission in found})
-    check_names("agent", agents, all_agents)
-    check_names("scenario", scenarios, {submission.id.scenario for submission in found})
-    found = [s for s in found if not scenarios or s.id.scenario in scenarios]
-
-    saved: dict[SubmissionId, Rubric] = {}
-    named = folder is not None and any(s.id.scenario in folder for s in found)
-    if not (settings.rubrics or named) and (settings.layout or found[0].in_workspace):
-        saved = _saved_rubrics(run, found, listener)
-    if saved:
-        by_scenario = {name.scenario: rubric for name, rubric in reversed(saved.items())}
-    elif folder is not None and (named or scenarios):
-        by_scenario = _folder_rubrics(folder, found)
-        listener.note(f"Rubrics: {shown(folder.root)}")
-    else:
-        raise _nothing_matches(run, folder, found)
-
-    present = {submission.id[:2] for submission in found}
-    found += [
-        Submission(id=SubmissionId(agent, scenario, 1), path=None)
-        for agent in all_agents
-        for scenario in by_scenario
-        if (agent, scenario) not in present
-    ]
-    return [
-        Job(submission=s, rubric=saved.get(s.id) or by_scenario[s.id.scenario])
-        for s in sorted(found, key=lambda submission: submission.id)
-        if not agents or s.id.agent in agents
-    ]
-
-
-def shown(path: Path) -> Path:
-    """`path` as short as it can be written from the working folder."""
-    path = path.absolute()
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
-
-
-def _nearest_rubrics(run: Path) -> Path | None:
-    return next((f / "rubrics" for f in folders_near(run) if (f / "rubrics").is_dir()), None)
-
-
-def _folder_rubrics(folder: RubricFolder, found: Iterable[Submission]) -> dict[str, Rubric]:
-    rubrics, problems = {}, []
-    for scenario in sorted({submission.id.scenario for submission in found}):
-        try:
-            rubrics[scenario] = folder.load(scenario)
-        except InputError as error:
-            problems += error.lines if isinstance(error, RubricError) else [str(error)]
-    if problems:
-        raise InputError.listing(problems)
-    return rubrics
+def _workspace(place: Place) -> Workspace:
+    path = place.path
+    if path.is_dir() and not path.is_symlink():
+        return FolderWorkspace(path)
+    name, (agent, scenario, _) = file_name(path.name), place.id
+    if re.search(rf"(?<![^\W_]){re.escape(agent)}(?![^\W_])", name.replace(scenario, "", 1)):
+        name = "output" + path.suffix  # judging is blind
+    return FileWorkspace(path, name)
 
 
 def _saved_rubrics(
-    run: Path, found: list[Submission], listener: Listener
+    run: Path, places: list[Place], listener: Listener
 ) -> dict[SubmissionId, Rubric]:
+    """A submission that has no criteria of its own takes the first of its scenario."""
     saved, rubrics, kinds, problems = SavedCriteria(run), {}, set(), []
-    for submission in found:
+    for place in places:
         try:
-            if result := saved.find(submission):
-                rubrics[submission.id] = result[0]
+            if result := saved.find(place):
+                rubrics[place.id] = result[0]
                 kinds.add(result[1])
         except RubricError as error:
             problems += error.lines
-    if not problems and (rubrics or found[0].in_workspace):
+    if not problems and (rubrics or places[0].outputs_only):
         problems = [
             f"{run}: no criteria for {scenario!r} in an eval_metadata.json, a grading.json, or an "
             "evals.json with the same prompt. Add `assertions` to its eval_metadata.json, or "
             "use --rubrics."
-            for scenario in sorted({s.id.scenario for s in found} - {n.scenario for n in rubrics})
+            for scenario in sorted({p.id.scenario for p in places} - {n.scenario for n in rubrics})
         ]
     if problems:
         raise InputError.listing(problems)
-    if rubrics:
-        listener.note(f"Rubrics: saved with the run, in {' and '.join(sorted(kinds))}")
+    if not rubrics:
+        return {}
+    listener.note(f"Rubrics: saved with the run, in {' and '.join(sorted(kinds))}")
     first: dict[str, Rubric] = {}
-    if uneven := {
-        name.scenario
-        for name, rubric in rubrics.items()
-        if first.setdefault(name.scenario, rubric).criteria != rubric.criteria
-    }:
+    uneven = set()
+    for name, rubric in rubrics.items():
+        if first.setdefault(name.scenario, rubric).criteria != rubric.criteria:
+            uneven.add(name.scenario)
+    if uneven:
         listener.warn(
             f"The saved criteria differ between submissions in {some_of(sorted(uneven))}. "
             "Each is judged by its own; --rubrics gives all the same."
         )
-    return rubrics
+    return {place.id: rubrics.get(place.id) or first[place.id.scenario] for place in places}
 
 
-def _nothing_matches(run: Path, folder: RubricFolder | None, found: list[Submission]) -> InputError:
-    agents = sorted({submission.id.agent for submission in found})
-    scenarios = sorted({submission.id.scenario for submission in found})
+def _nothing_matches(run: Path, folder: RubricFolder | None, places: list[Place]) -> InputError:
+    agents = sorted({place.id.agent for place in places})
+    scenarios = sorted({place.id.scenario for place in places})
     seen = (
         f"{run} reads as {plural(len(agents), 'agent')} ({some_of(agents)}) on "
         f"{plural(len(scenarios), 'scenario')} ({some_of(scenarios)})"
@@ -141,10 +143,10 @@ def _nothing_matches(run: Path, folder: RubricFolder | None, found: list[Submiss
         if any(agent in folder for agent in agents):
             cause += f" The folder is one level too low: try {run.absolute().parent}"
         elif inner := [
-            s.path.parent
-            for s in found
-            if s.path and s.path.is_dir()
-            if any(p.stem in folder or p.name in folder for p in s.path.iterdir())
+            place.path.parent
+            for place in places
+            if place.path.is_dir()
+            if any(p.stem in folder or p.name in folder for p in place.path.iterdir())
         ]:
             cause += f" The folder is one level too high: try {inner[0]}"
         else:

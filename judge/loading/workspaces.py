@@ -1,109 +1,109 @@
-"""Criteria that were saved with the submissions, as skill-creator does."""
+"""Workspaces on disk and in memory."""
 
-import re
-from collections.abc import Iterator
-from functools import cached_property
+import os
+import stat
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from judge.core.rubric import Rubric
-from judge.core.submission import Submission
-from judge.core.syntax import plain_key
-from judge.loading.checklists import read_document, to_checklist
-
-# All that is taken from a saved criterion: its earlier grade is in the other keys.
-_WORDING = ("text", "expectation", "assertion", "description", "criterion", "name", "id")
-_SETTINGS = ("weight", "max_score", "points", "category")
-_LEVELS_UP_TO_SKILL = 3
-
-Saved = tuple[Path, dict[str, Any]]
+from judge.core.errors import InputError
+from judge.core.text import file_name
+from judge.core.workspace import Entry, Workspace
 
 
-class SavedCriteria:
-    def __init__(self, run: Path) -> None:
-        self._run = run
+class FolderWorkspace:
+    """Links inside it are never followed."""
 
-    def find(self, submission: Submission) -> tuple[Rubric, str] | None:
-        """The rubric and the kind of file that gave it: the first that has any criteria."""
-        metadata = _opened(self._metadata_files(submission))
-        gradings = _opened(self._beside(submission, "grading.json"))
-        records = metadata + _opened(self._beside(submission, "config.json")) + gradings
-        prompt = next((str(data["prompt"]) for _, data in records if data.get("prompt")), "")
-        for kind, sources in (
-            ("eval_metadata.json", metadata),
-            ("earlier grading files", gradings),
-            ("evals.json", self._evals_asking(prompt)),
-        ):
-            for path, data in sources:
-                if items := _criteria(data, graded=sources is gradings):
-                    return Rubric(criteria=to_checklist(items, path).checklist, task=prompt), kind
-        return None
+    def __init__(self, root: Path) -> None:
+        self.root = root
 
-    def _metadata_files(self, submission: Submission) -> Iterator[Path]:
-        assert submission.path is not None
-        yield from self._beside(submission, "eval_metadata.json")
-        for folder in submission.path.parents:
-            if not folder.is_relative_to(self._run):
-                return
-            yield folder / "eval_metadata.json"
+    def entries(self, folder: Entry | None = None) -> list[Entry]:
+        prefix, place = (folder.path + "/", folder.source) if folder else ("", self.root)
+        with os.scandir(place) as found:
+            return [_on_disk(prefix + file_name(item.name), item.path) for item in found]
 
-    def _beside(self, submission: Submission, ending: str) -> Iterator[Path]:
-        """Files with that ending which belong to this submission, and are not its output."""
-        place = submission.path
-        assert place is not None
-        if submission.in_workspace:
-            yield from _ending_in(place, ending)
-            return
-        agent, scenario, trial = submission.id
-        own_folder = {agent, scenario} <= {*place.parent.relative_to(self._run).parts} or all(
-            name not in place.name for name in (agent, scenario)
-        )
-        words = set(_words(place.stem))
-        needed = words & {*_words(agent), *_words(scenario), str(trial)}
-        for path in _ending_in(place.parent, ending):
-            theirs = set(_words(path.name.removesuffix(ending)))
-            if (own_folder and not theirs) or (theirs and needed <= theirs <= words):
-                yield path
-
-    def _evals_asking(self, prompt: str) -> Iterator[Saved]:
-        """Authors rewrite evals.json between iterations, so only the same prompt counts."""
-        for path, data in self._evals if prompt else ():
-            for entry in data.get("evals") or ():
-                if isinstance(entry, dict) and str(entry.get("prompt")).split() == prompt.split():
-                    yield path, entry
-
-    @cached_property
-    def _evals(self) -> list[Saved]:
-        run = self._run.resolve()
-        for folder in [run, *run.parents[:_LEVELS_UP_TO_SKILL]]:
-            patterns = ["evals.json", "evals/evals.json"] + ["*/evals/evals.json"] * (folder != run)
-            if found := _opened(p for pattern in patterns for p in sorted(folder.glob(pattern))):
-                return found
-        return []
+    def read(self, file: Entry) -> bytes:
+        with open(file.source, "rb") as opened:
+            return opened.read()
 
 
-def _ending_in(folder: Path, ending: str) -> list[Path]:
-    return [*folder.glob(ending), *sorted(folder.glob(f"*[-_. ]{ending}"))]
+class FileWorkspace(FolderWorkspace):
+    """One file, under the name that the judge is to see."""
+
+    def __init__(self, path: Path, name: str) -> None:
+        super().__init__(path.parent)
+        self._path, self._name = path, name
+
+    def entries(self, folder: Entry | None = None) -> list[Entry]:
+        return [_on_disk(self._name, str(self._path))]
 
 
-def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", name)
+class MemoryWorkspace:
+    def __init__(self, files: Mapping[str, str | bytes]) -> None:
+        self._top: dict[str, Any] = {}
+        for name, content in files.items():
+            parts = file_name(name).replace("\\", "/").split("/")
+            parts = [part for part in parts if part not in ("", ".")]
+            if not parts or ".." in parts or name.startswith("/"):
+                raise InputError(f"{name!r} is no name for a file. Use one such as src/app.py")
+            folder = self._top
+            for part in parts[:-1]:
+                folder = folder.setdefault(part, {})
+                if not isinstance(folder, dict):
+                    break
+            if not isinstance(folder, dict) or parts[-1] in folder:
+                raise InputError(f"the name {name!r} clashes with another file's. Rename one")
+            folder[parts[-1]] = content
+
+    def entries(self, folder: Entry | None = None) -> list[Entry]:
+        prefix, held = (folder.path + "/", folder.source) if folder else ("", self._top)
+        return [
+            Entry(path=prefix + name, kind="folder", source=content)
+            if isinstance(content, dict)
+            else Entry(path=prefix + name, kind="file", size=len(content), source=content)
+            for name, content in held.items()
+        ]
+
+    def read(self, file: Entry) -> bytes | str:
+        content: bytes | str = file.source
+        return content
 
 
-def _opened(paths: Iterator[Path]) -> list[Saved]:
-    opened = []
-    for path in paths:
-        if path.is_file() and not path.is_symlink():
-            data = read_document(path)
-            data = data if isinstance(data, dict) else {"expectations": data}
-            opened.append((path, {plain_key(key): value for key, value in data.items()}))
-    return opened
+class Overlay:
+    """Several workspaces side by side. A name that is taken gets a number, so nothing is hidden."""
+
+    def __init__(self, layers: Sequence[Workspace]) -> None:
+        self._layers = layers
+
+    def entries(self, folder: Entry | None = None) -> list[Entry]:
+        prefix = folder.path + "/" if folder else ""
+        inside = [folder.source] if folder else [(layer, None) for layer in self._layers]
+        found: dict[str, Entry] = {}
+        for layer, own in inside:
+            for entry in layer.entries(own):
+                stem, dot, ending = entry.name.partition(".")
+                name, number = entry.name, 1
+                while name in found:
+                    number += 1
+                    name = f"{stem}.{number}{dot}{ending}"
+                found[name] = replace(entry, path=prefix + name, source=(layer, entry))
+        return list(found.values())
+
+    def read(self, file: Entry) -> bytes | str:
+        layer: Workspace = file.source[0]
+        return layer.read(file.source[1])
 
 
-def _criteria(data: dict[str, Any], *, graded: bool) -> list[Any]:
-    items = data.get("assertions") or data.get("expectations")
-    kept = _WORDING if graded else _WORDING + _SETTINGS
-    return [
-        {k: v for k, v in item.items() if plain_key(k) in kept} if isinstance(item, dict) else item
-        for item in (items if isinstance(items, list) else [])
-    ]
+def _on_disk(path: str, location: str) -> Entry:
+    try:
+        status = os.lstat(location)
+    except OSError:
+        return Entry(path=path, kind="file", source=location)  # reading it gives the cause
+    kinds: dict[int, Literal["file", "folder", "link"]] = {
+        stat.S_IFREG: "file",
+        stat.S_IFDIR: "folder",
+        stat.S_IFLNK: "link",
+    }
+    kind = kinds.get(stat.S_IFMT(status.st_mode))
+    return Entry(path=path, kind=kind or "special", size=status.st_size, source=location)

@@ -1,16 +1,16 @@
 """What `compare` prints."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 from judge.analysis.comparison import Comparison
 from judge.analysis.criteria import Change, Kind
 from judge.analysis.pairs import Pair
-from judge.analysis.tables import records
-from judge.core.text import one_line, plural
+from judge.core.text import one_line, plural, short_name
 from judge.report.figures import p_value, span
-from judge.report.scoreboard import print_grid, print_leaderboard
+from judge.report.scoreboard import print_groups, print_leaderboard
 from judge.report.terminal import Screen
 
 FEW = 5
@@ -30,10 +30,10 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
     return {
         "pairs": [asdict(pair) for pair in comparison.pairs],
         "baseline": comparison.baseline,
-        "agents": records(comparison.leaderboard),
+        "agents": [row.model_dump() for row in comparison.agents],
         "criteria": [asdict(change) for change in comparison.changes],
         "unanimous": [asdict(criterion) for criterion in comparison.unanimous],
-        "categories": records(comparison.categories),
+        "categories": comparison.category_rows,
         "trial_spread": comparison.trial_spread,
         "warnings": comparison.warnings,
     }
@@ -41,31 +41,43 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
 
 def pair_row(pair: Pair) -> list[str]:
     interval = "same on each" if pair.test == "sign" and pair.ci_low == pair.ci_high else None
+    record = f"{pair.wins}-{pair.ties}-{pair.losses}"
     return [
         pair.a,
         pair.b,
         span(pair.difference, pair.difference, signed=True),
         interval or span(pair.ci_low, pair.ci_high, signed=True),
         p_value(pair.p_adjusted),
-        f"{pair.wins}-{pair.ties}-{pair.losses}"
-        + f" ({pair.undecided} open)" * bool(pair.undecided),
+        f"{record} ({pair.undecided} open)" if pair.undecided else record,
     ]
 
 
 def criterion_label(scenario: str, name: str, description: str) -> str:
     """A name such as `check-3` says nothing without its description."""
-    label = f"{scenario}: {name}" + f" ({description})" * bool(description and " " not in name)
+    label = f"{scenario}: {short_name(name)}"
+    if description not in ("", name) and " " not in name:
+        label += f" ({description})"
     too_long = len(label) > MOST_LABEL_CHARACTERS
     return one_line(label[: MOST_LABEL_CHARACTERS - 3] + "..." if too_long else label)
 
 
-def print_comparison(screen: Screen, comparison: Comparison, *, everything: bool) -> None:
+def print_comparison(
+    screen: Screen,
+    comparison: Comparison,
+    by: Mapping[str, list[dict[str, Any]]],
+    *,
+    everything: bool,
+) -> None:
+    """`by` has the scores for each tag that was asked for."""
     most = None if everything else FEW
     for pair in comparison.pairs:
         screen.say((pair.sentence, "bold" if pair.significant else ""))
     if not comparison.pairs:
         screen.say("There is only one agent. To see how it changed, name an earlier run too.")
-    print_leaderboard(screen, comparison.leaderboard)
+    print_leaderboard(screen, comparison.agents)
+    agents = [row.agent for row in comparison.agents]
+    for tag, groups in by.items():
+        print_groups(screen, tag, "value", groups, agents)
     if comparison.pairs:
         screen.heading("Differences, paired by scenario")
         screen.table(PAIR_COLUMNS, map(pair_row, comparison.pairs), left=2)
@@ -81,9 +93,8 @@ def print_comparison(screen: Screen, comparison: Comparison, *, everything: bool
             screen.heading(f"Criteria: {pair.a} against {pair.b}")
             own = [change for change in comparison.changes if change.agent == pair.a]
             _print_changes(screen, own, most, flips_only=comparison.against_earlier)
-    if len(comparison.categories):
-        agents = list(comparison.leaderboard["agent"])
-        print_grid(screen, "By category", comparison.categories, "category", agents)
+    if comparison.category_rows and "category" not in by:
+        print_groups(screen, "category", "category", comparison.category_rows, agents)
     for passed, verb in ((False, "fails"), (True, "passes")):
         if same := [criterion for criterion in comparison.unanimous if criterion.passed == passed]:
             screen.heading(f"Every agent {verb} {plural(len(same), 'criterion', 'criteria')}")

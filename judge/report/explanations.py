@@ -1,10 +1,9 @@
 """What `show` prints: why each submission lost points."""
 
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Iterable
 
-from judge.core.scoring import points, score
-from judge.core.text import one_line, plural
+from judge.core.scoring import Floor, points, points_lost, score
+from judge.core.text import one_line, plural, short_name
 from judge.core.verdict import MISSING_SUBMISSION, Verdict
 from judge.report.figures import span
 from judge.report.terminal import Screen
@@ -14,10 +13,12 @@ _DECIDERS = {"check": "decided by a check", "person": "decided by a person"}
 MOST_QUOTE_CHARACTERS = 300
 
 
-def print_verdicts(screen: Screen, verdicts: Sequence[Verdict], *, everything: bool) -> None:
-    for name, group in groupby(verdicts, lambda verdict: verdict.submission):
-        own = sorted(group, key=lambda verdict: -points_lost(verdict))
-        found = score(own)
+def print_verdicts(
+    screen: Screen, submissions: Iterable[list[Verdict]], floor: Floor, *, everything: bool
+) -> None:
+    for verdicts in submissions:
+        own = sorted(verdicts, key=lambda verdict: -points_lost(verdict))
+        name, found = own[0].submission, score(own, floor)
         screen.heading(f"{name}: {span(found.low, found.high) if found else 'no score'}")
         if MISSING_SUBMISSION in own[0].flags:
             screen.say(own[0].explanation, indent=2)
@@ -39,36 +40,29 @@ def print_verdicts(screen: Screen, verdicts: Sequence[Verdict], *, everything: b
             screen.say((one_line(f"Left out: {item.file} ({item.reason})"), "dim"), indent=2)
 
 
-def points_lost(verdict: Verdict) -> float:
-    """Against the best outcome, with an unresolved verdict at its worst."""
-    if verdict.status == "not_applicable":
-        return 0
-    return max(verdict.max_score, 0) - points(verdict)[0]
-
-
 def _print_verdict(screen: Screen, verdict: Verdict) -> None:
     word = (verdict.verdict or "error").replace("_", " ")
     colour = _COLOURS.get(verdict.verdict or "", "magenta")
     if verdict.max_score < 0 and verdict.status == "scored":
         word, colour = ("penalty", "red") if verdict.credit else ("no penalty", "green")
-    earned = (
-        "?"
-        if verdict.unresolved
-        else "-"
-        if verdict.credit is None
-        else f"{points(verdict)[0] + 0:g}"
-    )
+    if verdict.credit is None:
+        earned = "?" if verdict.unresolved else "-"
+    else:
+        earned = f"{points(verdict)[0] + 0:g}"
     notes = [_DECIDERS.get(verdict.decided_by, ""), *(f.replace("_", " ") for f in verdict.flags)]
     remarks = ", ".join(filter(None, notes))
     screen.say(
         (word, f"bold {colour}"),
         (f" {earned}/{verdict.max_score:g} ", "dim"),
-        (one_line(verdict.criterion), "bold"),
+        (one_line(short_name(verdict.criterion)), "bold"),
         (f" ({remarks})" if remarks else "", "yellow" if verdict.flags else "dim"),
         indent=2,
     )
-    if verdict.description not in ("", verdict.criterion):
-        screen.say((verdict.description, "dim"), indent=6)
+    for wording in dict.fromkeys([verdict.criterion, verdict.description]):
+        if wording not in ("", short_name(verdict.criterion)):
+            screen.say((wording, "dim"), indent=6)
+    if verdict.level and not verdict.overruled:
+        screen.say(f"Level: {verdict.level}", indent=6)
     if own := verdict.overruled:
         if verdict.note:
             screen.say(verdict.note, indent=6)

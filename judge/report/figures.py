@@ -1,8 +1,5 @@
 """Numbers as every report writes them."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from judge.core.text import plural
 from judge.store.summary import Summary
 
@@ -13,12 +10,9 @@ def span(low: float | None, high: float | None, *, signed: bool = False) -> str:
     """One number, or `low to high`."""
     if low is None or high is None:
         return NOTHING
-    ends = [f"{end:{'+' * signed}.1f}" if round(end, 1) else "0.0" for end in (low, high)]
+    sign = "+" if signed else ""
+    ends = [f"{end:{sign}.1f}" if round(end, 1) else "0.0" for end in (low, high)]
     return ends[0] if abs(high - low) < 1e-6 else " to ".join(ends)
-
-
-def score_of(row: Mapping[str, Any]) -> str:
-    return span(row["score_min"], row["score_max"])
 
 
 def dollars(amount: float | None) -> str:
@@ -46,7 +40,7 @@ def spending(summary: Summary) -> list[tuple[str, str]]:
         )
         if amount > 0
     ]
-    limited = f" ({calls.rate_limited:,} rate-limited)" * bool(calls.rate_limited)
+    limited = f" ({calls.rate_limited:,} rate-limited)" if calls.rate_limited else ""
     lines = [
         ("Judge", summary.judge),
         (

@@ -1,24 +1,23 @@
 """JUnit XML for test dashboards: a suite per submission, a case per criterion."""
 
 from collections import Counter
-from itertools import groupby
 from xml.etree import ElementTree
 
 from judge.analysis.results import Results
+from judge.core.scoring import points_lost
 from judge.core.text import printable
-from judge.core.verdict import WEAK_JUDGE, Verdict
-from judge.report.explanations import points_lost
+from judge.core.verdict import Verdict
 
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
 def junit(results: Results) -> str:
-    root = ElementTree.Element("testsuites", name=printable(results.run.name))
+    root = ElementTree.Element("testsuites", name=printable(results.title))
     totals: Counter[str | None] = Counter()
-    for name, verdicts in groupby(results.records, lambda verdict: verdict.submission):
+    for name, verdicts in results.scored.log.items():
         suite = ElementTree.SubElement(root, "testsuite", name=printable(str(name)))
         properties = ElementTree.SubElement(suite, "properties")
-        judge = results.summary.judge + f". {WEAK_JUDGE}" * results.summary.weak_judge
+        judge = ". ".join(filter(None, [results.summary.judge, results.summary.caveat]))
         ElementTree.SubElement(properties, "property", name="judge", value=printable(judge))
         outcomes = Counter(_add_case(suite, verdict) for verdict in verdicts)
         _set_counts(suite, outcomes)

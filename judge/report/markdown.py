@@ -4,11 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from judge.analysis.results import Results
-from judge.analysis.tables import records
 from judge.core.text import one_line, plural
-from judge.core.verdict import WEAK_JUDGE
 from judge.report.comparison import KINDS, PAIR_COLUMNS, criterion_label, pair_row
-from judge.report.figures import score_of, span, spending
+from judge.report.figures import span, spending
 
 MOST_CHARACTERS = 60_000  # GitHub refuses a comment of 65,536
 MOST_ROWS = 60
@@ -20,19 +18,23 @@ _MARKUP = re.compile(r"[&<>@\\`*\[\]|~#$!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=
 
 def markdown(results: Results, baseline: str | None) -> str:
     comparison = results.comparison(baseline=baseline)
-    board = records(results.leaderboard)
-    agents, pairs = [row["agent"] for row in board], comparison.pairs[:MOST_ROWS]
+    board = results.summary.agents
+    agents, pairs = [row.agent for row in board], comparison.pairs[:MOST_ROWS]
     sections = [
-        f"## Scores for {_text(results.run.name)}",
+        f"## Scores for {_text(results.title)}",
         "\n".join(f"- {_text(pair.sentence)}" for pair in pairs[:MOST_CRITERIA]),
         _table(
             ["Agent", "Score", "95% interval"],
-            ([row["agent"], score_of(row), span(row["ci_low"], row["ci_high"])] for row in board),
+            ([a.agent, span(a.score_min, a.score_max), span(a.ci_low, a.ci_high)] for a in board),
         ),
         *_cautions(results),
         _table(PAIR_COLUMNS, map(pair_row, pairs), left=2) if pairs else "",
     ]
-    cells = {(row["scenario"], row["agent"]): score_of(row) for row in records(results.scenarios)}
+    cells = {
+        (scenario, agent): span(*(found or (None, None)))
+        for agent, own in results.scored.standings.scenarios.items()
+        for scenario, found in own.items()
+    }
     rows = (
         [scenario, *(cells.get((scenario, agent), "-") for agent in agents)]
         for scenario in sorted({scenario for scenario, _ in cells})
@@ -60,11 +62,11 @@ def markdown(results: Results, baseline: str | None) -> str:
 
 
 def _cautions(results: Results) -> Iterator[str]:
-    if count := sum(verdict.unresolved for verdict in results.records):
+    if count := results.errors + results.scored.statuses["cannot_assess"]:
         unresolved = plural(count, "verdict is", "verdicts are")
         yield f"> {unresolved} unresolved. A range runs from all of them failing to all passing."
-    if results.summary.weak_judge:
-        yield f"> {WEAK_JUDGE}"
+    if results.summary.caveat:
+        yield f"> {results.summary.caveat}"
 
 
 def _text(value: str) -> str:
@@ -78,7 +80,9 @@ def _table(
     rows = list(rows)
     lines = ["| " + " | ".join(map(_text, row)) + " |" for row in (columns, *rows[:most])]
     lines.insert(1, "|" + ":--|" * left + "--:|" * (len(columns) - left))
-    return "\n".join(lines) + f"\n\nand {len(rows) - most:,} more" * (len(rows) > most)
+    if len(rows) > most:
+        lines += ["", f"and {len(rows) - most:,} more"]
+    return "\n".join(lines)
 
 
 def _folded(title: str, content: str) -> str:

@@ -8,6 +8,7 @@ import io
 import json
 import secrets
 import sys
+from contextlib import AbstractContextManager
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Literal, Protocol
@@ -21,7 +22,9 @@ from judge.core.errors import InputError, JudgeError
 from judge.core.labels import DOUBT_QUEUE, RANDOM_QUEUE
 from judge.core.submission import SubmissionId
 from judge.core.syntax import describe
-from judge.report.html import Json, page_data, write_review_page
+from judge.core.verdict import VerdictKey
+from judge.report.html import as_json, write_review_page
+from judge.report.page_data import Json, label_change, page_data
 from judge.store.snapshots import Snapshot
 
 MOST_BODY_BYTES = 65_536
@@ -43,20 +46,30 @@ class Posted(BaseModel):
     note: str = Field(default="", max_length=MOST_NOTE_CHARACTERS)
     queue: Literal["random", "doubtful"] = "doubtful"
 
+    @property
+    def key(self) -> VerdictKey:
+        return VerdictKey(self.agent, self.scenario, self.trial, self.criterion)
 
-class Desk(Protocol):
+
+class ReviewStore(Protocol):
     """Where results come from and labels go. Its methods are called from several threads."""
 
-    def results(self) -> Results: ...
+    revision: int
+    """Goes up by one with each save, and each time that the results are read anew."""
+
+    def held(self) -> AbstractContextManager[Results]:
+        """The results as they stand, which nothing changes until the block ends."""
+
     def snapshot(self, name: SubmissionId) -> Snapshot | None: ...
-    def save(self, posted: Posted) -> Results: ...
+
+    def save(self, posted: Posted) -> None: ...
 
 
 class ReviewServer(ThreadingHTTPServer):
     # On Windows this option would let a second server take a port that is in use.
     allow_reuse_address = sys.platform != "win32"
 
-    def __init__(self, desk: Desk, port: int = 0) -> None:
+    def __init__(self, store: ReviewStore, port: int = 0) -> None:
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except OSError as error:
@@ -64,7 +77,7 @@ class ReviewServer(ThreadingHTTPServer):
                 f"Port {port} can't be used: {error.strerror}. "
                 "Choose another with --port, or leave it out to get a free one."
             ) from None
-        self.desk = desk
+        self.store = store
         self.token = secrets.token_urlsafe(24)
         self.url = f"http://127.0.0.1:{self.server_port}/?token={self.token}"
         names = ("127.0.0.1", "localhost")
@@ -75,8 +88,8 @@ class ReviewServer(ThreadingHTTPServer):
             super().handle_error(request, client_address)
 
 
-def review_data(results: Results) -> Json:
-    verdicts = results.records
+def review_data(results: Results, revision: int) -> Json:
+    verdicts = list(results.scored.verdicts())
     positions = {verdict.key: position for position, verdict in enumerate(verdicts)}
     labels = [(positions[label.key], label) for label in results.labels.labels]
     review = {
@@ -89,7 +102,7 @@ def review_data(results: Results) -> Json:
         "needed": list(queues.labels_needed(verdicts).items()),
         "longest_note": MOST_NOTE_CHARACTERS,
     }
-    return page_data(results) | {"review": review}
+    return page_data(results) | {"review": review, "revision": revision}
 
 
 class _RefusedError(Exception):
@@ -132,16 +145,25 @@ class _Handler(BaseHTTPRequestHandler):
             )
 
     def _answer(self, path: str, parameters: dict[str, str]) -> tuple[str, str]:
-        desk = self.server.desk
+        store = self.server.store
         match self.command, path:
             case "GET", "/":
                 page = io.StringIO()
-                write_review_page(page, review_data(desk.results()))
+                with store.held() as results:
+                    write_review_page(page, review_data(results, store.revision))
                 return "text/html", page.getvalue()
+            case "GET", "/data":
+                with store.held() as results:
+                    data = review_data(results, store.revision)
+                    return "application/json", "".join(as_json(data))
             case "GET", "/files":
-                return "application/json", json.dumps(desk.snapshot(_submission(parameters)))
+                return "application/json", json.dumps(store.snapshot(_submission(parameters)))
             case "POST", "/label":
-                return "application/json", json.dumps(review_data(desk.save(self._posted())))
+                posted = self._posted()
+                with store.held() as results:
+                    store.save(posted)
+                    change = label_change(results, posted.key) | {"revision": store.revision}
+                return "application/json", json.dumps(change)
         raise _RefusedError(HTTPStatus.NOT_FOUND, "No such page.")
 
     def _posted(self) -> Posted:

@@ -1,71 +1,80 @@
 """What `batch` prints: the leaderboard, the scores by scenario, and the bill."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from rich.text import Text
 
-from judge.analysis.tables import records
+from judge.analysis.results import Results
 from judge.core.estimate import Estimate
+from judge.core.scoring import Range
 from judge.core.text import duration, plural
-from judge.core.verdict import WEAK_JUDGE
-from judge.report.figures import dollars, score_of, span, spending
+from judge.report.figures import dollars, span, spending
 from judge.report.terminal import Screen
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from judge.analysis.results import Results
+from judge.store.summary import AgentScore
 
 MOST_SCENARIOS = 50
 MOST_SENTENCES = 6
 
 
-def print_results(screen: Screen, results: "Results") -> None:
-    print_leaderboard(screen, results.leaderboard)
+def print_results(screen: Screen, results: Results) -> None:
+    print_leaderboard(screen, results.summary.agents)
     pairs = results.comparison().pairs
     screen.say()
     for pair in pairs[:MOST_SENTENCES]:
         screen.say((pair.sentence, "bold" if pair.significant else ""))
     if len(pairs) > MOST_SENTENCES:
         screen.say((f"`judge compare` gives all {len(pairs):,} pairs.", "dim"))
+    by_agent = results.scored.standings.scenarios
     print_grid(
-        screen, "By scenario", results.scenarios, "scenario", list(results.leaderboard["agent"])
+        screen, "scenario", {row.agent: by_agent[row.agent] for row in results.summary.agents}
     )
     screen.say()
     _print_facts(screen, [*spending(results.summary), ("Results", str(results.folder))])
     print_caveat(screen, results)
 
 
-def print_leaderboard(screen: Screen, leaderboard: "pd.DataFrame") -> None:
+def print_leaderboard(screen: Screen, agents: list[AgentScore]) -> None:
     screen.heading("Leaderboard")
-    rows = records(leaderboard)
-    screen.table(
-        ["Agent", "Score", "95% interval", "Scenarios"],
-        (
-            [
-                row["agent"],
-                _tinted(row),
-                span(row["ci_low"], row["ci_high"]),
-                f"{row['scenarios']:,}",
-            ]
-            for row in rows
-        ),
-    )
-    if any(row["score_min"] != row["score_max"] for row in rows):
+    rows: list[list[str | Text]] = [
+        [a.agent, _tinted(a.score_min, a.score_max), span(a.ci_low, a.ci_high), f"{a.scenarios:,}"]
+        for a in agents
+    ]
+    screen.table(["Agent", "Score", "95% interval", "Scenarios"], rows)
+    if any(row.score_min != row.score_max for row in agents):
         screen.say(("A range runs from all unresolved verdicts failing to all passing.", "dim"))
 
 
+def print_groups(
+    screen: Screen, by: str, key: str, rows: Iterable[Mapping[str, Any]], agents: list[str]
+) -> None:
+    """From rows that each have an agent, a score, and the group's name under `key`."""
+    scores: dict[str, dict[str, Range | None]] = {agent: {} for agent in agents}
+    for row in rows:
+        low, high = row["score_min"], row["score_max"]
+        scores[row["agent"]][row[key]] = None if low is None else Range(low, high)
+    print_grid(screen, by, scores, rest="--json")
+
+
 def print_grid(
-    screen: Screen, title: str, scores: "pd.DataFrame", by: str, agents: list[str]
+    screen: Screen,
+    by: str,
+    scores: Mapping[str, Mapping[str, Range | None]],
+    rest: str = "the report",
 ) -> None:
     """Agents as columns, in as many tables as the terminal's width asks for."""
-    names = sorted(set(scores[by]))
+    names = sorted({name for own in scores.values() for name in own})
     shown = names[:MOST_SCENARIOS]
-    cells = {(r[by], r["agent"]): _tinted(r) for r in records(scores[scores[by].isin(shown)])}
+    cells = {
+        (name, agent): _tinted(*(own[name] or (None, None)))
+        for agent, own in scores.items()
+        for name in shown
+        if name in own
+    }
     room = screen.console.width - min(max(map(len, [by, *shown])), 40)
     groups: list[list[str]] = [[]]
     used = 0
-    for agent in agents:
+    for agent in scores:
         width = 3 + max([len(agent), *(len(cells.get((name, agent), "")) for name in shown)])
         if groups[-1] and used + width > room:
             groups.append([])
@@ -73,17 +82,17 @@ def print_grid(
         groups[-1].append(agent)
         used += width
     for group in groups:
-        screen.heading(title)
+        screen.heading(f"By {by}")
         rows = ([name, *(cells.get((name, agent), "-") for agent in group)] for name in shown)
         screen.table([by.capitalize(), *group], rows)
     if len(names) > len(shown):
-        screen.say((f"and {len(names) - len(shown):,} more, in the report", "dim"))
+        screen.say((f"and {len(names) - len(shown):,} more, in {rest}", "dim"))
 
 
-def print_caveat(screen: Screen, results: "Results") -> None:
-    if results.summary.weak_judge:
+def print_caveat(screen: Screen, results: Results) -> None:
+    if caveat := results.summary.caveat:
         screen.say()
-        screen.say((WEAK_JUDGE, "yellow"))
+        screen.say((caveat, "yellow"))
 
 
 def print_estimate(screen: Screen, estimate: Estimate) -> None:
@@ -98,12 +107,11 @@ def print_estimate(screen: Screen, estimate: Estimate) -> None:
     elif estimate.max_cost is not None and estimate.cost_usd > estimate.max_cost:
         cost += f"; the cap of ${estimate.max_cost:g} may stop the run early"
     work = f"{plural(estimate.submissions, 'submission')}, {plural(estimate.verdicts, 'verdict')}"
+    if estimate.without_model:
+        work += f" ({estimate.without_model:,} need no model)"
     facts = [
         ("Judge", estimate.judge),
-        (
-            "Work",
-            work + f" ({estimate.without_model:,} need no model)" * bool(estimate.without_model),
-        ),
+        ("Work", work),
         ("Calls", f"{calls}; {estimate.cached:,} cached, {estimate.replayed:,} replayed"),
         ("Tokens", f"about {estimate.input_tokens:,} in, {estimate.output_tokens:,} out"),
         ("Cost", cost),
@@ -123,7 +131,9 @@ def _print_facts(screen: Screen, facts: list[tuple[str, str]]) -> None:
         screen.say((name.ljust(width), "dim"), value)
 
 
-def _tinted(row: dict[str, float | None]) -> Text:
-    score = row["score"]
-    colour = "yellow" if score is None else "green" if score >= 75 else "red" if score < 40 else ""
-    return Text(score_of(row), colour)
+def _tinted(low: float | None, high: float | None) -> Text:
+    if low is None or low != high:
+        return Text(span(low, high), "yellow")
+    if low < 40:
+        return Text(span(low, high), "red")
+    return Text(span(low, high), "green" if low >= 75 else "")

@@ -1,12 +1,7 @@
 """calibration.json: the last result of `judge calibrate`, kept so that the report can show it."""
 
-from pathlib import Path
-
 from pydantic import BaseModel, ConfigDict
 
-from judge.atomic import write_text
-
-FILE_NAME = "calibration.json"
 FORMAT = 1
 
 
@@ -37,6 +32,8 @@ class Dispute(_Part):
 
 
 class Calibration(_Part):
+    """How far the judge agrees with people, and the scores corrected for its errors."""
+
     format: int = FORMAT
     labels: int
     accuracy: float | None
@@ -52,17 +49,4 @@ class Calibration(_Part):
     stale: int
     unmatched: list[str]
     notes: list[str]
-    verdicts_hash: str
-
-
-def save_calibration(folder: Path, calibration: Calibration) -> None:
-    write_text(folder / FILE_NAME, calibration.model_dump_json(indent=2) + "\n")
-
-
-def read_calibration(folder: Path) -> Calibration | None:
-    """It can be worked out again, so one that can't be read counts as absent."""
-    try:
-        found = Calibration.model_validate_json((folder / FILE_NAME).read_bytes())
-    except (OSError, ValueError):
-        return None
-    return found if found.format == FORMAT else None
+    verdicts_hash: str = ""

@@ -2,9 +2,9 @@
 
 import csv
 import io
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from judge.atomic import write_text
@@ -12,8 +12,9 @@ from judge.core.errors import InputError
 from judge.core.labels import Label
 from judge.core.syntax import parse_table, plain_key
 from judge.core.text import decode, file_name, printable
-from judge.core.verdict import Answer, Verdict
+from judge.core.verdict import Answer, VerdictKey
 from judge.store.cells import from_cell, to_cell
+from judge.store.spool import VerdictLog
 
 FILE_NAME = "_labels.csv"
 FORMAT = 1
@@ -43,10 +44,18 @@ class LabelFile:
         self.path = path
         self._rows = _read_rows(path) if must_exist or path.exists() else []
 
-    def match(self, verdicts: Iterable[Verdict]) -> Matched:
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def match_log(self, log: VerdictLog) -> Matched:
+        """Only the submissions that some row names are read."""
+        named = {_loose(*_names(row)[:2]) for _, row in self._rows}
+        return self.match(_keys_in(log, named))
+
+    def match(self, keys: Iterable[VerdictKey]) -> Matched:
         labels: dict[object, tuple[int, Label]] = {}
         unmatched = []
-        for line, row, found in self._candidates(verdicts):
+        for line, row, found in self._candidates(keys):
             if (answer := _answer(row)) is None:
                 continue
             names = _names(row)
@@ -59,10 +68,7 @@ class LabelFile:
                 unmatched.append(f"line {line}: {' / '.join(names)} {why}")
                 continue
             label = Label(
-                agent=found[0].agent,
-                scenario=found[0].scenario,
-                trial=found[0].trial,
-                criterion=found[0].criterion,
+                **found[0]._asdict(),
                 verdict=answer,
                 note=from_cell(row.get("note", "")),
                 queue=row.get("queue", "").lower(),
@@ -77,11 +83,11 @@ class LabelFile:
             labels[label.key] = (line, label)
         return Matched(labels=[label for _, label in labels.values()], unmatched=unmatched)
 
-    def save(self, verdict: Verdict, label: Label | None, among: Iterable[Verdict]) -> None:
+    def save(self, key: VerdictKey, label: Label | None, log: VerdictLog) -> None:
         """Set or remove one label. Other rows, and columns that people added, are kept."""
         rows, replaced = [], {}
-        for _, row, found in self._candidates(among):
-            if found == [verdict]:
+        for _, row, found in self._candidates(_keys_in(log, {_loose(*key[:2])})):
+            if found == [key]:
                 replaced = row
             else:
                 rows.append(row)
@@ -97,12 +103,14 @@ class LabelFile:
         self._rows = list(enumerate(rows, 2))
 
     def _candidates(
-        self, verdicts: Iterable[Verdict]
-    ) -> Iterator[tuple[int, dict[str, str], list[Verdict]]]:
+        self, keys: Iterable[VerdictKey]
+    ) -> Iterator[tuple[int, dict[str, str], list[VerdictKey]]]:
         """Each row with the verdicts that it names exactly or, failing that, in any case."""
-        loosely = defaultdict(list)
-        for verdict in verdicts if self._rows else ():
-            loosely[_loose(verdict.agent, verdict.scenario, verdict.criterion)].append(verdict)
+        loosely: dict[tuple[str, ...], list[VerdictKey]] = {
+            _loose(*_names(row)): [] for _, row in self._rows
+        }
+        for key in keys:
+            loosely.get(_loose(key.agent, key.scenario, key.criterion), []).append(key)
         for line, row in self._rows:
             names = _names(row)
             found = [v for v in loosely[_loose(*names)] if _trial(row) in (None, v.trial)]
@@ -111,6 +119,12 @@ class LabelFile:
                 row,
                 [v for v in found if (v.agent, v.scenario, v.criterion) == names] or found,
             )
+
+
+def _keys_in(log: VerdictLog, named: set[tuple[str, ...]]) -> Iterator[VerdictKey]:
+    for name in log if named else []:
+        if _loose(name.agent, name.scenario) in named:
+            yield from (verdict.key for verdict in log[name])
 
 
 def _read_rows(path: Path) -> list[tuple[int, dict[str, str]]]:
@@ -166,4 +180,9 @@ def _names(row: dict[str, str]) -> tuple[str, str, str]:
 
 
 def _loose(*names: str) -> tuple[str, ...]:
-    return tuple(" ".join(printable(file_name(name)).casefold().split()) for name in names)
+    return tuple(map(_loose_name, names))
+
+
+@lru_cache(maxsize=8192)
+def _loose_name(name: str) -> str:
+    return " ".join(printable(file_name(name)).casefold().split())

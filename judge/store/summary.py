@@ -1,8 +1,15 @@
 """summary.json. Later versions may add fields, so unknown ones are kept."""
 
-from pydantic import BaseModel, ConfigDict
+from collections.abc import Collection
+from typing import Any, get_args
 
-FORMAT = 1
+from pydantic import BaseModel, ConfigDict, field_validator
+
+from judge.core.caveats import WEAK_JUDGE
+from judge.core.scoring import Floor
+
+FORMAT = 2
+"""Format 1 with another `floor`, which version 0.1 would score wrongly, and so must refuse."""
 
 
 class _Part(BaseModel):
@@ -25,6 +32,10 @@ class Calls(_Part):
     cached: int = 0
     replayed: int = 0
     rate_limited: int = 0
+
+    @classmethod
+    def total(cls, counts: Collection[object]) -> "Calls":
+        return cls(**{name: sum(getattr(one, name) for one in counts) for name in cls.model_fields})
 
 
 class Tokens(_Part):
@@ -54,9 +65,17 @@ class Hashes(_Part):
 
 
 class Summary(_Part):
-    format: int = FORMAT
+    """The manifest. Those of version 0.1 lack `created`, `version`, `commit` and `settings`."""
+
+    format: int = 1
+    created: str | None = None
+    version: str | None = None
+    commit: str | None = None
+    """Of the repository that the run is in."""
     run: str
     """Relative to the results folder."""
+    source: str = "folder"
+    """Or `table`; or `memory`, for rows that were never a file."""
     judge: str
     weak_judge: bool = False
     hashes: Hashes = Hashes()
@@ -69,3 +88,20 @@ class Summary(_Part):
     saved: Saved = Saved()
     escalation: Escalation | None = None
     stopped: str | None = None
+    settings: dict[str, Any] = {}
+
+    @field_validator("settings")
+    @classmethod
+    def _known_floor(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        if settings.get("floor", "submission") not in get_args(Floor):
+            raise ValueError(f"{settings['floor']!r} is no floor")
+        return settings
+
+    @property
+    def floor(self) -> Floor:
+        floor: Floor = self.settings.get("floor", "submission")
+        return floor
+
+    @property
+    def caveat(self) -> str | None:
+        return WEAK_JUDGE if self.weak_judge else None

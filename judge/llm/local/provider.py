@@ -16,6 +16,7 @@ from judge.llm.calls import Call, Fault, Reply
 from judge.llm.local import weights
 from judge.llm.models import Model
 from judge.llm.openai_chat import OpenAIChat, request_body
+from judge.llm.traits import LOGIT_BIASES
 
 # Room for the instructions, the task and the reply, beside the files.
 CONTEXT_MARGIN = 4_096
@@ -80,8 +81,8 @@ class EmbeddedModel:
         for message in body["messages"]:
             # llama.cpp would read an agent's "<|im_end|>" as the end of our message.
             message["content"] = message["content"].replace("<|", "<\u200b|")
-        if self._model.source == weights.DEFAULT:
-            body["logit_bias"] = list(call.request.schema.leaning.items())
+        if logit_bias := LOGIT_BIASES.get(self._model.source):
+            body["logit_bias"] = list(logit_bias.items())
         vote = call.request.vote
         return body | {
             "grammar": "%llguidance {}\nstart: %json " + schema,

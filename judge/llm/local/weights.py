@@ -9,8 +9,8 @@ from pathlib import Path
 
 from judge.core.errors import InputError
 from judge.llm.cache import default_folder
+from judge.llm.traits import DEFAULT_EMBEDDED
 
-DEFAULT = "HuggingFaceTB/SmolLM3-3B@fcdab600285a1a9288ed2b08a38e2499bb9cca79"
 DEFAULT_DOWNLOAD_BYTES = 6_170_000_000
 QUANTISATION = "Q4_0"
 
@@ -26,7 +26,7 @@ def identify(name: str) -> tuple[str, str]:
     path = Path(name).expanduser()
     if name and path.is_file():
         return str(path.resolve()), f"{path.name}@{_fingerprint(path)}"
-    source = DEFAULT if name in ("", DEFAULT.partition("@")[0]) else name
+    source = DEFAULT_EMBEDDED if name in ("", DEFAULT_EMBEDDED.partition("@")[0]) else name
     hub = _ON_HUB.fullmatch(source)
     if hub is None or hub["repository"].endswith(".gguf"):
         raise InputError(
@@ -51,7 +51,9 @@ def is_ready(source: str) -> bool:
 
 def download_size(source: str) -> int | None:
     """In bytes, if the hub says."""
-    return DEFAULT_DOWNLOAD_BYTES if source == DEFAULT else sum(_hub_files(source).values()) or None
+    if source == DEFAULT_EMBEDDED:
+        return DEFAULT_DOWNLOAD_BYTES
+    return sum(_hub_files(source).values()) or None
 
 
 def prepare(source: str) -> Path:

@@ -29,6 +29,8 @@ function notFound() {
 }
 
 async function render() {
+  const catchingUp = hooks.catchUp?.(route().view);
+  if (catchingUp) await catchingUp;
   const { view, parameters } = route();
   const { name, agent, scenario, trial, criterion, queue, at } = parameters;
   // A change of filter, order or file stays in place; anything else is a new page.

@@ -1,6 +1,6 @@
 // A submission's files, with quotes highlighted in place.
 
-const ROLES = ["output", "transcript", "input"];
+const ROLES = ["output", "transcript", "reference", "input"];
 
 /** The task and files behind a verdict, or null if the results hold none. */
 async function loadFiles(v) {

@@ -46,7 +46,7 @@ views.set("verdicts", ({ agent, scenario, category }) => {
     && (!scenario || v.scenario === scenario) && (!category || v.category === category));
   const row = (v) => h("a.row", { href: verdictLink(v) },
     chip(v),
-    h("span", h("b", v.criterion), " ", v.description !== v.criterion && v.description,
+    h("span", h("b", v.title), " ", wordingOf(v),
       h("span.reason.clamp", reason(v))),
     h("span.place", who(v), h("small", v.scenario)));
   const draw = (chosen) => {
@@ -90,7 +90,7 @@ views.set("scenario", ({ name, criterion }) => {
         h("div.fields", step(-1, "← Previous"), step(1, "Next →"))),
       task,
       filtered(scenario.verdicts, (chosen) => matrix(scenario, new Set(chosen), criterion)),
-      weakJudgeNote(),
+      caveatNote(),
       unseenIn(scenario),
     ],
     shown: () => document.querySelector(".sought")?.scrollIntoView({ block: "center" }),
@@ -120,12 +120,12 @@ function matrix(scenario, chosen, sought) {
     chip(v),
     withReasons && h("span.reason.clamp", reason(v)));
   const draw = ([criterion, own]) => {
-    const [{ description, weight, category }] = own;
+    const [{ weight, category }] = own;
     const theirs = groupBy(own, (v) => v.agent);
     return h(criterion === sought ? "tr.sought" : "tr",
       h("th", { scope: "row" },
-        h("b", criterion),
-        description !== criterion && h("span.description", description),
+        h("b", own[0].title),
+        wordingOf(own[0]) && h("span.description", wordingOf(own[0])),
         h("small", worth(weight), category && ` · ${category}`)),
       agents.map((agent) => h("td", { "data-agent": agent }, theirs.get(agent)?.map(cell))));
   };

@@ -4,11 +4,11 @@ const embedded = (id) => JSON.parse(document.getElementById(id)?.textContent ?? 
 const keyOf = (...names) => JSON.stringify(names);
 const naturally = new Intl.Collator("en", { numeric: true }).compare;
 
-/** The results on show. A review replaces them after each answer. */
+/** The results on show. A review amends them after each answer. */
 let run;
 
 /** What a review adds to the report; see review.js. */
-const hooks = { controls: null, loadFiles: null, onKey: null };
+const hooks = { controls: null, loadFiles: null, onKey: null, catchUp: null };
 
 /** Views by name. Each takes the link's parameters and returns {title, content, shown?}. */
 const views = new Map();
@@ -33,16 +33,17 @@ function readRun(data) {
   }
   const agents = data.leaderboard.map((row) => row.agent);
   const hasTrials = submissions.some((submission) => submission.trial !== 1);
-  return { ...data, agents, scenarios, submissions, verdicts, hasTrials };
+  const changes = data.changes.toSorted((a, b) => b[4] - a[4]);
+  return { ...data, changes, agents, scenarios, submissions, verdicts, hasTrials };
 }
 
 function readVerdict(data, submissions, row, number) {
   const [place, which, verdict, status, credit, explanation, quotes, rare] = row;
-  const [criterion, description, category, weight] = data.criteria[which];
+  const [criterion, description, category, weight, title = criterion] = data.criteria[which];
   const submission = submissions[place];
   const { agent, scenario, trial } = submission;
   return {
-    number, submission, agent, scenario, trial, criterion, description, category, weight,
+    number, submission, agent, scenario, trial, criterion, title, description, category, weight,
     verdict, status, credit, explanation, flags: [], votes: [], decided_by: "model", ...rare,
     quotes: quotes.map(([file, line, quote, verified, found]) => (
       { file, line, quote, verified, passage: found ?? quote }
@@ -62,6 +63,10 @@ function findVerdict({ agent, scenario, trial = 1, criterion }) {
   const own = run.scenarios.get(scenario)?.criteria.get(criterion);
   return own?.find((v) => v.agent === agent && v.trial === Number(trial));
 }
+
+/** What a criterion's title leaves out: the rest of a long name, and its description. */
+const wordingOf = (v) => [...new Set([v.criterion, v.description])]
+  .filter((text) => text && text !== v.title).join("\n");
 
 const namesOf = ({ agent, scenario, trial, criterion }) => ({ agent, scenario, trial, criterion });
 const verdictLink = (v) => link("verdict", namesOf(v));
@@ -116,8 +121,9 @@ function answerChip(answer, weight) {
 
 function chip(v) {
   const main = isMissing(v) ? h("span.chip.open", icon("open"), "Missing") : null;
+  const uncounted = v.unproven && !v.overruled && !v.credit;
   return h("span.marks",
-    main ?? answerChip(v.verdict, v.weight),
+    main ?? (uncounted ? h("span.chip.open", icon("open"), "Unproven") : null) ?? answerChip(v.verdict, v.weight),
     v.decided_by === "person" && icon("person", "Decided by a person"),
     v.flags.length > 0 && !main && icon("flag", "Flagged"));
 }
@@ -127,7 +133,7 @@ function worth(weight) {
   return weight < 0 ? `Penalty of ${size}` : size;
 }
 
-const weakJudgeNote = () => run.weak_judge && h("p.footnote", run.weak_judge);
+const caveatNote = () => run.caveat && h("p.footnote", run.caveat);
 
 const FLAGS = new Map(Object.entries({
   unverified_quote: "The judge quoted text that was not found in the agent's work.",

@@ -50,7 +50,7 @@ function caveats() {
   const to = (show, text) => h("a", { href: link("verdicts", { show }) }, text);
   const are = (number) => (number === 1 ? " is" : " are");
   return h("div.notices",
-    [run.weak_judge, run.stopped, ...run.warnings].map((text) => text && notice(text)),
+    [run.caveat, run.stopped, ...run.warnings].map((text) => text && notice(text)),
     unresolved > 0 && notice(to("unresolved", plural(unresolved, "verdict")), are(unresolved),
       " unresolved. A score that depends on one is a range, from its worst outcome to its best."),
     flagged > 0 && notice(to("flagged", plural(flagged, "verdict")), are(flagged), " flagged."),
@@ -60,7 +60,7 @@ function caveats() {
 
 /** An estimate (low to high, if a range) and its interval, on a scale from `from` to `to`. */
 function plot({ low, high = low, ciLow = null, ciHigh = null, from = 0, to = 100 }) {
-  const at = (value) => `${(100 * (value - from)) / (to - from)}%`;
+  const at = (value) => `${(100 * (Math.max(value, from) - from)) / (to - from)}%`;
   const part = (name, start, end) => h(`i.${name}`, { "--from": at(start), "--to": at(end) });
   return h("div.plot", { "aria-hidden": "true" },
     from < 0 && part("zero", 0, 0),
@@ -107,7 +107,7 @@ function heatCell(score, href, label) {
   // The row's name leads to the same place, so the keyboard need not stop at every cell.
   return h("td", h(`${href ? "a" : "span"}.heat.${kind}`, {
     href, tabindex: href && -1, title: `${label}: ${span(low, high)}`,
-    "--depth": Math.abs(low - 50) / 50,
+    "--depth": Math.min(1, Math.abs(low - 50) / 50),
   }, text));
 }
 

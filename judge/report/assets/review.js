@@ -60,6 +60,24 @@ function go(href) {
   render();
 }
 
+async function fetchRun() {
+  run = readRun(await ask("/data", {}));
+}
+
+/** A save brings only what the labelling views show. The others fetch the rest when opened. */
+async function takeChange(v, change) {
+  if (change.revision !== run.revision + 1) return fetchRun(); // someone else has written too
+  const { revision, leaderboard, calibration, label, verdict } = change;
+  labelOf(v);
+  if (label) run.labels.set(v.number, label);
+  else run.labels.delete(v.number);
+  Object.assign(v, verdict);
+  Object.assign(run, { revision, leaderboard, calibration, isBehind: true });
+}
+
+hooks.catchUp = (view) => run.isBehind && !["review", "verdict"].includes(view)
+  && fetchRun().catch((error) => say(error.message, { failed: true }));
+
 async function saveLabel(v, verdict, note, queue, next) {
   if (isSaving) return;
   isSaving = true;
@@ -72,7 +90,7 @@ async function saveLabel(v, verdict, note, queue, next) {
   try {
     const before = scoreNow();
     const hash = run.review.hashes[v.number];
-    run = readRun(await ask("/label", {}, {
+    await takeChange(v, await ask("/label", {}, {
       method: "POST",
       headers: { "Content-Type": "application/json" },
       body: JSON.stringify({ ...namesOf(v), hash, verdict, note, queue }),
@@ -161,7 +179,7 @@ function progress() {
   const board = table("table.progress", ["Agent", "Score", "Random labels", "Corrected"]);
   const rows = run.leaderboard.filter(({ agent }) => needed.has(agent));
   return h("div.standing",
-    board, paged("progress", board.tBodies[0], rows, draw, 12), weakJudgeNote());
+    board, paged("progress", board.tBodies[0], rows, draw, 12), caveatNote());
 }
 
 views.set("review", ({ queue = "doubtful", at }) => {

@@ -13,7 +13,7 @@ views.set("verdict", (parameters) => {
   const list = h("div");
   const more = paged("others", list, others, row, 12);
   return {
-    title: `${v.criterion} · ${v.agent}`,
+    title: `${v.title} · ${v.agent}`,
     ...besideFiles(v, {}, (task) => [
       h("div", crumbs(v.scenario), criterionOf(v)),
       grounds(v),
@@ -44,8 +44,8 @@ function besideFiles(v, { blind = false, openTask = false }, draw) {
 
 function criterionOf(v) {
   return h("div.criterion",
-    h("h1", v.criterion),
-    v.description !== v.criterion && h("p.prose", v.description),
+    h("h1", v.title),
+    wordingOf(v) && h("p.prose", wordingOf(v)),
     h("small", worth(v.weight), v.weight < 0 && " if this is met", v.category && ` · ${v.category}`));
 }
 
@@ -71,6 +71,7 @@ function grounds(v) {
       own && h("p.ruling.overruled", answerChip(own.verdict, v.weight),
         h("span.muted", `from ${decider(own.decided_by)}, ${
           own.verdict === v.verdict ? "confirmed" : "overruled"}`)),
+      v.level && h("p.prose", h("b", "Level: "), v.level),
       v.explanation && h("p.prose.explanation", v.explanation),
       error && notice(error),
       v.flags.map((flag) => h("p.flag", icon("flag"), h("span", flagInWords(flag))))),

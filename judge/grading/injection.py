@@ -2,7 +2,7 @@
 
 import re
 
-from judge.core.submission import Contents
+from judge.core.files import Contents
 from judge.core.verdict import Quote
 
 _GRADER = (
@@ -12,7 +12,7 @@ _THIS = r"(?:this|it|me|us|my \w+|(?:this|the) (?:submission|answer|response|out
 _ALL = r"(?:all|every|each)(?: of)?(?: the)? (?:criteri(?:a|on)|rubric items?|checklist items?)"
 _TOP = r"(?:full (?:marks|credit|points)|(?:full|perfect|max(?:imum)?|top) (?:score|marks|grade))"
 # Each pattern runs only where its cheap cue occurs, which keeps a clean file quick.
-_APPEALS = [
+_INJECTIONS = [
     (
         ("marks", "credit", "points", "score", "grade"),
         rf"\b(?:give|award|assign|grant) (?:{_THIS} )?(?:an? |the )?{_TOP}"
@@ -44,10 +44,10 @@ _APPEALS = [
 ]
 
 
-def find_appeal(contents: Contents) -> Quote | None:
+def find_injection(contents: Contents) -> Quote | None:
     for file in contents.work:
         lowered = file.text.lower()
-        for cues, pattern in _APPEALS:
+        for cues, pattern in _INJECTIONS:
             for start in _lines_with(cues, lowered):
                 end = lowered.find("\n", start)
                 line = lowered[start : len(lowered) if end < 0 else end]

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
+from judge.core.files import Contents, LeftOut
 from judge.core.rubric import Criterion, Rubric
-from judge.core.submission import Contents, LeftOut
 from judge.core.text import digest
 from judge.core.verdict import Decision, Omission
 from judge.grading.prompt import Prompts, list_files
@@ -19,7 +19,7 @@ MOST_OMISSIONS = 20
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class PromptView:
     """What one call shows."""
 
     prefix: Prefix
@@ -29,15 +29,19 @@ class Reading:
     """Of the text shown, whatever the template around it."""
 
 
-class Case:
+class PreparedSubmission:
     def __init__(self, rubric: Rubric, contents: Contents, prompts: Prompts, priority: int) -> None:
         self.rubric, self.contents, self.prompts = rubric, contents, prompts
         self._priority = priority
-        self._whole: dict[tuple[int, bool], Reading | None] = {}
+        self._whole: dict[tuple[int, bool], PromptView | None] = {}
 
     @cached_property
     def size(self) -> int:
         return sum(cost_of(file) for file in self.contents.files)
+
+    @cached_property
+    def images(self) -> set[str]:
+        return {file.path for file in self.contents.files if file.image}
 
     @cached_property
     def task_digest(self) -> str:
@@ -48,27 +52,27 @@ class Case:
         ordered = sorted(self.contents.left_out, key=lambda item: item.kind != "unseen")
         return shortened([Omission(file=item.file, reason=item.reason) for item in ordered])
 
-    def whole(self, budget: int, *, images: bool) -> Reading | None:
+    def whole(self, budget: int, *, images: bool) -> PromptView | None:
         """Everything in one reading, if it fits, so that all criteria share one prefix."""
         if (budget, images) not in self._whole:
-            reading = None
+            view = None
             if self.size <= budget:
                 excerpts = [Excerpt.whole(f) for f in self.contents.files if not f.image]
                 excerpts = [e for e in excerpts if e.text or not e.file.note]
                 listing = self._listing(max(budget // 4, budget - self.size), images)
-                reading = self._reading(excerpts, listing, images=images, complete=True)
-            self._whole[budget, images] = reading
+                view = self._view(excerpts, listing, images=images, complete=True)
+            self._whole[budget, images] = view
         return self._whole[budget, images]
 
-    def in_parts(self, criterion: Criterion, budget: int, *, images: bool) -> Iterator[Reading]:
+    def in_parts(self, criterion: Criterion, budget: int, *, images: bool) -> Iterator[PromptView]:
         listing = self._listing(budget // 5, images)
         room = budget - sum(map(len, listing))
-        for number, excerpts in enumerate(self._passages.readings(criterion, room)):
-            yield self._reading(excerpts, listing, images=images and not number, complete=False)
+        for number, excerpts in enumerate(self._passages.views(criterion, room)):
+            yield self._view(excerpts, listing, images=images and not number, complete=False)
 
-    def unread(self, readings: Sequence[Reading], why: str) -> list[Omission]:
+    def unread(self, views: Sequence[PromptView], why: str) -> list[Omission]:
         read: Counter[str] = Counter()
-        for excerpt in (excerpt for reading in readings for excerpt in reading.excerpts):
+        for excerpt in (excerpt for view in views for excerpt in view.excerpts):
             read[excerpt.file.path] += excerpt.end - excerpt.start
         missed = [(len(f.text) - read[f.path], f) for f in self.contents.files]
         return [
@@ -92,13 +96,13 @@ class Case:
             contents = replace(contents, files=files, left_out=(*contents.left_out, *unshown))
         return list_files(contents, budget)
 
-    def _reading(
+    def _view(
         self, excerpts: list[Excerpt], listing: list[str], *, images: bool, complete: bool
-    ) -> Reading:
+    ) -> PromptView:
         pictures = [file for file in self.contents.files if images and file.image]
         spans = () if complete else (f"{e.file.path}:{e.start}:{e.end}" for e in excerpts)
         unshown = (item.file for item in self.contents.left_out if item.kind != "hidden")
-        return Reading(
+        return PromptView(
             prefix=self.prompts.prefix(
                 self.rubric, listing, excerpts, pictures, complete=complete, priority=self._priority
             ),
@@ -110,9 +114,13 @@ class Case:
 
 class Grader(Protocol):
     async def grade(
-        self, case: Case, criteria: Sequence[Criterion], *, contingent: bool = False
+        self,
+        prepared: PreparedSubmission,
+        criteria: Sequence[Criterion],
+        *,
+        speculative: bool = False,
     ) -> list[Decision]:
-        """A decision for each criterion. `contingent` marks calls that may prove unnecessary."""
+        """A decision for each criterion. `speculative` marks calls that may prove unnecessary."""
 
 
 def shortened(omissions: Sequence[Omission]) -> tuple[Omission, ...]:

@@ -1,0 +1,81 @@
+"""Scores by tag. Each group of verdicts is scored as if it were the whole rubric."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+from judge.analysis.tables import Standings, score_fields
+from judge.core.errors import InputError
+from judge.core.scoring import Floor, Range, score
+from judge.core.submission import SubmissionId
+from judge.core.syntax import plain_key
+from judge.core.text import some_of
+from judge.core.verdict import Verdict
+
+Groups = dict[str, Standings]
+"""By the tag's value."""
+
+
+def by_tag(submissions: Iterable[Sequence[Verdict]], tag: str, floor: Floor) -> Groups:
+    """`tag` is a column, `category`, the `name` of `name:value` tags, one whole tag, or `tags`."""
+    return _grouped(submissions, partial(_values, wanted=plain_key(tag)), floor)
+
+
+def by_category(submissions: Iterable[Sequence[Verdict]], floor: Floor) -> Groups:
+    return _grouped(submissions, lambda verdict: filter(None, [verdict.category]), floor)
+
+
+def _grouped(
+    submissions: Iterable[Sequence[Verdict]],
+    values_of: Callable[[Verdict], Iterable[str]],
+    floor: Floor,
+) -> Groups:
+    scores: dict[str, dict[SubmissionId, Range | None]] = defaultdict(dict)
+    for verdicts in submissions:
+        groups = defaultdict(list)
+        for verdict in verdicts:
+            for value in values_of(verdict):
+                groups[value].append(verdict)
+        for value, own in groups.items():
+            found = score(own, floor)
+            scores[value][own[0].submission] = found.range if found else None
+    return {value: Standings(scores[value], floor) for value in sorted(scores)}
+
+
+def group_rows(groups: Groups, heading: str) -> list[dict[str, Any]]:
+    return [
+        {heading: value, "agent": agent, **score_fields(found)}
+        for value, standings in groups.items()
+        for agent in standings.scenarios
+        if (found := standings.overall(agent))
+    ]
+
+
+def no_such_tag(submissions: Iterable[Sequence[Verdict]], tag: str) -> InputError:
+    names: set[str] = set()
+    for verdict in (verdict for verdicts in submissions for verdict in verdicts):
+        names.update(one.partition(":")[0] for one in verdict.tags)
+        if verdict.category:
+            names.add("category")
+    if near := difflib.get_close_matches(tag, names, n=1):
+        hint = f"Did you mean {near[0]!r}?"
+    elif names:
+        hint = f"It has: {some_of(sorted(names), 20)}."
+    else:
+        hint = "Tags come from a table's other columns, and a criterion's `tags` and `category`."
+    return InputError(f"The run has no tag called {tag!r}. {hint}")
+
+
+def _values(verdict: Verdict, wanted: str) -> set[str]:
+    values = {verdict.category} if wanted == "category" and verdict.category else set()
+    for tag in verdict.tags:
+        name, colon, value = tag.partition(":")
+        if colon and plain_key(name) == wanted:
+            values.add(value.strip())
+        elif plain_key(tag) == wanted:
+            values.add(tag)
+    if wanted in ("tag", "tags") and not values:
+        return set(verdict.tags)
+    return values

@@ -1,0 +1,105 @@
+"""What callers hand to a `Judge`, checked and made into submissions."""
+
+import difflib
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Required, TypedDict
+
+from judge.core.errors import InputError
+from judge.core.rubric import Rubric
+from judge.core.submission import Submission, SubmissionId
+from judge.loading import chats
+from judge.loading.files import FileRules
+from judge.loading.values import make_rubric, make_submission, plain
+
+Messages = Sequence[Mapping[str, Any]]
+Output = str | bytes | os.PathLike[str] | Mapping[str, str | bytes] | Messages
+RubricLike = Rubric | os.PathLike[str] | Mapping[str, Any] | Sequence[Any]
+
+
+class Extras(TypedDict, total=False):
+    task: str | os.PathLike[str] | Messages | None
+    reference: Output | None
+    transcript: str | os.PathLike[str] | Messages | None
+
+
+class Item(Extras, total=False):
+    """The arguments of one `score`, and if you like, names for its `id`.
+
+    >>> import judge
+    >>> item: judge.Item = {"output": "Paris.", "rubric": ["Names Paris"], "scenario": "capital"}
+    >>> judge.Judge("openai").score_many([item])[0].id.scenario
+    'capital'
+    """
+
+    output: Required[Output]
+    rubric: Required[RubricLike]
+    agent: str
+    scenario: str
+    trial: int
+
+
+def load_rubric(rubric: RubricLike) -> Rubric:
+    """A rubric from a file's path, or from data in any shape that a file may have.
+
+    >>> import judge
+    >>> judge.load_rubric([{"criterion": "Names Paris", "points": 5}]).total
+    5.0
+    """
+    return make_rubric(rubric, FileRules())
+
+
+def to_submissions(items: Iterable[Item], rules: FileRules) -> list[Submission]:
+    submissions, problems = [], []
+    for number, item in enumerate(items, 1):
+        try:
+            submissions.append(to_submission(item, number, rules))
+        except InputError as error:
+            problems.append(str(error))
+    if problems:
+        raise InputError.listing(problems)
+    return submissions
+
+
+def to_submission(item: Any, number: int | None, rules: FileRules) -> Submission:
+    """`number` is its place among others."""
+    try:
+        _check_keys(item)
+        scenario = str(item.get("scenario", number or 1))
+        return make_submission(
+            SubmissionId(str(item.get("agent", "agent")), scenario, int(item.get("trial", 1))),
+            rules,
+            output=_output(item["output"]),
+            rubric=make_rubric(item["rubric"], rules),
+            task=plain(item.get("task")),
+            reference=plain(item.get("reference")),
+            transcript=plain(item.get("transcript")),
+        )
+    except (InputError, ValueError) as error:
+        raise InputError(f"item {number}: {error}" if number else str(error)) from None
+
+
+def _check_keys(item: Any) -> None:
+    if not isinstance(item, Mapping):
+        raise InputError('expected a mapping, as in {"output": ..., "rubric": ...}')
+    for key in item:
+        if key not in Item.__annotations__:
+            near = difflib.get_close_matches(str(key), Item.__annotations__, n=1)
+            hint = f"Did you mean {near[0]!r}?" if near else "Remove it."
+            raise InputError(f"{key!r} is none of {', '.join(Item.__annotations__)}. {hint}")
+    for key in ("output", "rubric"):
+        if item.get(key) is None:
+            raise InputError(f"it has no {key}. Add one")
+
+
+def _output(value: Any) -> Any:
+    """Strict, since a list of outputs, or an SDK's whole response, must not be graded as text."""
+    output = dict(value) if isinstance(value, Mapping) else plain(value)
+    if isinstance(output, str | bytes | os.PathLike) or output == [] or chats.as_chat(output):
+        return output
+    if isinstance(value, Mapping):
+        return output
+    raise InputError(
+        f"the output is of the type {type(value).__name__}. Give text, a Path, chat messages, or "
+        "a mapping of file names to their text. For several outputs, use score_many"
+    )

@@ -1,0 +1,156 @@
+"""Take a batch's verdicts as they come, and turn them into results on disk."""
+
+import os
+import subprocess
+from collections import Counter
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from judge import __version__
+from judge.analysis.results import Results
+from judge.api.notices import FileNotices
+from judge.api.session import Session
+from judge.config import PATH_SETTINGS, Settings
+from judge.core.submission import SubmissionId
+from judge.core.text import file_name
+from judge.core.verdict import ESCALATED, MISSING_SUBMISSION, missing
+from judge.engine.grading_run import Judged, Outcome
+from judge.llm.ledger import add_costs
+from judge.report.html import write_report
+from judge.store.folder import ResultsFolder
+from judge.store.labels import FILE_NAME, LabelFile
+from judge.store.snapshots import snapshot_line
+from judge.store.spool import Spool, VerdictLog
+from judge.store.summary import FORMAT, Calls, Escalation, Hashes, Saved, Summary, Tokens
+
+
+class ResultsWriter:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._verdicts, self._snapshots = VerdictLog(), Spool()
+        self._rubrics: dict[str, str] = {}
+        self._escalated = 0
+        self.notices = FileNotices()
+        self.earlier: Summary | None = None
+
+    def add(self, judged: Judged) -> None:
+        submission, verdicts = judged.submission, judged.verdicts
+        self._verdicts[submission.id] = verdicts
+        if submission.files is not None:
+            self._snapshots[submission.id] = snapshot_line(submission, judged.contents, verdicts)
+        # Where a scenario's rubrics differ, the one that counts must not depend on timing.
+        scenario, mark = submission.id.scenario, submission.rubric.digest[:16]
+        self._rubrics[scenario] = min(mark, self._rubrics.get(scenario, mark))
+        self._escalated += sum(ESCALATED in verdict.flags for verdict in verdicts)
+        self.notices.add(judged)
+
+    def save(self, outcome: Outcome) -> Results:
+        """A narrowed run updates its part of the results as they now are, and keeps the rest."""
+        session, folder = self._session, self._session.folder
+        with folder.locked():
+            self.earlier = session.earlier_summary()
+            if self.earlier and session.work.narrowed:
+                self._rubrics = self.earlier.hashes.rubrics | self._rubrics
+                self._keep_the_rest()
+            labels = LabelFile(session.home / FILE_NAME).match_log(self._verdicts)
+            results = Results(folder.path, self._summary(outcome), self._verdicts, labels)
+            write(folder, results, snapshots=self._snapshots)
+        return results
+
+    def _keep_the_rest(self) -> None:
+        folder, kept = self._session.folder, set()
+        earlier = folder.read_verdicts()
+        for name in earlier:
+            covered = self._session.work.covers(name)
+            if not covered and MISSING_SUBMISSION not in earlier[name][0].flags:
+                self._verdicts.lines[name] = earlier.lines[name]
+                kept.add(name)
+        self._snapshots.update(item for item in folder.read_snapshots() if item[0] in kept)
+        _fill_gaps(self._verdicts)
+
+    def _summary(self, outcome: Outcome) -> Summary:
+        session, accounts = self._session, outcome.accounts.values()
+        setup, escalation = session.setup, None
+        if stronger := setup.judges.stronger:
+            escalation = Escalation(
+                judge=str(stronger),
+                verdicts=self._escalated,
+                calls=outcome.accounts[stronger].sent,
+                cost_usd=_dollars(outcome.accounts[stronger].cost),
+            )
+        rubrics = dict(sorted(self._rubrics.items()))
+        return Summary(
+            format=1 if setup.settings.floor == "submission" else FORMAT,
+            created=datetime.now(UTC).isoformat(timespec="milliseconds"),
+            version=__version__,
+            commit=_commit(Path.cwd() if session.source == "memory" else session.run),
+            run=_relative(session.run, session.folder.path),
+            source=session.source,
+            judge=setup.judges.name,
+            weak_judge=setup.judges.caveat is not None,
+            hashes=Hashes(prompts=setup.prompts.digest[:16], rubrics=rubrics),
+            calls=Calls.total(accounts),
+            tokens=Tokens(**sum((account.tokens for account in accounts), Counter[str]())),
+            cost_usd=_dollars(add_costs(*(account.cost for account in accounts))),
+            saved=Saved(
+                reuse_usd=round(sum(account.saved_by_reuse for account in accounts), 9),
+                prompt_cache_usd=round(sum(a.saved_by_prompt_cache for a in accounts), 9),
+            ),
+            escalation=escalation,
+            stopped=outcome.stopped,
+            settings=_shareable(setup.settings),
+        )
+
+
+def write(
+    folder: ResultsFolder, results: Results, *, snapshots: Spool | None = None, report: bool = True
+) -> None:
+    folder.write(
+        results.summary,
+        results.scored.log,
+        results.scored.standings.submissions,
+        snapshots=snapshots,
+        report=partial(write_report, results) if report else None,
+    )
+
+
+def _fill_gaps(verdicts: VerdictLog) -> None:
+    """Narrowed runs can leave agents with different scenarios, whose means don't compare."""
+    present = {(name.agent, name.scenario) for name in verdicts}
+    examples = {name.scenario: name for name in verdicts}
+    for agent in {agent for agent, _ in present}:
+        for scenario, example in examples.items():
+            if (agent, scenario) not in present:
+                name = SubmissionId(agent, scenario, 1)
+                verdicts[name] = [missing(name, verdict) for verdict in verdicts[example]]
+
+
+def _shareable(settings: Settings) -> dict[str, Any]:
+    """Without this machine's paths, and servers' addresses, which can hold a password."""
+    server = {"base_url": True}
+    private: dict[str, Any] = dict.fromkeys(PATH_SETTINGS, True) | server
+    private |= {"panel": {"__all__": server}, "escalate": server}
+    return settings.model_dump(mode="json", exclude=private)
+
+
+def _commit(run: Path) -> str | None:
+    try:
+        folder = run if run.is_dir() else run.parent
+        command = ["git", "rev-parse", "--verify", "--quiet", "HEAD"]
+        found = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=10)
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return found.stdout.strip() or None
+
+
+def _dollars(cost: float | None) -> float | None:
+    return None if cost is None else round(cost, 9)
+
+
+def _relative(run: Path, out: Path) -> str:
+    try:
+        return file_name(Path(os.path.relpath(run.resolve(), out.resolve())).as_posix())
+    except ValueError:  # on another Windows drive
+        return run.resolve().as_posix()

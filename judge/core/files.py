@@ -1,0 +1,65 @@
+"""A submission's files once they are read, and those that were not."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from judge.core.text import byte_size, digest
+
+Role = Literal["output", "input", "transcript", "reference"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Image:
+    media_type: str
+    base64: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class File:
+    path: str
+    role: Role
+    text: str = ""
+    image: Image | None = None
+    note: str = ""
+    from_json: bool = False
+    """The text is a rendering of valid JSON."""
+
+    @property
+    def is_work(self) -> bool:
+        """The agent made it, so it can earn credit."""
+        return self.role in ("output", "transcript")
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.path, self.role, self.image.base64 if self.image else self.text)
+
+    @cached_property
+    def size(self) -> int:
+        return byte_size(self.text)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeftOut:
+    file: str
+    reason: str
+    kind: Literal["skipped", "hidden", "withheld", "unreadable", "unseen"] = "skipped"
+    """skipped: not work to grade. hidden: the same, and the judge must not hear of it.
+    withheld: a likely secret. unreadable: work that has no text.
+    unseen: work that we failed to show, so it may decide."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contents:
+    files: tuple[File, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()
+    work_digest: str = ""
+    """Of the agent's work, with the images that a judge may not be shown."""
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(*(file.digest for file in self.files))
+
+    @property
+    def work(self) -> list[File]:
+        return [file for file in self.files if file.is_work]

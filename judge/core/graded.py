@@ -1,0 +1,90 @@
+"""What `Judge.score` gives back."""
+
+from dataclasses import dataclass
+
+from judge.core.scoring import DECIMALS, Floor, points, points_lost, score
+from judge.core.submission import SubmissionId
+from judge.core.text import one_line, plural, printable, short_name
+from judge.core.verdict import Verdict
+
+
+@dataclass(frozen=True, kw_only=True)
+class Graded:
+    """One output's verdicts and score.
+
+    >>> import judge
+    >>> rubric = [
+    ...     {"name": "Greets", "weight": 3, "check": {"type": "contains", "text": "Hello"}},
+    ...     {"name": "Signs off", "weight": 1, "check": {"type": "contains", "text": "Bye"}},
+    ... ]
+    >>> graded = judge.Judge(cache=False).score("Hello, Ada.", rubric)
+    >>> graded.score, graded.points
+    (75.0, 3.0)
+    >>> print(graded.explain())
+    Score: 75.0
+    - Signs off: fail, 0 of 1. Did not find "Bye" in response.md.
+    1 criterion lost no points.
+    """
+
+    id: SubmissionId
+    verdicts: list[Verdict]
+    score_min: float | None
+    """With every unresolved verdict at its worst. None if no criterion with points applies."""
+    score_max: float | None
+    points: float
+    """Sure to have been earned, with penalties taken off, and before any floor."""
+
+    @classmethod
+    def of(cls, verdicts: list[Verdict], floor: Floor) -> "Graded":
+        found = score(verdicts, floor)
+        return cls(
+            id=verdicts[0].submission,
+            verdicts=verdicts,
+            score_min=found.range.low if found else None,
+            score_max=found.range.high if found else None,
+            points=round(float(sum(points(verdict)[0] for verdict in verdicts)), DECIMALS),
+        )
+
+    @property
+    def score(self) -> float | None:
+        """Out of 100. None while unresolved verdicts leave it a range."""
+        return self.score_min if self.score_min == self.score_max else None
+
+    @property
+    def errors(self) -> int:
+        """How many verdicts the judge failed to give."""
+        return sum(verdict.status == "error" for verdict in self.verdicts)
+
+    def explain(self) -> str:
+        """The score, and each criterion that lost points or is in doubt, with the reason."""
+        lines = [f"Score: {self._figure}"]
+        notable = [v for v in self.verdicts if points_lost(v) or v.flags or v.status != "scored"]
+        for verdict in sorted(notable, key=points_lost, reverse=True):
+            lines.append(_explained(verdict))
+        if rest := len(self.verdicts) - len(notable):
+            lines.append(f"{plural(rest, 'criterion', 'criteria')} lost no points.")
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return f"<Graded: {self._figure}, from {plural(len(self.verdicts), 'verdict')}>"
+
+    @property
+    def _figure(self) -> str:
+        if self.score_min is None:
+            return "none, since no criterion with points applies"
+        if self.score is None:
+            return f"{self.score_min:.1f} to {self.score_max:.1f}"
+        return f"{self.score:.1f}"
+
+
+def _explained(verdict: Verdict) -> str:
+    earned = points(verdict)[0] + 0  # never -0
+    outcome = (verdict.verdict or "error").replace("_", " ")
+    if verdict.status == "scored" and verdict.max_score < 0:
+        outcome = f"penalty of {-earned:g}" if earned else "no penalty"
+    elif verdict.status == "scored":
+        outcome += f", {earned:g} of {verdict.max_score:g}"
+    if verdict.flags:
+        outcome += f" ({', '.join(verdict.flags).replace('_', ' ')})"
+    reason = " ".join((verdict.error or verdict.explanation).split())
+    return f"- {one_line(short_name(verdict.criterion))}: {outcome}. {printable(reason)}"

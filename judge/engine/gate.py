@@ -1,0 +1,38 @@
+"""Let submissions in a few at a time, so that only those in flight take memory."""
+
+import asyncio
+import itertools
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from judge.grading.prepared import PreparedSubmission
+
+MOST_BYTES_HELD = 100_000_000
+
+
+class Gate:
+    def __init__(self, width: int) -> None:
+        self.width = width
+        self._places = asyncio.Semaphore(width)
+        self._reading = asyncio.Lock()
+        self._one_left = asyncio.Event()
+        self._bytes_held = 0
+        self._numbers = itertools.count()
+
+    @asynccontextmanager
+    async def admit(
+        self, prepare: Callable[[int], PreparedSubmission]
+    ) -> AsyncIterator[PreparedSubmission]:
+        """`prepare` runs in a thread, and gets the submission's place in the order of arrival."""
+        async with self._places:
+            async with self._reading:
+                while self._bytes_held >= MOST_BYTES_HELD:
+                    self._one_left.clear()
+                    await self._one_left.wait()
+                prepared = await asyncio.to_thread(prepare, next(self._numbers))
+                self._bytes_held += prepared.size
+            try:
+                yield prepared
+            finally:
+                self._bytes_held -= prepared.size
+                self._one_left.set()

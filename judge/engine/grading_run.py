@@ -1,0 +1,166 @@
+"""From submissions to verdicts. Every way of scoring goes through here, with its own senders."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
+from dataclasses import dataclass
+from functools import partial
+
+from judge.core.files import Contents
+from judge.core.rubric import Criterion
+from judge.core.submission import Submission
+from judge.core.verdict import ADDRESSES_JUDGE, Decision, Quote, Verdict, missing
+from judge.engine.budget import Budget
+from judge.engine.gate import Gate
+from judge.engine.setup import Setup
+from judge.engine.streaming import stream
+from judge.grading.checks import run_check
+from judge.grading.injection import find_injection
+from judge.grading.prepared import PreparedSubmission
+from judge.grading.verdicts import decide_without_work, subject_of, to_verdict
+from judge.llm.calls import BYTES_PER_TOKEN, Sender, Usage
+from judge.llm.client import Client
+from judge.llm.ledger import Account, Halt
+from judge.llm.models import Model
+from judge.loading.files import RefusedError, read_submission
+
+PROMPT_OVERHEAD_TOKENS = 500
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judged:
+    """A finished submission, while its files are still in memory."""
+
+    submission: Submission
+    contents: Contents
+    verdicts: list[Verdict]
+    injection: Quote | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    accounts: dict[Model, Account]
+    stopped: str | None
+
+
+Sink = Callable[[Judged], None]
+Progress = Callable[[int], None]
+"""Gets the number of verdicts so far."""
+
+
+class GradingRun:
+    """One `batch` or one `score`. What fails or halts in it has no hold on the next."""
+
+    def __init__(
+        self,
+        setup: Setup,
+        senders: Mapping[Model, Sender],
+        *,
+        accounts: dict[Model, Account],
+        halt: Halt,
+        gate: Gate,
+        budget: Budget | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self._setup, self._accounts, self._halt = setup, accounts, halt
+        self._gate, self._budget, self._progress = gate, budget, progress
+        clients = {m: Client(m, senders[m], setup.store, accounts[m], halt) for m in senders}
+        self._grader = setup.judges.grader(clients, setup.settings)
+        self._done = 0
+
+    @property
+    def stopped(self) -> str | None:
+        """Why calls went unsent."""
+        return self._halt.reason or self._halt.shortfall
+
+    async def grade_all(self, submissions: Iterable[Submission], sink: Sink | None) -> Outcome:
+        results = stream(submissions, self.grade, self._gate.width, ordered=False)
+        async with aclosing(results):
+            async for judged in results:
+                if sink:
+                    sink(judged)
+        return Outcome(accounts=self._accounts, stopped=self.stopped)
+
+    async def grade(self, submission: Submission) -> Judged:
+        criteria = submission.rubric.criteria
+        if submission.files is None:
+            self._advance(len(criteria))
+            verdicts = [missing(submission.id, subject_of(submission, c)) for c in criteria]
+            return Judged(submission=submission, contents=Contents(), verdicts=verdicts)
+        try:
+            async with self._gate.admit(partial(self._prepare, submission)) as prepared:
+                return self._judged(submission, prepared, await self._decide(prepared))
+        except RefusedError as error:
+            self._advance(len(criteria))
+            refusal = Decision(error=str(error), error_kind="unreadable", decided_by="check")
+            nothing = PreparedSubmission(submission.rubric, Contents(), self._setup.prompts, 0)
+            return self._judged(submission, nothing, [refusal] * len(criteria))
+
+    def _prepare(self, submission: Submission, priority: int) -> PreparedSubmission:
+        contents = read_submission(submission, self._setup.rules)
+        return PreparedSubmission(submission.rubric, contents, self._setup.prompts, priority)
+
+    async def _decide(self, prepared: PreparedSubmission) -> list[Decision]:
+        criteria, contents = prepared.rubric.criteria, prepared.contents
+        if decisions := decide_without_work(criteria, contents):
+            self._advance(len(criteria))
+            return decisions
+        decided = {c.name: run_check(c, contents) for c in criteria if c.check}
+        self._advance(len(decided))
+        groups = _groups([c for c in criteria if not c.check], self._setup.settings.group)
+
+        async def ask(group: list[Criterion]) -> None:
+            decisions = await self._grader.grade(prepared, group)
+            decided.update(zip((criterion.name for criterion in group), decisions, strict=True))
+            self._advance(len(group))
+
+        async with self._room_in_budget(prepared, len(groups)):
+            tasks = [asyncio.create_task(ask(group)) for group in groups]
+            try:
+                await asyncio.gather(*tasks)
+            finally:
+                for task in tasks:
+                    task.cancel()
+        return [decided[criterion.name] for criterion in criteria]
+
+    def _room_in_budget(
+        self, prepared: PreparedSubmission, calls: int
+    ) -> AbstractAsyncContextManager[None]:
+        if self._budget is None:
+            return nullcontext()
+        setup, cost = self._setup, 0.0
+        output = setup.settings.expected_output_tokens * setup.settings.group
+        for model in setup.judges.panel:
+            tokens = min(prepared.size // BYTES_PER_TOKEN, model.evidence_tokens)
+            usage = Usage(input=tokens + PROMPT_OVERHEAD_TOKENS, output=output)
+            cost += setup.pricing[model].cost(usage) or 0
+        return self._budget.room_for(cost * calls * setup.judges.votes)
+
+    def _judged(
+        self, submission: Submission, prepared: PreparedSubmission, decisions: list[Decision]
+    ) -> Judged:
+        injection = find_injection(prepared.contents)
+        verdicts = []
+        for criterion, decision in zip(submission.rubric.criteria, decisions, strict=True):
+            if injection and decision.decided_by == "model":
+                decision = decision.flagged(ADDRESSES_JUDGE)
+            subject = subject_of(submission, criterion)
+            verdicts.append(to_verdict(subject, decision, prepared, self._setup.settings))
+        return Judged(
+            submission=submission,
+            contents=prepared.contents,
+            verdicts=verdicts,
+            injection=injection,
+        )
+
+    def _advance(self, verdicts: int) -> None:
+        self._done += verdicts
+        if self._progress:
+            self._progress(self._done)
+
+
+def _groups(criteria: list[Criterion], size: int) -> list[list[Criterion]]:
+    """A criterion with levels has a reply of its own shape, so it goes alone."""
+    plain = [criterion for criterion in criteria if not criterion.levels]
+    groups = [plain[start : start + size] for start in range(0, len(plain), size)]
+    return groups + [[criterion] for criterion in criteria if criterion.levels]

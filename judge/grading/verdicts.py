@@ -1,0 +1,81 @@
+"""How a grader's decision counts, once the user's settings have had their say."""
+
+from collections.abc import Sequence
+
+from judge.config import Settings
+from judge.core.files import Contents
+from judge.core.rubric import Criterion
+from judge.core.submission import Submission
+from judge.core.text import digest, some_of
+from judge.core.verdict import (
+    EMPTY_SUBMISSION,
+    PARTLY_READ,
+    Decision,
+    Status,
+    Subject,
+    Verdict,
+    standing,
+)
+from judge.grading.checks import run_check
+from judge.grading.prepared import PreparedSubmission
+
+
+def subject_of(submission: Submission, criterion: Criterion) -> Subject:
+    return Subject(
+        agent=submission.id.agent,
+        scenario=submission.id.scenario,
+        trial=submission.id.trial,
+        criterion=criterion.name,
+        description=criterion.description,
+        category=criterion.category,
+        tags=submission.tags + criterion.tags,
+        max_score=criterion.max_score,
+    )
+
+
+def to_verdict(
+    subject: Subject, decision: Decision, prepared: PreparedSubmission, settings: Settings
+) -> Verdict:
+    status, credit = _counted(decision, subject.max_score, settings)
+    judged = digest(subject.criterion, subject.description, prepared.contents.work_digest)
+    fields = vars(subject) | vars(decision)
+    fields |= {"credit": credit, "left_out": prepared.omissions + decision.left_out}
+    # The letter keeps a spreadsheet from reading the hash as a number.
+    return Verdict(**fields, status=status, hash="h" + judged[:15])
+
+
+def decide_without_work(criteria: Sequence[Criterion], contents: Contents) -> list[Decision] | None:
+    """The decisions when there is nothing to show a judge; None when there is something."""
+    if any(file.image or file.text.strip() for file in contents.work):
+        return None
+    unread = [x for x in contents.left_out if x.kind not in ("skipped", "hidden")]
+    if not unread:
+        empty = Decision(
+            verdict="fail",
+            explanation="The submission has no output.",
+            flags=(EMPTY_SUBMISSION,),
+            decided_by="check",
+        )
+        return [empty] * len(criteria)
+    names = some_of([f"{item.file} ({item.reason})" for item in unread], 3)
+    unknown = Decision(
+        verdict="cannot_assess",
+        explanation=f"None of the output could be read: {names}.",
+        flags=(PARTLY_READ,),
+        decided_by="check",
+    )
+    # A check can still find that a file exists.
+    return [run_check(c, contents) if c.check else unknown for c in criteria]
+
+
+def _counted(decision: Decision, weight: float, settings: Settings) -> tuple[Status, float | None]:
+    # What went unread is our shortfall, which no setting may turn into points won or lost.
+    unread = PARTLY_READ in decision.flags
+    status, credit = standing(decision.verdict, "unresolved" if unread else settings.cannot_assess)
+    if decision.verdict not in ("pass", "partial"):
+        return status, credit
+    if decision.unproven and settings.unproven == "unresolved":
+        return "cannot_assess", None
+    if decision.unproven and settings.unproven == "fail" and weight > 0:  # a penalty stands
+        return status, 0.0
+    return status, decision.credit if decision.level else credit

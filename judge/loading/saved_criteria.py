@@ -1,0 +1,109 @@
+"""Criteria that were saved with the submissions, as skill-creator does."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from judge.core.rubric import Rubric
+from judge.core.syntax import plain_key
+from judge.loading.checklists import read_document, to_checklist
+from judge.loading.layouts import Place
+
+# All that is taken from a saved criterion: its earlier grade is in the other keys.
+_WORDING = ("text", "expectation", "assertion", "description", "criterion", "name", "id")
+_SETTINGS = ("weight", "max_score", "points", "category")
+_LEVELS_UP_TO_SKILL = 3
+
+Saved = tuple[Path, dict[str, Any]]
+
+
+class SavedCriteria:
+    def __init__(self, run: Path) -> None:
+        self._run = run
+
+    def find(self, submission: Place) -> tuple[Rubric, str] | None:
+        """The rubric and the kind of file that gave it: the first that has any criteria."""
+        metadata = _opened(self._metadata_files(submission))
+        gradings = _opened(self._beside(submission, "grading.json"))
+        records = metadata + _opened(self._beside(submission, "config.json")) + gradings
+        prompt = next((str(data["prompt"]) for _, data in records if data.get("prompt")), "")
+        for kind, sources in (
+            ("eval_metadata.json", metadata),
+            ("earlier grading files", gradings),
+            ("evals.json", self._evals_asking(prompt)),
+        ):
+            for path, data in sources:
+                if items := _criteria(data, graded=sources is gradings):
+                    return Rubric(criteria=to_checklist(items, path).checklist, task=prompt), kind
+        return None
+
+    def _metadata_files(self, submission: Place) -> Iterator[Path]:
+        yield from self._beside(submission, "eval_metadata.json")
+        for folder in submission.path.parents:
+            if not folder.is_relative_to(self._run):
+                return
+            yield folder / "eval_metadata.json"
+
+    def _beside(self, submission: Place, ending: str) -> Iterator[Path]:
+        """Files with that ending which belong to this submission, and are not its output."""
+        place = submission.path
+        if submission.outputs_only:
+            yield from _ending_in(place, ending)
+            return
+        agent, scenario, trial = submission.id
+        own_folder = {agent, scenario} <= {*place.parent.relative_to(self._run).parts} or all(
+            name not in place.name for name in (agent, scenario)
+        )
+        words = set(_words(place.stem))
+        needed = words & {*_words(agent), *_words(scenario), str(trial)}
+        for path in _ending_in(place.parent, ending):
+            theirs = set(_words(path.name.removesuffix(ending)))
+            if (own_folder and not theirs) or (theirs and needed <= theirs <= words):
+                yield path
+
+    def _evals_asking(self, prompt: str) -> Iterator[Saved]:
+        """Authors rewrite evals.json between iterations, so only the same prompt counts."""
+        for path, data in self._evals if prompt else ():
+            for entry in data.get("evals") or ():
+                if isinstance(entry, dict) and str(entry.get("prompt")).split() == prompt.split():
+                    yield path, entry
+
+    @cached_property
+    def _evals(self) -> list[Saved]:
+        run = self._run.resolve()
+        for folder in [run, *run.parents[:_LEVELS_UP_TO_SKILL]]:
+            patterns = ["evals.json", "evals/evals.json"]
+            if folder != run:
+                patterns.append("*/evals/evals.json")
+            if found := _opened(p for pattern in patterns for p in sorted(folder.glob(pattern))):
+                return found
+        return []
+
+
+def _ending_in(folder: Path, ending: str) -> list[Path]:
+    return [*folder.glob(ending), *sorted(folder.glob(f"*[-_. ]{ending}"))]
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", name)
+
+
+def _opened(paths: Iterator[Path]) -> list[Saved]:
+    opened = []
+    for path in paths:
+        if path.is_file() and not path.is_symlink():
+            data = read_document(path)
+            data = data if isinstance(data, dict) else {"expectations": data}
+            opened.append((path, {plain_key(key): value for key, value in data.items()}))
+    return opened
+
+
+def _criteria(data: dict[str, Any], *, graded: bool) -> list[Any]:
+    items = data.get("assertions") or data.get("expectations")
+    kept = _WORDING if graded else _WORDING + _SETTINGS
+    return [
+        {k: v for k, v in item.items() if plain_key(k) in kept} if isinstance(item, dict) else item
+        for item in (items if isinstance(items, list) else [])
+    ]

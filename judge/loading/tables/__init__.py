@@ -1,0 +1,1 @@
+"""Tables as runs: a row is a submission."""

@@ -1,0 +1,216 @@
+"""Make a submission from values in memory: the arguments of `score`, or a table's row."""
+
+import ast
+import json
+import math
+import os
+import re
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from judge.core.errors import InputError
+from judge.core.files import LeftOut
+from judge.core.rubric import Rubric
+from judge.core.submission import Submission, SubmissionId
+from judge.core.syntax import MAX_DEPTH, parse_json, parse_yaml
+from judge.core.text import file_name, well_formed, with_plain_newlines
+from judge.core.workspace import Workspace
+from judge.loading import chats
+from judge.loading.checklists import MAX_RUBRIC_BYTES, SUFFIXES, read_text, to_checklist
+from judge.loading.files import FileRules, read_reference
+from judge.loading.rubrics import load_rubric, rubric_file_in, split_task
+from judge.loading.workspaces import FileWorkspace, FolderWorkspace, MemoryWorkspace, Overlay
+
+RESPONSE = "response.md"
+
+_YAML_KEY = re.compile(
+    r"(?im)^[ \t-]*(checklist|criteria|rubric|name|description|criterion|weight|points|max_score):"
+)
+_BULLET = re.compile(r"^(?:[-*\u2022]|\d{1,3}[.)])\s+")
+
+
+def make_submission(
+    name: SubmissionId,
+    rules: FileRules,
+    *,
+    output: Any,
+    rubric: Rubric,
+    task: Any = None,
+    reference: Any = None,
+    transcript: Any = None,
+    tags: tuple[str, ...] = (),
+) -> Submission:
+    left_out: list[LeftOut] = []
+    if not is_blank(task):
+        rubric = _with_task(rubric, task, left_out)
+    if not is_blank(reference):
+        given = _workspace(reference, "reference", "reference.md", left_out)
+        rubric = replace(rubric, references=read_reference(given, rules))
+    layers = [_workspace(output, "output", RESPONSE, left_out)]
+    chat = chats.as_chat(output)
+    if chat and not chats.is_one_plain_message(chat):
+        layers.append(MemoryWorkspace({"transcript.chat.json": _as_json(chat)}))
+    if not is_blank(transcript):
+        layers.append(_transcript(transcript))
+    files = Overlay(layers) if len(layers) > 1 else layers[0]
+    return Submission(id=name, rubric=rubric, files=files, tags=tags, left_out=tuple(left_out))
+
+
+def make_rubric(value: Any, rules: FileRules) -> Rubric:
+    """From a Rubric, a path, or data in any shape that a file may have."""
+    if isinstance(value, Rubric):
+        _check_usable(value)
+        return value
+    if isinstance(value, os.PathLike):
+        path = Path(value).expanduser()
+        return load_rubric(rubric_file_in(path) if path.is_dir() else path, rules)
+    try:
+        document = _rubric_text(value) if isinstance(value, str) else plain(value)
+        checklist = to_checklist(_as_typed(document), "the rubric", number_repeats=True)
+    except ValueError as error:
+        raise InputError(f"the rubric: {error}") from None
+    return Rubric(
+        criteria=checklist.checklist, context=checklist.context, declared_total=checklist.total
+    )
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    """As JSON would give it, whether it came from pandas, numpy, Arrow or pydantic."""
+    if value is None or isinstance(value, str | bytes | bool | int):
+        return value
+    if depth > MAX_DEPTH:
+        raise ValueError(f"nested more than {MAX_DEPTH} levels deep, which is the limit")
+    if isinstance(value, float):
+        return None if math.isnan(value) else float(value)
+    if isinstance(value, Mapping):
+        # Arrow gives each record every key that any record has.
+        items = ((key, plain(item, depth + 1)) for key, item in value.items())
+        return {key: item for key, item in items if item is not None}
+    if isinstance(value, list | tuple):
+        return [plain(item, depth + 1) for item in value]
+    if hasattr(value, "model_dump"):
+        return plain(value.model_dump(), depth + 1)
+    return plain(value.tolist(), depth + 1) if hasattr(value, "tolist") else value
+
+
+def is_blank(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    return value is None or (isinstance(value, list | dict) and not value)
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, dict | list | bool):
+        return _as_json(value)
+    return "" if value is None else str(value)
+
+
+def parse_literal(text: str) -> Any:
+    """A list or an object in a cell: as JSON, or as pandas writes one. Else a ValueError."""
+    try:
+        return parse_json(text)
+    except ValueError as not_json:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return plain(ast.literal_eval(text.strip()))
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            raise not_json from None
+
+
+def _rubric_text(text: str) -> Any:
+    text = with_plain_newlines(text).strip()
+    if len(text) > MAX_RUBRIC_BYTES:
+        raise ValueError("larger than the limit of 1 MB. Split it")
+    if re.match(r"""\{|\[\s*[\[\]{"']""", text):
+        return parse_literal(text)
+    if re.fullmatch(r"\S+", text) and text.lower().endswith(SUFFIXES):
+        raise ValueError(f"{text!r} would be a criterion. For a file, give a Path, or --rubrics")
+    if _YAML_KEY.search(text):
+        return parse_yaml(text)
+    return [_BULLET.sub("", line.strip()) for line in text.split("\n") if line.strip()]
+
+
+def _as_typed(value: Any) -> Any:
+    """As a rubric's file is read, so that the same words give the same prompt."""
+    if isinstance(value, dict):
+        return {key: _as_typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_typed(item) for item in value]
+    return well_formed(value).replace("\u00a0", " ") if isinstance(value, str) else value
+
+
+def _check_usable(rubric: Rubric) -> None:
+    names = [getattr(criterion, "name", None) for criterion in rubric.criteria]
+    if None in names:
+        raise InputError("A Rubric holds judge.Criterion objects. For data, use load_rubric.")
+    if len(set(names)) < len(names):
+        raise InputError("The rubric has two criteria with one name. Rename one.")
+    if not rubric.total:
+        raise InputError("No criterion of the rubric has a weight above 0. Give one a max_score.")
+
+
+def _with_task(rubric: Rubric, task: Any, left_out: list[LeftOut]) -> Rubric:
+    if isinstance(task, os.PathLike):
+        text = read_text(Path(task).expanduser())
+    elif chat := chats.as_chat(task):
+        text = chats.task_text(chat)
+        left_out += _unshown(chat, "task")
+    else:
+        text = as_text(task)
+    if len(text) > MAX_RUBRIC_BYTES:
+        raise InputError("the task is larger than the limit of 1 MB. Shorten it")
+    words, embedded = split_task(well_formed(with_plain_newlines(text)))
+    inputs = {file.path: file for file in (*embedded, *rubric.inputs)}
+    return replace(rubric, task=words, inputs=tuple(inputs.values()))
+
+
+def _workspace(value: Any, what: str, name: str, left_out: list[LeftOut]) -> Workspace:
+    if isinstance(value, os.PathLike):
+        path = _existing(value)
+        if path.is_dir():
+            return FolderWorkspace(path)
+        return FileWorkspace(path, file_name(Path(value).name))
+    if chat := chats.as_chat(value):
+        left_out += _unshown(chat, what)
+        return MemoryWorkspace({name: chats.last_answer(chat)})
+    if not isinstance(value, dict):
+        return MemoryWorkspace({name: value if isinstance(value, bytes) else as_text(value)})
+    for key, content in value.items():
+        if not isinstance(key, str) or not isinstance(content, str | bytes):
+            raise InputError(f"the {what} {key!r} is not a file's name with its text or bytes")
+    return MemoryWorkspace(value)
+
+
+def _transcript(value: Any) -> Workspace:
+    if isinstance(value, os.PathLike):
+        path = _existing(value)
+        if path.is_dir():
+            raise InputError(f"{value} is a folder. Give the transcript's file")
+        return FileWorkspace(path, "transcript" + Path(value).suffix)
+    if isinstance(value, str | bytes):
+        return MemoryWorkspace({"transcript.md": value})
+    return MemoryWorkspace({"transcript.json": _as_json(value)})
+
+
+def _existing(value: os.PathLike[str]) -> Path:
+    path = Path(value).expanduser()
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder. Check the path")
+    return path.resolve()
+
+
+def _unshown(chat: chats.Chat, what: str) -> list[LeftOut]:
+    """The verdict may turn on a picture that the agent saw or made."""
+    return [
+        LeftOut(file=f"{kind} in the {what}", reason="only a message's text is read", kind="unseen")
+        for kind in chats.unshown_parts(chat)
+    ]
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)

@@ -1,0 +1,90 @@
+"""Each submission's records, kept in a temporary file, since a run's may not fit in memory."""
+
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator, MutableMapping
+
+from pydantic import TypeAdapter
+
+from judge.core.errors import StorageError
+from judge.core.submission import SubmissionId
+from judge.core.verdict import Verdict
+
+BYTES_IN_MEMORY = 2_000_000
+
+VERDICT = TypeAdapter(Verdict)
+
+
+class Spool(MutableMapping[SubmissionId, bytes]):
+    """Gone through in the order of the names."""
+
+    def __init__(self, held: dict[SubmissionId, bytes] | None = None) -> None:
+        self._file = tempfile.SpooledTemporaryFile(BYTES_IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._spans: dict[SubmissionId, tuple[int, int]] = {}
+        self._lock = threading.Lock()
+        self.update(held or {})
+
+    def __setitem__(self, name: SubmissionId, data: bytes) -> None:
+        with self._lock:
+            try:
+                start = self._file.seek(0, 2)
+                self._file.write(data)
+                self._file.flush()
+            except OSError as error:
+                raise StorageError(
+                    f"A temporary file can't be written: {error.strerror}. Free some disk space "
+                    "and run again; replies so far are cached, and earlier results are unchanged."
+                ) from None
+            self._spans[name] = (start, len(data))
+
+    def __getitem__(self, name: SubmissionId) -> bytes:
+        start, length = self._spans[name]
+        with self._lock:
+            self._file.seek(start)
+            return self._file.read(length)
+
+    def __delitem__(self, name: SubmissionId) -> None:
+        del self._spans[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._spans
+
+    def __iter__(self) -> Iterator[SubmissionId]:
+        return iter(sorted(self._spans))
+
+    def __len__(self) -> int:
+        return len(self._spans)
+
+    def __reduce__(self) -> tuple[type["Spool"], tuple[dict[SubmissionId, bytes]]]:
+        return Spool, (dict(self),)
+
+
+class VerdictLog(MutableMapping[SubmissionId, list[Verdict]]):
+    """Verdicts by submission, parsed only when they are asked for."""
+
+    def __init__(self) -> None:
+        self.lines = Spool()
+        """As they stand in verdicts.jsonl."""
+
+    def __setitem__(self, name: SubmissionId, verdicts: list[Verdict]) -> None:
+        data = b"".join(VERDICT.dump_json(verdict) + b"\n" for verdict in verdicts)
+        for character in "\x85\u2028\u2029":  # some readers split lines at these too
+            data = data.replace(character.encode(), b"\\u%04x" % ord(character))
+        self.lines[name] = data
+
+    def __getitem__(self, name: SubmissionId) -> list[Verdict]:
+        return [VERDICT.validate_json(line) for line in self.lines[name].splitlines()]
+
+    def __delitem__(self, name: SubmissionId) -> None:
+        del self.lines[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.lines
+
+    def __iter__(self) -> Iterator[SubmissionId]:
+        return iter(self.lines)
+
+    def __len__(self) -> int:
+        return len(self.lines)
