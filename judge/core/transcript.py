@@ -1,0 +1,42 @@
+"""What an agent did, in one shape whatever wrote the log."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+EventKind = Literal["user", "assistant", "thinking", "call", "result", "other"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    kind: EventKind
+    shown: str  # exactly as it stands in `Transcript.text`, label included
+    line: int  # where that starts, counting from 1
+    subagent: bool = False
+
+    @property
+    def last_line(self) -> int:
+        return self.line + self.shown.count("\n")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolCall(Event):
+    """`arguments` and `values` are for checks. They are not blind, so no prompt may hold them."""
+
+    name: str
+    arguments: str  # `key: value` lines, unescaped; a list of words is joined by spaces
+    values: tuple[str, ...]  # each value alone, for a pattern such as `^git push`
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transcript:
+    events: tuple[Event, ...]
+    text: str  # for the judge
+    last_answer: str
+    source: str  # the format's name: it can name the agent, so no prompt may hold it
+    distinctive: bool  # False for a plain chat, which may as well be the agent's own data
+    complete: bool = True  # False if there may be calls that `events` lacks
+    notes: tuple[str, ...] = ()
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        return [event for event in self.events if isinstance(event, ToolCall)]
