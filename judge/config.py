@@ -105,6 +105,7 @@ class Settings(_Section):
     layout: str | None = Field(None, description="A pattern of `{agent}`, `{scenario}`, `{trial}`.")
     columns: Columns = Field({}, description="A table's columns, as `agent=model,output=text`.")
     ignore: Globs = Field((), description="Files to skip, as in `.gitignore`.")
+    transcripts: Globs = Field((), description="Files that are logs, whatever they hold, as globs.")
     allow_secrets: Globs = Field((), description="Likely secrets to send all the same, as globs.")
 
     partial: bool = Field(True, description="Whether the judge may give half credit.")

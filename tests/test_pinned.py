@@ -11,15 +11,15 @@ import judge
 # For each judge, the replay's key by ask.
 KEYS = {
     "openai": {
-        "first": "4aed92935a164f3bdde519fc61229177f3d156ef94c77db2f2c71fc0e38bc181",
-        "again": "c7383b52160ec433a63410af3e6b8ee60700ae4080616a1da46bfd8062f14d3d",
+        "first": "2a71df5a15867856fd53a6da263d0e011ba39b9c78959ac36d5502e2a4031808",
+        "again": "981a58b870f0c8dfe2b0979272dcf2e3873eec87d59ad363405d3fc03f674f48",
     },
     "anthropic": {
-        "first": "70933d7c105a51381e75f7380acd5e26b3181fd0ab41f4ddc1aa6d737798ff03",
-        "again": "40a8f437f522efb8f2321c8a77609a3491d6a73d9f0d67d710132f116b9eff55",
+        "first": "57cc0a14fe3c2d86a378e7962a2401645e5b12ca11041620bcd492af38298a56",
+        "again": "239431476f4d11300b9a710665a7d84f6a62c6110f8e5c085b21ed6d4d3c3f6e",
     },
 }
-CACHE_KEY = "cefda84203963cd12626e95ba3637bbaa38e1780996fcefbeb5dc0aa06712f42"
+CACHE_KEY = "600e50072646522f3929d05decdc015b8260bcee45328e0163dfca88730858dc"
 SUBJECT = {
     "judge": "openai:gpt-6-luna",
     "criterion": "alpha",

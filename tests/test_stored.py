@@ -31,7 +31,16 @@ def test_the_config_and_replay_still_score_the_run():
     assert (results.errors, results.summary.agents[0].score) == (0, SCORE)
 
 
-def test_cached_replies_are_still_found(stored):
+def test_a_replay_still_scores_beside_the_prompts_that_init_had_copied(stored, cli):
+    shutil.copytree(ROOT / "tests/stored/prompts-0.1", stored / "prompts")
+    assert judge.batch("run", offline=True).summary.agents[0].score == SCORE
+    assert "is not proof" in cli("batch", "run", "--show-prompt").out
+
+
+def test_cached_replies_are_still_found_for_the_same_prompt(stored):
+    for template in (ROOT / "tests/stored/prompts-0.1").iterdir():
+        (stored / "prompts").mkdir(exist_ok=True)
+        (stored / "prompts" / template.name).write_text(template.read_text() + "{# mine #}")
     (stored / "run/_replay.jsonl").unlink()
     with diskcache.Cache("cache") as cache:
         for key, text in json.loads((stored / "cache-rows.json").read_bytes()).items():

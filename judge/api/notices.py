@@ -34,6 +34,7 @@ class _Examples:
 class FileNotices:
     def __init__(self) -> None:
         self._left_out: dict[str, _Examples] = defaultdict(_Examples)
+        self._remarks: dict[str, _Examples] = defaultdict(_Examples)
         self._empty, self._injections = _Examples(5), _Examples()
 
     def add(self, judged: Judged) -> None:
@@ -41,6 +42,12 @@ class FileNotices:
         for item in judged.contents.left_out:
             if item.kind != "hidden":
                 self._left_out[item.reason].add(f"{name}/{item.file}")
+        for file in judged.contents.files:
+            place = f"{name}/{file.saved_as or file.path}"
+            for remark in file.remarks:
+                self._remarks[remark].add(place)
+            if file.log and file.saved_as:
+                self._remarks[f"read as a log, in the form of {file.log.source}"].add(place)
         if EMPTY_SUBMISSION in judged.verdicts[0].flags:
             self._empty.add(str(name))
         if quote := judged.injection:
@@ -49,6 +56,8 @@ class FileNotices:
     def __iter__(self) -> Iterator[str]:
         for reason in sorted(self._left_out):
             yield f"Left out ({reason}): {self._left_out[reason]}"
+        for remark in sorted(self._remarks):
+            yield f"Note ({remark}): {self._remarks[remark]}"
         if self._empty.count:
             yield f"No output, and so scored 0: {self._empty}"
         if self._injections.count:

@@ -29,6 +29,7 @@ class JudgeOptions(TypedDict, total=False):
     prompts: PathLike | None
     cache_dir: PathLike | None
     ignore: str | Sequence[str] | None
+    transcripts: str | Sequence[str] | None
     allow_secrets: str | Sequence[str] | None
 
     partial: bool | None

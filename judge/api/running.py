@@ -12,7 +12,7 @@ from judge.api.session import Run, Session, open_session, require_writable
 from judge.api.writer import ResultsWriter
 from judge.core.errors import InputError
 from judge.core.estimate import Estimate
-from judge.engine.dry_run import offline_run
+from judge.engine.dry_run import find_first_prompt, offline_run
 from judge.engine.embedded import prepare_embedded
 from judge.engine.forecast import forecast, total
 from judge.engine.grading_run import Judged, Outcome, Sink
@@ -84,6 +84,12 @@ def estimate(run: Run, *, via: Via = "live", **options: Unpack[BatchOptions]) ->
         local_seconds=round(found.local_seconds),
         max_cost=setup.settings.max_cost,
     )
+
+
+def first_prompt(run: Run, **options: Unpack[BatchOptions]) -> str | None:
+    """The first prompt that `batch` would send, or with none left to send, the first of all."""
+    with _open(run, "live", options) as session:
+        return run_sync(find_first_prompt(session.setup, session.work))
 
 
 def submit(run: Run, **options: Unpack[BatchOptions]) -> Results | Jobs:

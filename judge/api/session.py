@@ -18,13 +18,16 @@ from judge.core.verdict import VerdictKey
 from judge.engine.setup import Setup
 from judge.llm import replay
 from judge.loading.files import FileRules
-from judge.loading.rubrics import nearest_rubrics, shown
+from judge.loading.rubric_lookup import RubricLookup
+from judge.loading.rubrics import shown
 from judge.loading.runs import FolderSource
 from judge.loading.sources import Selection, Source
 from judge.loading.tables.columns import known_names
 from judge.loading.tables.formats import SUFFIXES, read_rows
 from judge.loading.tables.rows import rows_in_memory
 from judge.loading.tables.source import TableSource
+from judge.loading.tools import recognise
+from judge.loading.tools.source import ToolSource
 from judge.store import labels
 from judge.store.folder import DEFAULT_FOLDER, NewerFormatError, ResultsFolder
 from judge.store.homes import home_of
@@ -135,14 +138,17 @@ def _open_source(
     scenarios: Collection[str],
     listener: Listener,
 ) -> tuple[str, Source]:
+    rubrics = RubricLookup(path, settings, rules)
+    described = settings.layout or settings.columns
     if not isinstance(run, str | os.PathLike):
         kind, title, rows = "memory", "The table", rows_in_memory(run)
+    elif not described and (results := recognise(path)):
+        return "tool", ToolSource(results, rubrics, rules, scenarios, listener)
     elif path.is_file() and path.suffix.lower() in SUFFIXES:
         kind, title = "table", str(path)
         rows = partial(read_rows, path, known_names(settings.columns))
     else:
         return "folder", FolderSource(path, settings, rules, scenarios, listener)
-    rubrics = settings.rubrics or nearest_rubrics(path)
     return kind, TableSource(title, rows, rubrics, settings, rules, scenarios, listener)
 
 

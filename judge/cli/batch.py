@@ -6,6 +6,7 @@ from typer import Argument, Exit, Option
 
 from judge.cli.options import UNRESOLVED, Agents, CacheDir, Config, Json, Scenarios
 from judge.core.errors import InputError
+from judge.core.text import printable
 
 if TYPE_CHECKING:
     from judge.api.options import Via
@@ -17,7 +18,8 @@ def _text(metavar: str, meaning: str) -> Any:
 
 def batch(
     run: Annotated[
-        Path, Argument(metavar="RUN", help="A folder with one folder per agent, or a table.")
+        Path,
+        Argument(metavar="RUN", help="A folder of agents, a table, or another tool's results."),
     ],
     rubrics: Annotated[
         Path | None, _text("DIR", "Default: the nearest rubrics/. For a table, one file will do.")
@@ -48,6 +50,9 @@ def batch(
     concurrency: Annotated[int | None, _text("N", "Most calls in flight. Default: 32.")] = None,
     max_cost: Annotated[float | None, _text("USD", "Never spend more than this.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Estimate calls and cost only.")] = False,
+    show_prompt: Annotated[
+        bool, Option("--show-prompt", help="Print the first prompt, and send nothing.")
+    ] = False,
     offline: Annotated[bool, Option("--offline", help="Use only the replay and cache.")] = False,
     record: Annotated[bool, Option("--record", help="Write RUN/_replay.jsonl.")] = False,
     via: Annotated[str, _text("WAY", "live, batch-api or ray.")] = "live",
@@ -91,6 +96,11 @@ def batch(
             "cache_dir": cache_dir,
             "listener": listener,
         }
+        if show_prompt:
+            prompt = running.first_prompt(run, **options)
+            if prompt is None:
+                listener.note("There is no prompt: nothing in this run needs a model.")
+            return print_json({"prompt": prompt}) if json else print(printable(prompt or ""))
         if dry_run:
             from judge.report.scoreboard import print_estimate
 

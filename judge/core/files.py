@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 from judge.core.text import byte_size, digest
+from judge.core.transcript import Transcript
 
 Role = Literal["output", "input", "transcript", "reference"]
 
@@ -24,6 +25,14 @@ class File:
     note: str = ""
     from_json: bool = False
     """The text is a rendering of valid JSON."""
+    log: Transcript | None = None
+    """What the text is a rendering of."""
+    from_log: bool = False
+    """No file at all, but the last answer in a log."""
+    saved_as: str | None = None
+    """Its own path, where that could name the agent and so is kept from the judge."""
+    remarks: tuple[str, ...] = ()
+    """What was lost or guessed in reading it: for the user and the results, not for the judge."""
 
     @property
     def is_work(self) -> bool:
@@ -43,10 +52,19 @@ class File:
 class LeftOut:
     file: str
     reason: str
-    kind: Literal["skipped", "hidden", "withheld", "unreadable", "unseen"] = "skipped"
-    """skipped: not work to grade. hidden: the same, and the judge must not hear of it.
-    withheld: a likely secret. unreadable: work that has no text.
-    unseen: work that we failed to show, so it may decide."""
+    kind: Literal["skipped", "hidden", "withheld", "noted", "unreadable", "unseen"] = "skipped"
+    """skipped: not work to grade. noted: the same, and only the user hears of it.
+    hidden: the same, and nobody does. withheld: a likely secret.
+    unreadable: work that has no text. unseen: work that we failed to show, so it may decide."""
+
+    @property
+    def is_listed(self) -> bool:
+        """The judge is told of it."""
+        return self.kind not in ("hidden", "noted")
+
+    @property
+    def is_work(self) -> bool:
+        return self.kind in ("withheld", "unreadable", "unseen")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -38,6 +38,30 @@ _CHECK_NEEDS = {
 }
 
 
+def _valid_regex(pattern: str) -> str:
+    if pattern:
+        import regex
+
+        try:
+            regex.compile(pattern)
+        except (regex.error, RecursionError) as error:
+            raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
+    return pattern
+
+
+class ToolPattern(BaseModel):
+    """Tool calls by their name, their arguments, or both."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    name: str = ""
+    pattern: Annotated[str, AfterValidator(_valid_regex)] = ""
+
+    def __str__(self) -> str:
+        parts = [self.name and f"of {self.name}", self.pattern and f"matching /{self.pattern}/"]
+        return " ".join(filter(None, parts))
+
+
 class Check(BaseModel):
     """A mechanical test that decides a criterion without a model.
 
@@ -48,12 +72,18 @@ class Check(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
-    type: Literal["exists", "contains", "regex", "headings", "count", "order", "json"]
+    type: Literal[
+        "exists", "contains", "regex", "headings", "count", "order", "json", "tool_called"
+    ]
     files: Globs = Field((), description="Globs. Default: the criterion's, else all output.")
     text: str = Field("", description="contains: the text to find.")
-    pattern: str = Field("", description="regex, count: a regular expression.")
+    pattern: str = Field("", description="regex, count, tool_called: a regular expression.")
     patterns: Strings = Field((), description="order: expressions that first match in this order.")
     headings: Strings = Field((), description="headings: words that headings must hold.")
+    name: str = Field("", description="tool_called: the tool, in any case; `*` is a wildcard.")
+    before: str | ToolPattern | None = Field(
+        None, description="tool_called: the tool, or the call, that must not have come yet."
+    )
     min: int | None = Field(None, ge=0, description="count: the fewest matches.")
     max: int | None = Field(None, ge=0, description="count: the most matches.")
     ignore_case: bool = False
@@ -68,13 +98,16 @@ class Check(BaseModel):
             raise ValueError("a check of type count needs `min`, `max` or both")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("`min` is above `max`, so nothing could pass")
-        for pattern in filter(None, (self.pattern, *self.patterns)):
-            import regex
-
-            try:
-                regex.compile(pattern)
-            except (regex.error, RecursionError) as error:
-                raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
+        if self.type == "tool_called" and not (self.name or self.pattern):
+            raise ValueError("a check of type tool_called needs `name`, `pattern` or both")
+        if self.type != "tool_called" and (self.name or self.before):
+            raise ValueError("`name` and `before` go with the type tool_called")
+        if self.before is not None and not str(self.before):
+            raise ValueError("`before` needs a tool's name, or `name` and `pattern`")
+        for pattern in (self.pattern, *self.patterns):
+            _valid_regex(pattern)
+        if isinstance(self.before, str):
+            _valid_regex(self.before)
         return self
 
 

@@ -36,5 +36,7 @@ class Submission:
     """Each is `name:value`."""
     left_out: tuple[LeftOut, ...] = ()
     """What its source had, and could not put in `files`."""
+    failure: str | None = None
+    """Why the tool that ran the agent has no work to show, so that there can be no score."""
     outputs_only: bool = False
     """As in a skill-creator workspace, where only `outputs/` is output."""

@@ -1,13 +1,17 @@
 """Go through submissions without sending: offline, for an estimate, or to gather a batch job."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
+from judge.core.submission import Submission
 from judge.engine.gate import Gate
 from judge.engine.grading_run import GradingRun
 from judge.engine.setup import Setup
 from judge.llm.calls import Call, Fault, Reply, Sender
+from judge.llm.client import ReplyStore
 from judge.llm.ledger import Account, Halt
 from judge.llm.models import Model
+from judge.llm.replay import Replay
 
 WIDTH = 2  # one submission is read while the other is worked on
 
@@ -23,6 +27,28 @@ def dry_run(
 
 def offline_run(setup: Setup, accounts: dict[Model, Account] | None = None) -> GradingRun:
     return dry_run(setup, dict.fromkeys(setup.judges.models, _Offline()), accounts)
+
+
+async def find_first_prompt(setup: Setup, submissions: Iterable[Submission]) -> str | None:
+    nothing_kept = ReplyStore(cache=None, replay=Replay(None, record=False), offline=False)
+    for store in (setup.store, nothing_kept):
+        sender = _FirstCall()
+        run = dry_run(replace(setup, store=store), dict.fromkeys(setup.judges.models, sender))
+        for submission in submissions:
+            await run.grade(submission)
+            if call := sender.call:
+                prefix = call.request.prefix
+                images = "".join(f"{caption}\n" for caption, _ in prefix.images)
+                return f"{prefix.system}\n\n{prefix.text}{images}{call.question}"
+    return None
+
+
+class _FirstCall:
+    call: Call | None = None
+
+    async def send(self, call: Call) -> Reply:
+        self.call = self.call or call
+        return PENDING
 
 
 class _Offline:

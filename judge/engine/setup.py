@@ -48,6 +48,7 @@ class Setup:
             rules=FileRules(
                 ignore=settings.ignore,
                 allow_secrets=settings.allow_secrets,
+                transcripts=settings.transcripts,
                 images=any(model.images for model in judges.models),
             ),
             pricing={model: _pricing(model, settings, batch_prices) for model in judges.models},

@@ -13,6 +13,7 @@ from judge.core.globs import matcher
 from judge.core.rubric import Check, Criterion
 from judge.core.text import plural, some_of
 from judge.core.verdict import PARTLY_READ, Decision, Quote
+from judge.grading.tool_calls import check_tool_called
 
 TIME_LIMIT_SECONDS = 2.0
 MOST_QUOTES = 5
@@ -52,29 +53,37 @@ class _Hit:
 def run_check(criterion: Criterion, contents: Contents) -> Decision:
     check = criterion.check
     assert check is not None
+    try:
+        return _decide(check, criterion, contents)
+    except TimeoutError:
+        error = f"The check's pattern ran past {TIME_LIMIT_SECONDS:g} s. Simplify it."
+        return Decision(error=error, error_kind="slow_pattern", decided_by="check")
+
+
+def _decide(check: Check, criterion: Criterion, contents: Contents) -> Decision:
     globs = check.files or criterion.files
 
     def chosen(path: str) -> bool:
         return not globs or any(map(matcher(globs), (path, path.removeprefix("outputs/"))))
 
-    files = [f for f in contents.work if chosen(f.path) and (globs or f.role == "output")]
-    left_out = [
-        x for x in contents.left_out if x.kind != "hidden" and not x.file.startswith("inputs/")
-    ]
+    files = [f for f in contents.work if chosen(f.path) or (f.saved_as and chosen(f.saved_as))]
+    if check.type == "tool_called":
+        logs = [file for file in (files if check.files else contents.work) if file.log]
+        return check_tool_called(check, logs, contents, TIME_LIMIT_SECONDS)
+    files = [file for file in files if globs or file.role == "output"]
+    left_out = [x for x in contents.left_out if x.is_listed and not x.file.startswith("inputs/")]
     unshown = [x for x in left_out if chosen(x.file)]
     # Folders that were skipped, and that a glob leads into.
     unseen = [x for x in left_out if x not in unshown and any(g.startswith(x.file) for g in globs)]
     result: _Result | None
     if check.type == "exists":
-        result = _exists([file.path for file in files] + [x.file for x in unshown], globs)
+        result = _exists(
+            [f.path for f in files if not f.from_log] + [x.file for x in unshown], globs
+        )
     else:
         unseen += [x for x in unshown if globs or x.kind in ("unseen", "withheld")]
         files = [file for file in files if not file.image]
-        try:
-            result = _TESTS[check.type](check, files) if files else None
-        except TimeoutError:
-            error = f"The check's pattern ran past {TIME_LIMIT_SECONDS:g} s. Simplify it."
-            return Decision(error=error, decided_by="check")
+        result = _TESTS[check.type](check, files) if files else None
     # More files can't take back a match, but they can change any other result.
     if unseen and not (result and result.holds and check.type in _SEARCHES):
         names = some_of([f"{item.file} ({item.reason})" for item in unseen], 3)

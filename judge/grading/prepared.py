@@ -50,7 +50,10 @@ class PreparedSubmission:
     @cached_property
     def omissions(self) -> tuple[Omission, ...]:
         ordered = sorted(self.contents.left_out, key=lambda item: item.kind != "unseen")
-        return shortened([Omission(file=item.file, reason=item.reason) for item in ordered])
+        omissions = [Omission(file=item.file, reason=item.reason) for item in ordered]
+        for file in self.contents.files:
+            omissions += [Omission(file=file.saved_as or file.path, reason=r) for r in file.remarks]
+        return shortened(omissions)
 
     def whole(self, budget: int, *, images: bool) -> PromptView | None:
         """Everything in one reading, if it fits, so that all criteria share one prefix."""
@@ -101,7 +104,7 @@ class PreparedSubmission:
     ) -> PromptView:
         pictures = [file for file in self.contents.files if images and file.image]
         spans = () if complete else (f"{e.file.path}:{e.start}:{e.end}" for e in excerpts)
-        unshown = (item.file for item in self.contents.left_out if item.kind != "hidden")
+        unshown = (item.file for item in self.contents.left_out if item.is_listed)
         return PromptView(
             prefix=self.prompts.prefix(
                 self.rubric, listing, excerpts, pictures, complete=complete, priority=self._priority

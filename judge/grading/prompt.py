@@ -19,6 +19,12 @@ from judge.loading.checklists import read_text
 from judge.resources import bundled
 
 _NAMES = ("instructions", "evidence", "criterion")
+# `judge init` copies the templates. A copy that was never edited is not the user's own.
+_RELEASED_TEMPLATES = {"b8a7ccd4541e1c0e", "b9cf28bccbcc5441", "e3fd5875556d1d98"}
+_PENALTY = (
+    "This criterion is a penalty: it describes a fault. Say pass if the work has this fault, "
+    "and quote it. Say fail if the work is free of it."
+)
 
 
 class Prompts:
@@ -29,7 +35,11 @@ class Prompts:
         for name in _NAMES:
             path = bundled("prompts") / f"judge-{name}.md"
             source = read_text(path)
-            if folder and (own := folder / path.name).exists() and read_text(own) != source:
+            if (
+                folder
+                and (own := folder / path.name).exists()
+                and _is_edited(read_text(own), source)
+            ):
                 path, source = own, read_text(own)
                 self.overridden.append(own)
                 changed += [name, source]
@@ -71,6 +81,7 @@ class Prompts:
             context=rubric.context,
             task=rubric.task,
             fence=fence,
+            task_fence="===== " + digest(rubric.task)[:12],
             listing=listing,
             files=files,
             complete=complete,
@@ -124,17 +135,23 @@ def full_description(criterion: Criterion) -> str:
 
 
 def _worded(criterion: Criterion) -> tuple[str, str]:
-    """All that a template gets, even a user's. Weights stay out, so that changing them is free."""
+    """All that a template gets, even a user's. Of a weight, only its sign: the rest is free."""
     description = full_description(criterion)
     if criterion.description == criterion.name:
         description = description.removeprefix(criterion.name).lstrip()
+    if criterion.max_score < 0:
+        description = f"{description}\n{_PENALTY}".lstrip()
     return criterion.name, description
+
+
+def _is_edited(own: str, bundled_source: str) -> bool:
+    return own != bundled_source and digest(own)[:16] not in _RELEASED_TEMPLATES
 
 
 def list_files(contents: Contents, budget: int) -> list[str]:
     """A line for each file, shown or not; past `budget` bytes, a count of the deepest ones."""
     lines = [(f.path, f"({f.role}; {f.note})" if f.note else f"({f.role})") for f in contents.files]
-    lines += [(x.file, f"(not shown: {x.reason})") for x in contents.left_out if x.kind != "hidden"]
+    lines += [(x.file, f"(not shown: {x.reason})") for x in contents.left_out if x.is_listed]
     kept: set[tuple[str, str]] = set()
     for line in sorted(lines, key=lambda line: line[0].count("/")):
         budget -= len(line[0]) + len(line[1]) + 2

@@ -48,7 +48,7 @@ def decide_without_work(criteria: Sequence[Criterion], contents: Contents) -> li
     """The decisions when there is nothing to show a judge; None when there is something."""
     if any(file.image or file.text.strip() for file in contents.work):
         return None
-    unread = [x for x in contents.left_out if x.kind not in ("skipped", "hidden")]
+    unread = [x for x in contents.left_out if x.is_work]
     if not unread:
         empty = Decision(
             verdict="fail",

@@ -11,7 +11,8 @@ from judge.core.globs import matcher
 from judge.core.submission import Submission
 from judge.core.text import digest
 from judge.core.workspace import Entry, Workspace
-from judge.loading.readers import MAX_FILE_BYTES, RenderedJson, UnreadableError, read
+from judge.loading.readers import MAX_FILE_BYTES, RenderedJson, UnreadableError, read, rendered
+from judge.loading.transcripts import as_transcript, with_logs_placed
 
 MAX_FILES = 20_000
 MAX_SUBMISSION_BYTES = 200_000_000
@@ -46,20 +47,25 @@ class TooLargeError(Exception):
 class FileRules:
     ignore: tuple[str, ...] = ()
     allow_secrets: tuple[str, ...] = ()
+    transcripts: tuple[str, ...] = ()
     images: bool = True
 
 
 def read_submission(submission: Submission, rules: FileRules) -> Contents:
     """The agent's files, after those that it was given and before the reference."""
     assert submission.files is not None
+    if submission.failure:
+        raise RefusedError(submission.failure)
     try:
-        own = read_workspace(submission.files, rules, outputs_only=submission.outputs_only)
+        own = read_workspace(
+            submission.files, rules, outputs_only=submission.outputs_only, find_logs=True
+        )
     except TooLargeError as error:
         raise RefusedError(
             f"The submission has {error}. Leave some out with `ignore:` in the config."
         ) from None
     contents = _with_references(
-        _with_inputs(own, submission.rubric.inputs), submission.rubric.references
+        with_logs_placed(_with_inputs(own, submission.rubric.inputs)), submission.rubric.references
     )
     contents = replace(contents, left_out=contents.left_out + submission.left_out)
     work_digest = digest(*(file.digest for file in contents.work))
@@ -67,7 +73,7 @@ def read_submission(submission: Submission, rules: FileRules) -> Contents:
 
 
 def read_workspace(
-    workspace: Workspace, rules: FileRules, *, outputs_only: bool = False
+    workspace: Workspace, rules: FileRules, *, outputs_only: bool = False, find_logs: bool = False
 ) -> Contents:
     entries = []
     for entry in _walk(workspace, rules):
@@ -75,10 +81,11 @@ def read_workspace(
         if len(entries) > MAX_FILES:
             raise TooLargeError(f"more files than the limit of {MAX_FILES:,}")
     files, left_out, size = [], [], 0
+    alone = sum(isinstance(e, Entry) and e.name not in _SYSTEM_FILES for e in entries) == 1
+    reader = _Reader(workspace, rules, outputs_only, find_logs, alone)
     for entry in entries:
-        if isinstance(entry, LeftOut):
-            left_out.append(entry)
-        elif isinstance(found := _read_one(workspace, entry, rules, outputs_only), LeftOut):
+        found = entry if isinstance(entry, LeftOut) else reader.read(entry)
+        if isinstance(found, LeftOut):
             left_out.append(found)
         else:
             files.append(found)
@@ -97,7 +104,7 @@ def read_reference(workspace: Workspace, rules: FileRules) -> tuple[File, ...]:
     except TooLargeError as error:
         raise InputError(f"the reference has {error}. Shorten it") from None
     for item in contents.left_out:
-        if item.kind not in ("hidden", "skipped"):
+        if item.is_work:
             raise InputError(f"the reference {item.file} can't be shown: {item.reason}")
     return tuple(replace(f, role="reference", note=_REFERENCE_NOTE) for f in contents.files)
 
@@ -134,39 +141,57 @@ def _why_not_entered(folder: Entry, entries: list[Entry], rules: FileRules) -> L
     return None
 
 
-def _read_one(
-    workspace: Workspace, entry: Entry, rules: FileRules, outputs_only: bool
-) -> File | LeftOut:
-    name, role = entry.path, _role(entry.path)
-    if _EARLIER_GRADES.fullmatch(entry.name):
-        return LeftOut(file=name, reason="earlier grades or criteria", kind="hidden")
-    if entry.name in _SYSTEM_FILES:
-        return LeftOut(file=name, reason="a tool's own file", kind="hidden")
-    if outputs_only and role == "output" and not name.startswith("outputs/"):
-        return LeftOut(file=name, reason="outside outputs/", kind="hidden")
-    if rules.ignore and matcher(rules.ignore)(name):
-        return LeftOut(file=name, reason="ignored by the config")
-    if _SECRET.fullmatch(entry.name) and not matcher(rules.allow_secrets)(name):
-        return LeftOut(file=name, reason="withheld as a likely secret", kind="withheld")
-    try:
-        content = read(name, _data(workspace, entry), transcript=role == "transcript")
-    except UnreadableError as error:
-        kind = "skipped" if role == "input" else error.kind
-        return LeftOut(file=name, reason=str(error), kind=kind)
-    except OSError as error:
-        return LeftOut(file=name, reason=str(error.strerror), kind="unseen")
-    if isinstance(content, str):
-        return File(
-            path=name, role=role, text=str(content), from_json=isinstance(content, RenderedJson)
-        )
-    return File(path=name, role=role, image=content)
+@dataclass(frozen=True)
+class _Reader:
+    workspace: Workspace
+    rules: FileRules
+    outputs_only: bool
+    find_logs: bool
+    alone: bool
+    """The workspace has one file."""
 
+    def read(self, entry: Entry) -> File | LeftOut:
+        name, role = entry.path, self._role(entry)
+        if _EARLIER_GRADES.fullmatch(entry.name):
+            return LeftOut(file=name, reason="earlier grades or criteria", kind="hidden")
+        if entry.name in _SYSTEM_FILES:
+            return LeftOut(file=name, reason="a tool's own file", kind="hidden")
+        if self.outputs_only and role == "output" and not name.startswith("outputs/"):
+            found = self._allowed(entry, role)
+            if isinstance(found, File) and found.log:
+                return found
+            return LeftOut(file=name, reason="outside outputs/", kind="hidden")
+        return self._allowed(entry, role)
 
-def _role(name: str) -> Role:
-    if name.startswith("inputs/"):
-        return "input"
-    is_transcript = name.rpartition("/")[2].lower().partition(".")[0] == "transcript"
-    return "transcript" if is_transcript else "output"
+    def _allowed(self, entry: Entry, role: Role) -> File | LeftOut:
+        name, rules = entry.path, self.rules
+        if rules.ignore and matcher(rules.ignore)(name):
+            return LeftOut(file=name, reason="ignored by the config")
+        if _SECRET.fullmatch(entry.name) and not matcher(rules.allow_secrets)(name):
+            return LeftOut(file=name, reason="withheld as a likely secret", kind="withheld")
+        try:
+            content = read(name, _data(self.workspace, entry))
+        except UnreadableError as error:
+            kind = "skipped" if role == "input" else error.kind
+            return LeftOut(file=name, reason=str(error), kind=kind)
+        except OSError as error:
+            return LeftOut(file=name, reason=str(error.strerror), kind="unseen")
+        if not isinstance(content, str):
+            return File(path=name, role=role, image=content)
+        named = role == "transcript"
+        may_be_log = self.find_logs and role != "input"
+        if may_be_log and (log := as_transcript(name, content, named=named, alone=self.alone)):
+            return log
+        text = rendered(name, content, transcript=named)
+        return File(path=name, role=role, text=str(text), from_json=isinstance(text, RenderedJson))
+
+    def _role(self, entry: Entry) -> Role:
+        if entry.path.startswith("inputs/"):
+            return "input"
+        if entry.name.lower().partition(".")[0] == "transcript":
+            return "transcript"
+        globs = self.rules.transcripts
+        return "transcript" if globs and matcher(globs)(entry.path) else "output"
 
 
 def _data(workspace: Workspace, entry: Entry) -> bytes | str:

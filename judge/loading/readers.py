@@ -39,10 +39,10 @@ class UnreadableError(Exception):
         self.kind = kind
 
 
-def read(name: str, data: bytes | str, *, transcript: bool) -> str | Image:
+def read(name: str, data: bytes | str) -> str | Image:
     suffix = PurePosixPath(name).suffix.lower()
     if isinstance(data, str):
-        return _rendered(well_formed(with_plain_newlines(data)), suffix, transcript)
+        return well_formed(with_plain_newlines(data))
     if media_type := _image_type(data):
         if len(data) > MAX_IMAGE_BYTES:
             raise UnreadableError("an image over the limit of 3.75 MB", "unseen")
@@ -52,10 +52,12 @@ def read(name: str, data: bytes | str, *, transcript: bool) -> str | Image:
     text = decode(data)
     if text is None:
         raise UnreadableError("binary")
-    return _rendered(text, suffix, transcript)
+    return text
 
 
-def _rendered(text: str, suffix: str, transcript: bool) -> str:
+def rendered(name: str, text: str, *, transcript: bool) -> str:
+    """Notebooks, and transcripts in a JSON of their own, without their punctuation."""
+    suffix = PurePosixPath(name).suffix.lower()
     try:
         if suffix == ".ipynb":
             return RenderedJson(well_formed(_notebook(json.loads(text))))

@@ -22,9 +22,8 @@ from judge.loading import chats
 from judge.loading.checklists import MAX_RUBRIC_BYTES, SUFFIXES, read_text, to_checklist
 from judge.loading.files import FileRules, read_reference
 from judge.loading.rubrics import load_rubric, rubric_file_in, split_task
+from judge.loading.transcripts import RESPONSE
 from judge.loading.workspaces import FileWorkspace, FolderWorkspace, MemoryWorkspace, Overlay
-
-RESPONSE = "response.md"
 
 _YAML_KEY = re.compile(
     r"(?im)^[ \t-]*(checklist|criteria|rubric|name|description|criterion|weight|points|max_score):"
@@ -52,7 +51,7 @@ def make_submission(
     layers = [_workspace(output, "output", RESPONSE, left_out)]
     chat = chats.as_chat(output)
     if chat and not chats.is_one_plain_message(chat):
-        layers.append(MemoryWorkspace({"transcript.chat.json": _as_json(chat)}))
+        layers.append(MemoryWorkspace({"transcript.json": _as_json(chat)}))
     if not is_blank(transcript):
         layers.append(_transcript(transcript))
     files = Overlay(layers) if len(layers) > 1 else layers[0]

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -93,6 +93,19 @@ class Overlay:
     def read(self, file: Entry) -> bytes | str:
         layer: Workspace = file.source[0]
         return layer.read(file.source[1])
+
+
+class Without:
+    """A workspace less some paths."""
+
+    def __init__(self, workspace: Workspace, paths: Collection[str]) -> None:
+        self._workspace, self._paths = workspace, paths
+
+    def entries(self, folder: Entry | None = None) -> list[Entry]:
+        return [e for e in self._workspace.entries(folder) if e.path not in self._paths]
+
+    def read(self, file: Entry) -> bytes | str:
+        return self._workspace.read(file)
 
 
 def _on_disk(path: str, location: str) -> Entry:

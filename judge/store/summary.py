@@ -75,7 +75,7 @@ class Summary(_Part):
     run: str
     """Relative to the results folder."""
     source: str = "folder"
-    """Or `table`; or `memory`, for rows that were never a file."""
+    """Or `table`, `tool`, or `memory`, for rows that were never a file."""
     judge: str
     weak_judge: bool = False
     hashes: Hashes = Hashes()

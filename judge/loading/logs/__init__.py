@@ -20,7 +20,9 @@ from judge.loading.logs.recorder import Recorder
 from judge.loading.logs.records import StrayLine, parse, starts_as_json
 from judge.loading.logs.values import Record
 
-__all__ = ["read_log", "read_messages"]
+__all__ = ["CHAT", "read_log", "read_messages"]
+
+CHAT = "chat messages"
 
 _Reader = Callable[[list[Any], Recorder], None]
 
@@ -100,7 +102,7 @@ def _only_quotes_a_log(items: list[Any], *, named: bool) -> bool:
 
 
 def _read_chat(items: list[Any]) -> Transcript:
-    transcript = _read(chats.read, items, "chat messages")
+    transcript = _read(chats.read, items, CHAT)
     kinds = {event.kind for event in transcript.events}
     return replace(transcript, distinctive={"call", "result"} <= kinds)
 

@@ -6,8 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 from judge.config import Column, Settings
@@ -18,7 +16,7 @@ from judge.core.submission import Submission, SubmissionId
 from judge.core.text import digest, file_name, some_of, well_formed
 from judge.loading import chats
 from judge.loading.files import FileRules
-from judge.loading.rubrics import RubricFolder, load_rubric, shown
+from judge.loading.rubric_lookup import RubricLookup
 from judge.loading.tables.columns import map_columns
 from judge.loading.tables.rows import Notify, Row
 from judge.loading.values import (
@@ -41,7 +39,7 @@ class TableSource:
         self,
         title: str,
         rows: Rows,
-        rubrics: Path | None,
+        rubrics: RubricLookup,
         settings: Settings,
         rules: FileRules,
         scenarios: Collection[str],
@@ -55,13 +53,13 @@ class TableSource:
             raise InputError.listing(f"{title}: {problem}." for problem in error.args) from None
         others = [name for name in self._is_short if name not in self._columns.values()]
         self._tags = [name for name in others if self._is_short[name]]
-        self._rubrics = _RubricsBeside(rubrics, rules)
-        if "rubric" not in self._columns and rubrics is None:
+        self._rubrics = rubrics
+        if "rubric" not in self._columns and rubrics.path is None:
             raise InputError(f"{title} has no column called 'rubric'. Add one, or use --rubrics.")
         self.agents: Collection[str] = ()
         self.sizes: dict[SubmissionId, int] = {}
         self._validate(listener)
-        self._announce(listener, others, rubrics_named=settings.rubrics is not None)
+        self._announce(listener, others)
 
     def __iter__(self) -> Iterator[Submission]:
         trials: Counter[tuple[str, str]] = Counter()
@@ -131,7 +129,7 @@ class TableSource:
                 "compared. If it only numbers the rows, --columns scenario= pairs them by task."
             )
 
-    def _announce(self, listener: Listener, others: list[str], *, rubrics_named: bool) -> None:
+    def _announce(self, listener: Listener, others: list[str]) -> None:
         mapping = ", ".join(f"{column}={name}" for column, name in self._columns.items())
         listener.note(f"Columns: {mapping}")
         if self._tags:
@@ -140,7 +138,7 @@ class TableSource:
             listener.warn(f"Columns not used, being too long for tags: {some_of(unused, 20)}")
         if self._rubrics.used:
             listener.note(f"Rubrics: {self._rubrics}")
-        elif rubrics_named:
+        elif self._rubrics.named:
             listener.warn(f"Every row has its own rubric, so {self._rubrics} is not used.")
 
     def _submission(self, row: Row, trials: Counter[tuple[str, str]]) -> Submission | None:
@@ -204,37 +202,6 @@ class TableSource:
         if number := re.fullmatch(r"(?i)(?:trial|run)?[-_ ]?(?<!^-)(\d{1,9})(?:[.,]0+)?", text):
             return int(number[1])
         raise InputError(f"the trial {text!r:.40} is not a whole number. Number them from 1")
-
-
-class _RubricsBeside:
-    """For rows with no rubric of their own: a folder by scenario, or one file for all."""
-
-    def __init__(self, path: Path | None, rules: FileRules) -> None:
-        self._path, self._rules = path, rules
-        self._loaded = lru_cache(maxsize=1)(self._load)
-        self.used = False
-
-    def __str__(self) -> str:
-        return str(self._path and shown(self._path))
-
-    def of(self, scenario: str | None) -> Rubric:
-        self.used = True
-        found = self._loaded()
-        if isinstance(found, Rubric):
-            return found
-        if scenario is None:
-            raise InputError(
-                f"no rubric, and no scenario to look one up by in {self}. Add either, or give "
-                "--rubrics one file for all rows"
-            )
-        return found.load(scenario)
-
-    def _load(self) -> Rubric | RubricFolder:
-        if self._path is None:
-            raise InputError("its rubric is empty. Fill it in, or use --rubrics")
-        if self._path.is_file():
-            return load_rubric(self._path, self._rules)
-        return RubricFolder(self._path, self._rules)
 
 
 def _as_name(value: Any) -> str:

@@ -12,7 +12,7 @@ from pydantic_core import from_json
 from judge.core.errors import InputError
 from judge.core.syntax import describe
 from judge.core.text import decode, some_of
-from judge.loading.files import is_results_folder
+from judge.loading.layouts import is_results_folder
 
 MAX_JSON_BYTES = 500_000_000
 _OPENING_BYTES = 1_000_000

@@ -1,0 +1,84 @@
+"""Tell an agent's log from its work, by content and by place."""
+
+import re
+from dataclasses import replace
+
+from judge.core.files import Contents, File
+from judge.core.transcript import Transcript
+from judge.loading.logs import CHAT, read_log
+
+RESPONSE = "response.md"
+
+_DATA_FOLDER = re.compile(
+    r"(?i)(^|/)_*(tests?|fixtures?|test_?data|mocks?|examples?|samples?|src)_*/"
+)
+_DATA_WORD = re.compile(
+    r"(?i)(?<![a-z])(data(set)?s?|examples?|few.?shots?|fixtures?|prompts?|samples?|seeds?"
+    r"|templates?|train(ing)?|tests?)(?![a-z])"
+)
+_LOG_NAME = re.compile(
+    r"(?i)(logs?/[^/]*|[^/]*(conversation|history|log|messages|session|trace|traj)[^/]*"
+    r"|chat)\.\w+"
+)
+
+
+def as_transcript(path: str, text: str, *, named: bool, alone: bool) -> File | None:
+    """The file as a log, if it is one. `named` says that the user called it so."""
+    log = read_log(text, named=named)
+    if log is None or not (named or _is_own_log(path, log, alone)):
+        return None
+    return File(
+        path=path,
+        role="transcript",
+        text=log.text,
+        note="" if log.complete else "part of this log is missing",
+        log=log,
+        remarks=log.notes,
+        from_json=log.complete,
+    )
+
+
+def with_logs_placed(contents: Contents) -> Contents:
+    """Logs under names that give no agent away; and where they are all there is, their answer."""
+    logs = [file for file in contents.files if file.log]
+    if not logs:
+        return contents
+    taken = {file.path for file in contents.files}
+    files = [_blind(file, taken) if file.log else file for file in contents.files]
+    has_output = any(file.role == "output" and (file.image or file.text.strip()) for file in files)
+    unread = any(item.is_work for item in contents.left_out)
+    if not (has_output or unread) and (answer := _final_answer(logs)):
+        files = [file for file in files if file.path != RESPONSE]
+        files.append(File(path=RESPONSE, role="output", text=answer, from_log=True))
+    return replace(contents, files=tuple(sorted(files, key=lambda file: file.path)))
+
+
+def _is_own_log(path: str, log: Transcript, alone: bool) -> bool:
+    """An agent may also write a chat, or even a log, as data for its task."""
+    if _DATA_FOLDER.search(path):
+        return False
+    if log.source != CHAT:
+        return True
+    if path == RESPONSE:  # an answer given as text
+        return False
+    if _DATA_WORD.search(path):
+        return alone and log.distinctive
+    return log.distinctive or alone or bool(_LOG_NAME.fullmatch(path))
+
+
+def _blind(file: File, taken: set[str]) -> File:
+    if re.fullmatch(r"(?i)(outputs/)?transcript\.\w+", file.path):
+        return file
+    name, number = "transcript.txt", 1
+    while name in taken:
+        number += 1
+        name = f"transcript-{number}.txt"
+    taken.add(name)
+    return replace(file, path=name, saved_as=file.path)
+
+
+def _final_answer(files: list[File]) -> str:
+    """Of each session, and not of a sub-agent that has a file of its own."""
+    logs = [file.log for file in files if file.log]
+    sessions = [log for log in logs if not all(event.subagent for event in log.events)]
+    return "\n\n".join(dict.fromkeys(filter(None, (log.last_answer for log in sessions or logs))))
