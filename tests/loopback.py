@@ -106,6 +106,14 @@ def verdict(*args, **kwargs):
     return Says(json.dumps(ruling(*args, **kwargs)))
 
 
+def by_words(asked):
+    """An honest judge of criteria that are one word: it passes an output which has that word."""
+    word = asked.criterion.split()[-1]
+    outputs = re.findall(r"(?s) FILE output: [^\n]*\n(.*?)(?=\n===== \w{12} )", asked.prefix)
+    lines = [line for text in outputs for line in text.splitlines() if word in line]
+    return verdict("pass", lines[0][:200]) if lines else verdict("fail")
+
+
 def error(status, message, code=None, **headers):
     body = {"type": "error", "error": {"type": code, "code": code, "message": message}}
     return Raw(status, json.dumps(body), {k.replace("_", "-"): v for k, v in headers.items()})

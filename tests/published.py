@@ -10,15 +10,15 @@ def published_grades(folder, labels="model-labels.csv"):
         grades = {
             (r["agent"], r["scenario"], r["criterion"]): r["verdict"] for r in csv.DictReader(file)
         }
-    answers = {}
-    for path in sorted((folder / "run").glob("*/*")):
-        answers.setdefault(path.name, []).append(
-            (path.parent.name, path.stem, path.read_text("utf-8"))
-        )
+    paths = sorted((folder / "run").glob("*/*"))
+    answers = [(path.parent.name, path.stem, path.read_text("utf-8")) for path in paths]
 
     def answer(asked):
         name = asked.text.partition(" LISTING\n")[2].partition(" (output)")[0]
-        agent, scenario, text = next(a for a in answers[name] if a[2].strip() in asked.text)
+        prompt, stem = asked.text, name.removesuffix(".md")
+        agent, scenario, text = next(
+            a for a in answers if stem in (a[1], "response") and a[2].strip() in prompt
+        )
         grade = grades[agent, scenario, asked.criterion]
         words = set(asked.question.lower().split())
         line = max(text.splitlines(), key=lambda line: len(words & set(line.lower().split())))

@@ -1,5 +1,6 @@
 """The docs and schemas say what the code does."""
 
+import doctest
 import json
 import re
 import runpy
@@ -7,7 +8,11 @@ import runpy
 import jsonschema
 import pytest
 import yaml
+from batch_server import BatchServer
 from conftest import ROOT
+from loopback import verdict
+
+import judge
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -46,3 +51,20 @@ def test_the_python_page_runs(project, cli):
     names = {}
     exec(code, names)
     assert len(names["results"].leaderboard) == 2
+
+
+@pytest.mark.parametrize("name", sorted(judge.__all__))
+def test_each_public_name_has_an_example_that_runs(name, project, cli, server):
+    (project.root / "config.yaml").unlink()
+    cli("init", ".")
+    server.answer = quoting_pass
+    BatchServer(server).finished = False
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
+    for example in doctest.DocTestFinder().find(getattr(judge, name), globs={}):
+        runner.run(example)
+    assert runner.tries > 0
+    assert runner.failures == 0
+
+
+def quoting_pass(asked):
+    return verdict("pass", re.search(r" FILE output: .*\n(.*)", asked.text)[1])

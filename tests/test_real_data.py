@@ -77,3 +77,24 @@ def test_skill_workspaces_are_scored_as_saved(data, server, folder, layout, subm
     )
     assert all("# The agent's task" in asked.prefix for asked in server.calls)
     assert not any('"passed"' in asked.text for asked in server.calls)
+
+
+def test_the_same_answers_as_one_table_give_the_same_scores_for_free(data, server, tmp_path):
+    folder = data / "gke-upgrades"
+    server.answer = published_grades(folder)
+    with open("rows.jsonl", "w", encoding="utf-8") as table:
+        for path in sorted((folder / "run").glob("*/*")):
+            rubric, text = folder / "rubrics" / path.stem, path.read_text("utf-8")
+            row = {
+                "model": path.parent.name,
+                "id": path.stem,
+                "prompt": (rubric / "task.md").read_text("utf-8"),
+                "response": text,
+                "rubric": json.loads((rubric / "criteria.json").read_bytes()),
+            }
+            table.write(json.dumps(row) + "\n")
+            (place := tmp_path / "run" / path.parent.name / path.stem).mkdir(parents=True)
+            (place / "response.md").write_bytes(path.read_bytes())
+    results = judge.batch("rows.jsonl", model="openai")
+    assert {a.agent: a.score for a in results.summary.agents} == pytest.approx(KNOWN, abs=0.005)
+    assert judge.batch("run", rubrics=folder / "rubrics", model="openai").summary.calls.sent == 0

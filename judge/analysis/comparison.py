@@ -59,7 +59,13 @@ class _Side:
 
 
 class Comparison:
-    """What needs the verdicts is worked out when it is asked for, a scenario at a time."""
+    """What needs the verdicts is worked out when it is asked for, a scenario at a time.
+
+    >>> import judge
+    >>> comparison = judge.batch("runs/2024-06", offline=True).comparison()
+    >>> [(pair.a, pair.b) for pair in comparison.pairs]
+    [('with-skill', 'baseline')]
+    """
 
     def __init__(
         self,

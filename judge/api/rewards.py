@@ -13,7 +13,13 @@ from judge.loading.tables.columns import NAMES
 
 
 class Reward:
-    """What `Judge.reward` returns: call it with `prompts`, `completions` and the other columns."""
+    """What `Judge.reward` returns: call it with `prompts`, `completions` and the other columns.
+
+    >>> import judge
+    >>> reward = judge.Judge("openai").reward()
+    >>> reward(completions=["It is Paris."], rubric=[["Names Paris"]])
+    [1.0]
+    """
 
     def __init__(
         self, score_many: Callable[[Iterable[Item]], list[Graded]], rubric: Rubric | None

@@ -23,7 +23,12 @@ from judge.llm.jobs import JobBook
 
 @dataclass(frozen=True, kw_only=True)
 class Jobs:
-    """Batch jobs, by the ids that their provider gave them."""
+    """Batch jobs, by the ids that their provider gave them.
+
+    >>> import judge
+    >>> len(judge.submit("runs/2024-06", model="openai").jobs)
+    1
+    """
 
     jobs: list[str]
 

@@ -7,11 +7,24 @@ from judge.core.text import some_of
 
 
 class JudgeError(Exception):
-    """Something went wrong that is not a bug; the message names the cause and the fix."""
+    """Something went wrong that is not a bug; the message names the cause and the fix.
+
+    >>> import judge
+    >>> issubclass(judge.InputError, judge.JudgeError)
+    True
+    """
 
 
 class InputError(JudgeError):
-    """Bad usage or input, found before anything was sent."""
+    """Bad usage or input, found before anything was sent.
+
+    >>> import judge
+    >>> try:
+    ...     judge.load_rubric([])
+    ... except judge.InputError as error:
+    ...     print(error)
+    the rubric: the checklist is empty. Add a criterion
+    """
 
     @classmethod
     def listing(cls, problems: Iterable[str]) -> "InputError":

@@ -5,7 +5,12 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class Estimate:
-    """Calls, tokens and costs are the most that votes, further reading and escalation can take."""
+    """Calls, tokens and costs are the most that votes, further reading and escalation can take.
+
+    >>> import judge
+    >>> judge.estimate("runs/2024-06", model="openai").cost_usd < 1
+    True
+    """
 
     judge: str
     submissions: int

@@ -4,7 +4,15 @@ import logging
 
 
 class Listener:
-    """The default logs to the `judge` logger; the command draws on the terminal instead."""
+    """The default logs to the `judge` logger; the command draws on the terminal instead.
+
+    >>> import judge
+    >>> class Printing(judge.Listener):
+    ...     def note(self, text):
+    ...         print(text)
+    >>> _ = judge.estimate("runs/2024-06", listener=Printing())
+    Rubrics: rubrics
+    """
 
     def note(self, text: str) -> None:
         logging.getLogger("judge").info(text)

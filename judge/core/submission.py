@@ -17,6 +17,13 @@ def as_names(names: Names) -> list[str]:
 
 
 class SubmissionId(NamedTuple):
+    """Whose work it is, and at what.
+
+    >>> import judge
+    >>> str(judge.SubmissionId("new-prompt", "release-notes", 2))
+    'new-prompt/release-notes/trial-2'
+    """
+
     agent: str
     scenario: str
     trial: int

@@ -28,7 +28,13 @@ STALE_LABEL = "stale_label"
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Quote:
-    """A passage that a verdict rests on. It is `verified` if it was found again in the files."""
+    """A passage that a verdict rests on. It is `verified` if it was found again in the files.
+
+    >>> import judge
+    >>> (verdict,) = judge.Judge("openai").score("It is Paris.", ["Names Paris"]).verdicts
+    >>> [(quote.file, quote.line, quote.verified) for quote in verdict.evidence]
+    [('response.md', 1, True)]
+    """
 
     file: str
     quote: str
@@ -40,7 +46,13 @@ class Quote:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Omission:
-    """A file that the judge did not see."""
+    """A file that the judge did not see.
+
+    >>> import judge
+    >>> graded = judge.Judge("openai").score({"a.md": "Done.", ".env": "A=1"}, ["Is done"])
+    >>> graded.verdicts[0].left_out
+    (Omission(file='.env', reason='withheld as a likely secret'),)
+    """
 
     file: str
     reason: str
@@ -48,7 +60,13 @@ class Omission:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Vote:
-    """One of several opinions on a criterion."""
+    """One of several opinions on a criterion.
+
+    >>> import judge
+    >>> graded = judge.Judge("openai", votes=3).score("It is Paris.", ["Names Paris"])
+    >>> [vote.verdict for vote in graded.verdicts[0].votes]
+    ['pass', 'pass']
+    """
 
     judge: str
     verdict: Answer | None

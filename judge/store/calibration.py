@@ -32,7 +32,14 @@ class Dispute(_Part):
 
 
 class Calibration(_Part):
-    """How far the judge agrees with people, and the scores corrected for its errors."""
+    """How far the judge agrees with people, and the scores corrected for its errors.
+
+    >>> import judge
+    >>> verdicts = judge.batch("runs/2024-06", offline=True).verdicts
+    >>> verdicts[["agent", "scenario", "criterion", "verdict"]].to_csv("labels.csv")
+    >>> judge.calibrate("runs/2024-06", labels="labels.csv").accuracy
+    1.0
+    """
 
     format: int = FORMAT
     labels: int

@@ -65,7 +65,12 @@ class Hashes(_Part):
 
 
 class Summary(_Part):
-    """The manifest. Those of version 0.1 lack `created`, `version`, `commit` and `settings`."""
+    """The manifest. Those of version 0.1 lack `created`, `version`, `commit` and `settings`.
+
+    >>> import judge
+    >>> judge.batch("runs/2024-06", offline=True).summary.settings["floor"]
+    'submission'
+    """
 
     format: int = 1
     created: str | None = None
