@@ -25,13 +25,13 @@ _SCHEMA = _object(
     explanation=_TEXT,
     verdict={**_TEXT, "enum": ["pass", "partial", "fail", "not_applicable", "cannot_assess"]},
 )
-_FORMAT = {
+FORMAT = {
     "type": "json_schema",
     "json_schema": {"name": "verdict", "strict": True, "schema": _SCHEMA},
 }
 
 
-def _prompts(run: Path) -> Iterator[list[dict]]:
+def prompts_for(run: Path) -> Iterator[list[dict]]:
     system = (Path(__file__).resolve().parents[1] / "prompts/judge-instructions.md").read_text()
     for report, task, criteria in read_run(run):
         files = f"# The agent's task\n{task.read_text()}\n# Files\n{report.read_text()}\n"
@@ -41,12 +41,12 @@ def _prompts(run: Path) -> Iterator[list[dict]]:
 
 
 async def main(run: Path) -> None:
-    prompts, verdicts = _prompts(run), []
+    prompts, verdicts = prompts_for(run), []
 
     async def work(client: AsyncOpenAI) -> None:
         for messages in prompts:
             reply = await client.chat.completions.create(
-                model=MODEL, messages=messages, response_format=_FORMAT
+                model=MODEL, messages=messages, response_format=FORMAT
             )
             verdicts.append(json.loads(reply.choices[0].message.content)["verdict"])
 

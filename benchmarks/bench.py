@@ -60,6 +60,11 @@ class Bench:
     def python(self, *arguments: str) -> Finished:
         return measure([sys.executable, *arguments], self._scratch, self._env)
 
+    def script(self, module: str) -> str:
+        """What a benchmark that times itself prints."""
+        self._server.reset(_NO_DELAY)
+        return self.python("-m", module).stdout
+
     def _sample(self, tool: Tool, work: Work, options: Options, calls: int, env: dict) -> Sample:
         self._server.reset(options)
         command = tool.command(run=work.run, url=self._server.url, cache=self._scratch / "cache")

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-_TIMEOUT = 900
+_TIMEOUT = 1800
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 # No key, proxy or PYTHON* setting of the user's gets through, so children also write bytecode.

@@ -1,5 +1,6 @@
 """The measures and their targets. Tools take turns within a repeat; figures are medians."""
 
+import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -14,6 +15,7 @@ from benchmarks.tools import BARE, JUDGE, Tool
 
 Samples = dict[Tool, list[Sample]]
 _RATE = 10
+_TIMES_THE_WORK = 101  # 1,980 verdicts become 199,980
 
 
 class Row(NamedTuple):
@@ -28,7 +30,7 @@ class Row(NamedTuple):
 class Rows:
     """One method for each name in NAMES."""
 
-    NAMES = ("cpu", "cached", "memory", "scale", "rate", "bill", "help")
+    NAMES = ("cpu", "cached", "memory", "scale", "score", "rate", "bill", "help")
 
     def __init__(
         self, bench: Bench, peers: list[Tool], submissions: int, repeats: int, names: list[str]
@@ -44,10 +46,10 @@ class Rows:
             yield from getattr(self, name)()
 
     def cpu(self) -> Iterator[Row]:
-        return self._cpu("CPU, no latency", self._overhead["cold"], 1.5)
+        return self._cpu("CPU, no latency", self._overhead["cold"], 1.15)
 
     def cached(self) -> Iterator[Row]:
-        return self._cpu("CPU, all cached", self._overhead["cached"], 0.6)
+        return self._cpu("CPU, all cached", self._overhead["cached"], 0.35)
 
     def memory(self) -> Iterator[Row]:
         cold = self._overhead["cold"]
@@ -58,16 +60,28 @@ class Rows:
             yield _row("Peak memory", tool, *figures, "under 180 MB", peak < 180)
 
     def scale(self) -> Iterator[Row]:
-        small, large = self._overhead["cold"][JUDGE], self._overhead["tenfold"][JUDGE]
+        """Once, since it takes minutes."""
+        small = self._overhead["cold"][JUDGE]
+        large = [self._bench.cold(JUDGE, self._bench.work(self._submissions * _TIMES_THE_WORK))]
         for name, field, form, most in (
-            ("CPU", "process.cpu", "{:.2f} s", 10),
-            ("memory", "process.megabytes", "{:.0f} MB", 2),
+            ("CPU", "process.cpu", "{:.2f} s", _TIMES_THE_WORK),
+            ("memory", "process.megabytes", "{:.0f} MB", 1.3),
         ):
             figure = _median(large, field)
             ratio = figure / _median(small, field)
             figures = form.format(figure), f"{ratio:.2f}x"
             target = f"at most {most}x", ratio <= most
-            yield _row(f"Ten times the work, {name}", JUDGE, *figures, *target)
+            yield _row(f"{_TIMES_THE_WORK} times the work, {name}", JUDGE, *figures, *target)
+
+    def score(self) -> Iterator[Row]:
+        runs = [
+            json.loads(self._bench.script("benchmarks.warm_score")) for _ in range(self._repeats)
+        ]
+        calls = median(run["calls"] for run in runs)
+        for name, measure in (("score", "A warm `score`"), ("uncached", "The same, `cache=False`")):
+            added = median(run[name] - run["calls"] for run in runs)
+            figures = f"{added:.1f} ms", f"{1 + added / calls:.2f}x its calls' {calls:.1f} ms"
+            yield _row(f"{measure}: added CPU", JUDGE, *figures, "under 10 ms", added < 10)
 
     def rate(self) -> Iterator[Row]:
         work = self._bench.work(min(self._submissions, 36), criteria=10)
@@ -107,9 +121,6 @@ class Rows:
                 found["cold"][tool].append(bench.cold(tool, work))
                 if tool.has_cache and "cached" in self._names:
                     found["cached"][tool].append(bench.cached(tool, work))
-            if "scale" in self._names:
-                tenfold = bench.work(self._submissions * 10)
-                found["tenfold"][JUDGE].append(bench.cold(JUDGE, tenfold))
         return found
 
     def _cpu(self, measure: str, found: Samples, most: float) -> Iterator[Row]:

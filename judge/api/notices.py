@@ -40,8 +40,10 @@ class FileNotices:
     def add(self, judged: Judged) -> None:
         name = judged.submission.id
         for item in judged.contents.left_out:
-            if item.kind != "hidden":
+            if item.is_listed:
                 self._left_out[item.reason].add(f"{name}/{item.file}")
+            elif item.kind == "noted":
+                self._remarks[item.reason.removesuffix(".")].add(str(name))
         for file in judged.contents.files:
             place = f"{name}/{file.saved_as or file.path}"
             for remark in file.remarks:
