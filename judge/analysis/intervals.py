@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from math import ceil, fsum, sqrt
 
+from judge.analysis.student import critical_value, two_sided_p
+
 ALPHA = 0.05
 _SAME = 1e-9
 _Z_SIGNIFICANCE_PLUS_POWER = 1.96 + 0.84  # two-sided 5%, found four times in five
@@ -22,9 +24,7 @@ def all_same(values: Sequence[float]) -> bool:
 
 
 def critical_t(degrees_of_freedom: int) -> float:
-    from scipy.special import stdtrit  # scipy.stats takes several times as long to import
-
-    return float(stdtrit(degrees_of_freedom, 1 - ALPHA / 2))
+    return critical_value(ALPHA, degrees_of_freedom)
 
 
 def interval(lows: Sequence[float], highs: Sequence[float]) -> tuple[float, float] | None:
@@ -37,13 +37,11 @@ def interval(lows: Sequence[float], highs: Sequence[float]) -> tuple[float, floa
 
 def p_value(differences: Sequence[float]) -> float:
     """Two-sided. Where every difference is the same, t is undefined and the sign test stands in."""
-    from scipy.special import stdtr
-
     count = len(differences)
     if all_same(differences):
         return 1.0 if abs(differences[0]) < _SAME else min(1.0, 2 * 0.5**count)
     t = mean(differences) / (deviation(differences) / sqrt(count))
-    return float(2 * stdtr(count - 1, -abs(t)))
+    return two_sided_p(t, count - 1)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

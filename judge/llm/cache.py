@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,7 @@ import platformdirs
 from judge.core.errors import StorageError
 
 FORMAT = 1
+GATHER_SECONDS = 0.005
 
 
 def default_folder() -> Path:
@@ -52,7 +54,9 @@ class _TextDisk(diskcache.Disk):  # type: ignore[misc]
 class ReplyCache:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._writer = ThreadPoolExecutor(1)
+        self._writer, self._gathering = ThreadPoolExecutor(1), threading.Lock()
+        self._unwritten: dict[str, str] = {}
+        self._next_write: asyncio.Future[None] | None = None
         with self._explained():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._rows = diskcache.Cache(
@@ -75,10 +79,13 @@ class ReplyCache:
         """In a thread, since another process can hold the write lock."""
         entry = {"format": FORMAT, "judge": judge, "created": int(time.time())}
         text = json.dumps({**entry, "reply": stored.reply, "cost": stored.cost})
+        with self._gathering:
+            self._unwritten[key] = text
+            if self._next_write is None:
+                self._next_write = asyncio.wrap_future(self._writer.submit(self._write))
+            written = self._next_write
         with self._explained():
-            await asyncio.shield(
-                asyncio.wrap_future(self._writer.submit(self._rows.set, key, text))
-            )
+            await asyncio.shield(written)
 
     def __len__(self) -> int:
         with self._explained():
@@ -105,6 +112,15 @@ class ReplyCache:
             self._writer.submit(self._rows.close)  # each thread has a connection of its own
         self._writer.shutdown()
         self._rows.close()
+
+    def _write(self) -> None:
+        """A transaction costs far more than a row, so replies that come together share one."""
+        time.sleep(GATHER_SECONDS)
+        with self._gathering:
+            rows, self._unwritten, self._next_write = self._unwritten, {}, None
+        with self._rows.transact(retry=False):
+            for key, text in rows.items():
+                self._rows.set(key, text)
 
     def _entry(self, key: str) -> dict[str, Any] | None:
         with self._explained():
