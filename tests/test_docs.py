@@ -10,9 +10,10 @@ import pytest
 import yaml
 from batch_server import BatchServer
 from conftest import ROOT
-from loopback import verdict
+from loopback import by_words, verdict
 
 import judge
+from judge.api.testing import ChecklistFixture
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -44,13 +45,25 @@ def test_the_examples_fit_the_published_schemas():
         jsonschema.validate({"judge": {"modle": "openai"}}, config)
 
 
-def test_the_python_page_runs(project, cli):
+def test_the_python_examples_run(project, cli, server):
     (project.root / "config.yaml").unlink()
     cli("init", ".")
-    code = (ROOT / "docs/python.md").read_text().split("```python\n")[1].split("```")[0]
+    server.answer = quoting_pass
     names = {}
-    exec(code, names)
+    for page in ("README.md", "docs/python.md"):
+        for code in re.findall(r"(?s)```python\n(.*?)```", (ROOT / page).read_text()):
+            exec(code, names)
     assert len(names["results"].leaderboard) == 2
+    assert names["graded"].points == 1
+    project.configure()
+    names["test_the_answer_is_good"](ChecklistFixture(project.root / "t.py", record=True, spent=0))
+
+
+def test_the_table_in_the_docs_scores(project, cli, server):
+    server.answer = by_words
+    page = (ROOT / "docs/tables.md").read_text()
+    project.write("rows.jsonl", re.search(r"(?s)```jsonl\n(.*?)```", page)[1])
+    assert [a["score"] for a in cli("batch", "rows.jsonl", "--json").json["agents"]] == [100, 0]
 
 
 @pytest.mark.parametrize("name", sorted(judge.__all__))
