@@ -231,3 +231,8 @@ def test_results_keep_their_verdicts_when_the_folder_is_written_again(simple):
     second = judge.batch("run")
     assert list(first.verdicts["verdict"]) == ["fail", "fail"]
     assert pickle.loads(pickle.dumps(second)).compare(first)["difference"][0] == 75
+
+
+def test_names_that_differ_only_in_case_are_pointed_out(caplog):
+    judge.batch([{"agent": name, "output": "x", "rubric": "One"} for name in ("New", "new")])
+    assert "different agents, though spelled alike: 'New' and 'new'" in caplog.text

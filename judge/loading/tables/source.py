@@ -2,6 +2,7 @@
 
 import re
 import sys
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
@@ -121,6 +122,9 @@ class TableSource:
                 f"Rows of one scenario differ in their task, rubric or reference: "
                 f"{some_of(sorted(uneven))}. Each is judged by its own."
             )
+        for kind, names in (("agents", self.agents), ("scenarios", digests)):
+            if alike := _nearly_the_same(names):
+                listener.warn(f"These count as different {kind}, though spelled alike: {alike}.")
         if "trial" not in self._columns and max(trials.values()) > 1:
             listener.note("Rows with the same agent and scenario count as trials, in their order.")
         if "scenario" in self._columns and len(self.agents) > 1 and len(digests) == len(places):
@@ -208,6 +212,16 @@ def _as_name(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():  # pandas makes 7.0 of 7 beside a gap
         value = int(value)
     return file_name(well_formed(as_text(value))).strip()
+
+
+def _nearly_the_same(names: Iterable[str]) -> str:
+    first: dict[str, str] = {}
+    pairs = []
+    for name in names:
+        loose = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+        if first.setdefault(loose, name) != name:
+            pairs.append(f"{first[loose]!r} and {name!r}")
+    return some_of(pairs, 3)
 
 
 def _as_files_or_text(value: Any) -> Any:
