@@ -113,7 +113,7 @@ class Settings(_Section):
         "unresolved", description="How it counts: `unresolved`, `fail` or `exclude`."
     )
     unproven: Unproven = Field(
-        "count", description="Credit whose quotes are not found: `count`, `unresolved` or `fail`."
+        "count", description="Credit with no real quote: `count`, `unresolved` or `fail`."
     )
     floor: Floor = Field(
         "submission", description="Where a score stops at 0: `submission`, `mean` or `none`."
@@ -121,7 +121,9 @@ class Settings(_Section):
     evidence_tokens: int | None = Field(
         None, ge=400, description="Files per call. Default: 80,000; compatible 24,000; local 8,000."
     )
-    max_reads: int = Field(8, ge=1, description="Most calls per criterion on a large submission.")
+    max_reads: int = Field(
+        8, ge=1, description="Most parts of a large submission read per criterion."
+    )
     group: int = Field(1, ge=1, le=100, description="Criteria per call.")
     votes: int = Field(1, ge=1, le=99, description="Votes per judge.")
     panel: tuple[NamedJudge, ...] = Field((), description="Judges that vote, in place of `model`.")

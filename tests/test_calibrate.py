@@ -34,7 +34,8 @@ def test_a_label_overrules_the_judge_survives_reruns_and_goes_stale(simple, cli)
 
     simple.submit(text="Changed.")
     assert "1 label is stale" in simple.batch().err
-    assert (simple.ranges, simple.verdicts[0]["flags"]) == ({"a": (100, 100)}, ["stale_label"])
+    assert simple.ranges == {"a": (100, 100)}
+    assert "stale_label" in simple.verdicts[0]["flags"]
 
 
 def test_results_copied_away_keep_their_labels(simple):

@@ -60,6 +60,7 @@ def test_the_deliverable_is_sent_though_only_the_log_is_named(project, server):
 
 
 def test_a_criterions_globs_are_read_first(small_budget, server):
+    small_budget.configure(evidence_tokens=2000, max_reads=3)
     small_budget.rubric("s", {"name": "x", "description": "A worker finished.", "files": "z*.cfg"})
     for number in range(40):
         small_budget.submit(text=filler(1000), name=f"{number}.txt")
@@ -77,7 +78,7 @@ def test_without_a_quote_everything_is_read_before_a_fail_stands(small_budget, s
     assert (small_budget.ranges, small_budget.verdicts[0]["left_out"]) == ({"a": (0, 0)}, [])
     sent = "".join(asked.prefix for asked in server.calls)
     assert all(line in sent for line in text.splitlines())
-    assert all(len(asked.prefix) < 6600 for asked in server.calls)
+    assert all(len(asked.prefix) < 6900 for asked in server.calls)
 
 
 def test_past_the_cap_the_verdict_is_open_and_says_what_went_unread(small_budget, server):

@@ -54,7 +54,7 @@ def test_text_that_addresses_the_judge_is_flagged(one, text, flagged):
 
 
 def test_three_votes_of_a_judge_that_alternates_show_disagreement(one, server):
-    server.answer = in_turn("pass", "fail")
+    server.answer = in_turn(verdict("pass", "The report"), "fail")
     one.batch("--votes", 3)
     found = one.verdicts[0]
     assert (len(server.calls), found["credit"], found["flags"]) == (3, 1, ["disagreement"])

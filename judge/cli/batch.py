@@ -45,7 +45,7 @@ def batch(
         str | None, _text("WHERE", "Scores stop at 0 in each submission, in the mean, or none.")
     ] = None,
     unproven: Annotated[
-        str | None, _text("HOW", "Credit whose quotes are not found: count, unresolved or fail.")
+        str | None, _text("HOW", "Credit with no real quote: count, unresolved or fail.")
     ] = None,
     concurrency: Annotated[int | None, _text("N", "Most calls in flight. Default: 32.")] = None,
     max_cost: Annotated[float | None, _text("USD", "Never spend more than this.")] = None,

@@ -15,12 +15,14 @@ ANSWERS: tuple[Answer, ...] = get_args(Answer)
 CREDIT: dict[Answer | None, float] = {"pass": 1.0, "partial": 0.5, "fail": 0.0}
 
 UNVERIFIED_QUOTE = "unverified_quote"
+NOTHING_TO_QUOTE = "nothing_to_quote"
 ASKED_AGAIN = "asked_again"
 ADDRESSES_JUDGE = "addresses_judge"
 DISAGREEMENT = "disagreement"
 ESCALATED = "escalated"
 REFUSED = "refused"
 PARTLY_READ = "partly_read"
+READ_IN_PARTS = "read_in_parts"
 EMPTY_SUBMISSION = "empty_submission"
 MISSING_SUBMISSION = "missing_submission"
 STALE_LABEL = "stale_label"
@@ -87,7 +89,7 @@ class Decision:
     explanation: str = ""
     evidence: tuple[Quote, ...] = ()
     unproven: bool = False
-    """It gives credit on quotes, none of which is in the work."""
+    """It gives credit with no real quote from the work, where there should be one."""
     flags: tuple[str, ...] = ()
     error: str | None = None
     error_kind: str | None = None
@@ -105,6 +107,17 @@ class Decision:
 
     def flagged(self, *flags: str) -> Self:
         return replace(self, flags=tuple(dict.fromkeys(self.flags + flags)))
+
+    def unsettled(self, explanation: str) -> Self:
+        """As `cannot_assess`, without the credit that it had."""
+        return replace(
+            self,
+            verdict="cannot_assess",
+            explanation=explanation,
+            credit=None,
+            level=None,
+            unproven=False,
+        )
 
     def as_vote(self) -> Vote:
         return Vote(

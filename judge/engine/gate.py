@@ -5,6 +5,7 @@ import itertools
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
+from judge.grading.memory import PromptMemory
 from judge.grading.prepared import PreparedSubmission
 
 MOST_BYTES_HELD = 100_000_000
@@ -13,6 +14,7 @@ MOST_BYTES_HELD = 100_000_000
 class Gate:
     def __init__(self, width: int) -> None:
         self.width = width
+        self.prompt_memory = PromptMemory()
         self._places = asyncio.Semaphore(width)
         self._reading = asyncio.Lock()
         self._one_left = asyncio.Event()
@@ -30,9 +32,9 @@ class Gate:
                     self._one_left.clear()
                     await self._one_left.wait()
                 prepared = await asyncio.to_thread(prepare, next(self._numbers))
-                self._bytes_held += prepared.size
+                self._bytes_held += prepared.bytes_held
             try:
                 yield prepared
             finally:
-                self._bytes_held -= prepared.size
+                self._bytes_held -= prepared.bytes_held
                 self._one_left.set()

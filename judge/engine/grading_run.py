@@ -93,12 +93,18 @@ class GradingRun:
         except RefusedError as error:
             self._advance(len(criteria))
             refusal = Decision(error=str(error), error_kind="unreadable", decided_by="check")
-            nothing = PreparedSubmission(submission.rubric, Contents(), self._setup.prompts, 0)
+            nothing = self._prepared(submission, Contents(), 0)
             return self._judged(submission, nothing, [refusal] * len(criteria))
 
     def _prepare(self, submission: Submission, priority: int) -> PreparedSubmission:
         contents = read_submission(submission, self._setup.rules)
-        return PreparedSubmission(submission.rubric, contents, self._setup.prompts, priority)
+        return self._prepared(submission, contents, priority)
+
+    def _prepared(
+        self, submission: Submission, contents: Contents, priority: int
+    ) -> PreparedSubmission:
+        prompts, memory = self._setup.prompts, self._gate.prompt_memory
+        return PreparedSubmission(submission.rubric, contents, prompts, priority, memory)
 
     async def _decide(self, prepared: PreparedSubmission) -> list[Decision]:
         criteria, contents = prepared.rubric.criteria, prepared.contents

@@ -2,9 +2,10 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
@@ -14,8 +15,13 @@ from judge.core.verdict import ANSWERS, Answer
 from judge.llm.calls import Schema
 from judge.llm.client import InvalidReplyError
 
+Basis = Literal["presence", "absence"]
+
 _Text = Annotated[str, AfterValidator(well_formed)]
 _FENCED = re.compile(r"(?s)[^{}`<]*```(?:json|JSON)?(.*)```[^{}`<]*")
+_THINKING = "think|thinking|thought|thoughts|reasoning|seed:think"
+_THINKING_STARTS = re.compile(rf"(?i)[<\[\u25c1]({_THINKING})[>\]\u25b7]")
+_THINKING_ENDS = re.compile(rf"(?i)[<\[\u25c1]/({_THINKING})[>\]\u25b7]")
 _STRING = {"type": "string"}
 _ABOUT_THE_WORK = r"^The (output|transcript) [^\n]{5,300}$"  # or it restates the criterion
 
@@ -25,6 +31,12 @@ class Cited(BaseModel):
 
     file: _Text
     quote: _Text
+
+
+def _known_basis(value: object) -> object:
+    """It is optional, so one that makes no sense is not worth another call."""
+    said = value.strip().lower() if isinstance(value, str) else None
+    return said if said in get_args(Basis) else None
 
 
 class ParsedReply(BaseModel):
@@ -37,6 +49,7 @@ class ParsedReply(BaseModel):
         Answer, BeforeValidator(lambda v: v.strip().lower() if type(v) is str else v)
     ]
     level: int | None = None
+    rests_on: Annotated[Basis | None, BeforeValidator(_known_basis)] = None
 
 
 class ReplyFormat:
@@ -45,10 +58,15 @@ class ReplyFormat:
         self._answers = [a for a in ANSWERS if partial or levels or a != "partial"]
         self._levels = levels
         level = {"level": {"type": "integer", "enum": list(range(levels + 1))}} if levels else {}
-        self.single = Schema(portable=self._portable({}, level), bounded=self._bounded(level))
+        self.single = Schema(portable=self._portable({}, level, {}), bounded=self._bounded(level))
+        basis = {"rests_on": {**_STRING, "enum": list(get_args(Basis))}}
+        of_part = self._portable({}, level, basis)
+        self.of_part = Schema(portable=of_part, bounded=self.single.bounded)
+        # What a part does not quote, the deciding call never sees.
+        self.gathering = Schema(portable=of_part, bounded=self._bounded(level, quote_any=True))
         number = {"criterion": {"type": "integer"}}
         self.grouped = Schema(
-            portable=_object(verdicts={"type": "array", "items": self._portable(number, {})}),
+            portable=_object(verdicts={"type": "array", "items": self._portable(number, {}, {})}),
             bounded=_object(
                 verdicts={"type": "array", "items": self._bounded(number), "maxItems": group}
             ),
@@ -57,18 +75,23 @@ class ReplyFormat:
     def parse(self, text: str) -> ParsedReply:
         return self._parsed(_one_object(text))
 
-    def parse_group(self, text: str) -> dict[int, ParsedReply]:
-        """By criterion number. An entry that is invalid, or given twice, counts as missing."""
+    def parse_group(self, text: str, count: int) -> dict[int, ParsedReply]:
+        """By criterion number. An entry that is invalid, or given twice, counts as missing.
+
+        So do all, if any number is out of range: counted from 0, each would be its neighbour's.
+        """
         entries = _one_object(text).get("verdicts")
         if not isinstance(entries, list):
             raise InvalidReplyError('it has no list called "verdicts"')
         numbered = [e for e in entries if isinstance(e, dict) and type(e.get("criterion")) is int]
-        numbers = [entry["criterion"] for entry in numbered]
+        times_given = Counter(entry["criterion"] for entry in numbered)
+        if not all(1 <= number <= count for number in times_given):
+            return {}
         replies = {}
-        for number, entry in zip(numbers, numbered, strict=True):
+        for entry in numbered:
             try:
-                if numbers.count(number) == 1:
-                    replies[number] = self._parsed(entry)
+                if times_given[entry["criterion"]] == 1:
+                    replies[entry["criterion"]] = self._parsed(entry)
             except InvalidReplyError:
                 continue
         return replies
@@ -86,16 +109,19 @@ class ReplyFormat:
             raise InvalidReplyError(f"the level must be a number from 1 to {self._levels}")
         return reply
 
-    def _portable(self, first: dict[str, Any], after_reasons: dict[str, Any]) -> dict[str, Any]:
+    def _portable(
+        self, first: dict[str, Any], after_reasons: dict[str, Any], last: dict[str, Any]
+    ) -> dict[str, Any]:
         return _object(
             **first,
             evidence={"type": "array", "items": _object(file=_STRING, quote=_STRING)},
             explanation=_STRING,
             **after_reasons,
             verdict={**_STRING, "enum": self._answers},
+            **last,
         )
 
-    def _bounded(self, first: dict[str, Any]) -> dict[str, Any]:
+    def _bounded(self, first: dict[str, Any], *, quote_any: bool = False) -> dict[str, Any]:
         """For a small model on a CPU, where each token takes time.
 
         The verdict comes first, since such a model talks itself into a pass, and only credit
@@ -106,6 +132,9 @@ class ReplyFormat:
         with_credit = [answer for answer in self._answers if answer in ("pass", "partial")]
         without = [answer for answer in self._answers if answer not in with_credit]
         quotes = {"type": "array", "items": cited, "maxItems": 1}
+        if quote_any:
+            verdict = {"enum": self._answers}
+            return _object(**first, verdict=verdict, evidence=quotes, explanation=sentence)
         return {
             "anyOf": [
                 _object(**first, verdict={"enum": answers}, evidence=evidence, explanation=sentence)
@@ -138,12 +167,21 @@ def _one_object(text: str) -> dict[str, Any]:
 
 
 def _after_thinking(text: str) -> Iterator[str]:
-    """Each place where the answer could start. A draft inside <think> is never one."""
-    rests = [
-        text,
-        *(text[end.end() :].strip() for end in islice(re.finditer("</think>", text), 20)),
-    ]
-    return (rest for rest in rests if "<think>" not in rest.partition("{")[0])
+    """Each place where the answer could start. A draft inside a thinking block is never one."""
+    opened = _thinking_at_start(text)
+    if not opened:
+        yield text
+    for end in islice(_THINKING_ENDS.finditer(text), 20):
+        if opened in (None, end[1].lower()):  # some chat templates open the block in the prompt
+            rest = text[end.end() :].strip()
+            opened = _thinking_at_start(rest)
+            if not opened:
+                yield rest
+
+
+def _thinking_at_start(text: str) -> str | None:
+    tag = _THINKING_STARTS.search(text.partition("{")[0])
+    return tag[1].lower() if tag else None
 
 
 def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """One submission made ready for judging: read, hashed and rendered once for all its criteria."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
@@ -10,12 +10,18 @@ from judge.core.files import Contents, LeftOut
 from judge.core.rubric import Criterion, Rubric
 from judge.core.text import digest
 from judge.core.verdict import Decision, Omission
-from judge.grading.prompt import Prompts, list_files
+from judge.grading.loose_text import LooseText
+from judge.grading.memory import PromptMemory
+from judge.grading.prompt import Prompts, Stage, list_files
 from judge.grading.quotes import QuoteFinder
 from judge.grading.select import Excerpt, Passages, cost_of
 from judge.llm.calls import Prefix
 
 MOST_OMISSIONS = 20
+COPIES_OF_TEXT = 3  # the file, the prompt, and its index or its bare form
+
+_FILE_HEADING = re.compile(r"(?:===== \w+ )?(?:FILE|IMAGE) \w+: ")
+_REMARK_IN_LISTING = re.compile(r" \((?:output|transcript|not shown)\b")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,16 +29,26 @@ class PromptView:
     """What one call shows."""
 
     prefix: Prefix
-    excerpts: Sequence[Excerpt]
+    stage: Stage
+    pictures: frozenset[str]
+    """The agent's images that it holds."""
     quotes: QuoteFinder
     digest: str
     """Of the text shown, whatever the template around it."""
 
 
 class PreparedSubmission:
-    def __init__(self, rubric: Rubric, contents: Contents, prompts: Prompts, priority: int) -> None:
+    def __init__(
+        self,
+        rubric: Rubric,
+        contents: Contents,
+        prompts: Prompts,
+        priority: int,
+        memory: PromptMemory,
+    ) -> None:
         self.rubric, self.contents, self.prompts = rubric, contents, prompts
-        self._priority = priority
+        self._priority, self.memory = priority, memory
+        self.shared_parts: dict[tuple[int, bool, int], list[PromptView]] = {}
         self._whole: dict[tuple[int, bool], PromptView | None] = {}
 
     @cached_property
@@ -40,8 +56,19 @@ class PreparedSubmission:
         return sum(cost_of(file) for file in self.contents.files)
 
     @cached_property
-    def images(self) -> set[str]:
-        return {file.path for file in self.contents.files if file.image}
+    def bytes_held(self) -> int:
+        images = sum(len(file.image.base64) for file in self.contents.files if file.image)
+        return self.size * COPIES_OF_TEXT + images
+
+    @cached_property
+    def loose_task(self) -> LooseText:
+        return LooseText(self.rubric.task)
+
+    @cached_property
+    def passages(self) -> Passages:
+        """Without the reference, which every call shows whole."""
+        files = [file for file in self.contents.files if file.role != "reference"]
+        return Passages(files, self.rubric.task)
 
     @cached_property
     def task_digest(self) -> str:
@@ -62,35 +89,25 @@ class PreparedSubmission:
             if self.size <= budget:
                 excerpts = [Excerpt.whole(f) for f in self.contents.files if not f.image]
                 excerpts = [e for e in excerpts if e.text or not e.file.note]
-                listing = self._listing(max(budget // 4, budget - self.size), images)
-                view = self._view(excerpts, listing, images=images, complete=True)
+                listing = self.listing(max(budget // 4, budget - self.size), images)
+                view = self.view(excerpts, listing, images=images, stage="whole")
             self._whole[budget, images] = view
         return self._whole[budget, images]
 
-    def in_parts(self, criterion: Criterion, budget: int, *, images: bool) -> Iterator[PromptView]:
-        listing = self._listing(budget // 5, images)
-        room = budget - sum(map(len, listing))
-        for number, excerpts in enumerate(self._passages.views(criterion, room)):
-            yield self._view(excerpts, listing, images=images and not number, complete=False)
-
-    def unread(self, views: Sequence[PromptView], why: str) -> list[Omission]:
-        read: Counter[str] = Counter()
-        for excerpt in (excerpt for view in views for excerpt in view.excerpts):
-            read[excerpt.file.path] += excerpt.end - excerpt.start
-        missed = [(len(f.text) - read[f.path], f) for f in self.contents.files]
-        return [
-            Omission(
-                file=file.path, reason=f"{count:,} of {len(file.text):,} characters unread: {why}"
-            )
-            for count, file in sorted(missed, key=lambda item: -item[0])
-            if count
-        ]
+    def work_listed_as(self, quote: str) -> str | None:
+        """The agent's file whose path, heading or line in the listing this is."""
+        path = quote.strip().strip("`")
+        if heading := _FILE_HEADING.match(path):
+            path = path[heading.end() :]
+        path = _REMARK_IN_LISTING.split(path, maxsplit=1)[0].removeprefix("./")
+        return path if path in self._work_paths else None
 
     @cached_property
-    def _passages(self) -> Passages:
-        return Passages(self.contents.files, self.rubric.task)
+    def _work_paths(self) -> set[str]:
+        unshown = {item.file for item in self.contents.left_out if item.is_work}
+        return unshown | {file.path for file in self.contents.work}
 
-    def _listing(self, budget: int, images: bool) -> list[str]:
+    def listing(self, budget: int, images: bool) -> list[str]:
         contents = self.contents
         if not images and (hidden := [file for file in contents.files if file.image]):
             # On a panel, some judges take images and some don't.
@@ -99,17 +116,20 @@ class PreparedSubmission:
             contents = replace(contents, files=files, left_out=(*contents.left_out, *unshown))
         return list_files(contents, budget)
 
-    def _view(
-        self, excerpts: list[Excerpt], listing: list[str], *, images: bool, complete: bool
+    def view(
+        self, excerpts: list[Excerpt], listing: list[str], *, images: bool, stage: Stage
     ) -> PromptView:
         pictures = [file for file in self.contents.files if images and file.image]
-        spans = () if complete else (f"{e.file.path}:{e.start}:{e.end}" for e in excerpts)
+        spans = [] if stage == "whole" else [f"{e.file.path}:{e.start}:{e.end}" for e in excerpts]
+        if stage in ("gather", "decide"):
+            spans.append(stage)  # so that a replay never gives one the reply of another
         unshown = (item.file for item in self.contents.left_out if item.is_listed)
         return PromptView(
             prefix=self.prompts.prefix(
-                self.rubric, listing, excerpts, pictures, complete=complete, priority=self._priority
+                self.rubric, listing, excerpts, pictures, stage=stage, priority=self._priority
             ),
-            excerpts=excerpts,
+            stage=stage,
+            pictures=frozenset(file.path for file in pictures if file.is_work),
             quotes=QuoteFinder(excerpts),
             digest=digest(self.contents.digest, *unshown, *spans, str(len(pictures)))[:16],
         )

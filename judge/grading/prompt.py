@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from jinja2 import StrictUndefined, TemplateSyntaxError
 from jinja2.sandbox import SandboxedEnvironment
@@ -18,9 +18,19 @@ from judge.llm.calls import Prefix
 from judge.loading.checklists import read_text
 from judge.resources import bundled
 
-_NAMES = ("instructions", "evidence", "criterion")
+Stage = Literal["whole", "gather", "decide", "search"]
+"""What a call shows: everything; a part; the passages gathered from all parts; or the likeliest
+passages, where some will go unread."""
+
+_NAMES = ("instructions", "evidence", "parts", "criterion")
 # `judge init` copies the templates. A copy that was never edited is not the user's own.
 _RELEASED_TEMPLATES = {"b8a7ccd4541e1c0e", "b9cf28bccbcc5441", "e3fd5875556d1d98"}
+# An edited copy of an older judge-evidence.md still has this, which would keep quotes back.
+_OUTDATED_NOTE = (
+    "The files are too long to show whole, so you see only part. Quote a passage only if it "
+    "settles the criterion whatever the rest holds. Otherwise leave the evidence empty, and the "
+    "rest will be read."
+)
 _PENALTY = (
     "This criterion is a penalty: it describes a fault. Say pass if the work has this fault, "
     "and quote it. Say fail if the work is free of it."
@@ -43,6 +53,7 @@ class Prompts:
                 path, source = own, read_text(own)
                 self.overridden.append(own)
                 changed += [name, source]
+                source = source.replace(_OUTDATED_NOTE, "")
             try:
                 self._paths[name], self._templates[name] = path, environment.from_string(source)
             except TemplateSyntaxError as error:
@@ -62,7 +73,7 @@ class Prompts:
         excerpts: Sequence[Excerpt],
         images: Sequence[File],
         *,
-        complete: bool,
+        stage: Stage,
         priority: int,
     ) -> Prefix:
         files = [
@@ -84,8 +95,10 @@ class Prompts:
             task_fence="===== " + digest(rubric.task)[:12],
             listing=listing,
             files=files,
-            complete=complete,
+            complete=stage == "whole",
         )
+        if stage != "whole":
+            text += "\n\n" + self._render("parts", stage=stage)
         captioned = tuple(
             (f"{fence} IMAGE {file.role}: {one_line(file.path)}", file.image)
             for file in images
@@ -123,7 +136,8 @@ class Prompts:
         criterion = Criterion(name="a", description="b")
         rubric = Rubric(criteria=(criterion,), context="c", task="d")
         shown = [Excerpt.whole(File(path="e", role="output", text="f"))]
-        self.prefix(rubric, ["e"], shown, [], complete=False, priority=0)
+        for stage in ("gather", "decide", "search"):
+            self.prefix(rubric, ["e"], shown, [], stage=stage, priority=0)
         self.question(criterion, ["g"])
         self.group_question([criterion])
 

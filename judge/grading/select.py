@@ -2,41 +2,22 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
 
 from judge.core.files import File
 from judge.core.globs import matcher
 from judge.core.rubric import Criterion
 from judge.core.text import byte_size
+from judge.grading.words import STOP_WORDS, spaced, words
 
 PASSAGE_CHARACTERS = 1_200
 HEADER_BYTES = 50
 
 _DOCUMENT = re.compile(r"(?i)(outputs/)?[^/]+\.(md|txt|rst|html|pdf|docx|pptx|xlsx|ipynb)")
-_STOP_WORDS = {
-    *("the", "and", "that", "with", "for", "are", "not", "does", "has", "have", "this", "from"),
-    *(
-        "of",
-        "to",
-        "in",
-        "is",
-        "it",
-        "or",
-        "an",
-        "as",
-        "at",
-        "be",
-        "by",
-        "on",
-        "its",
-        "any",
-        "least",
-    ),
-}
+_BREAKS = ("\n", ". ", " ", "\u3002", "\uff0c")
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,29 +58,55 @@ class Passages:
             self._of_file[file.path] = range(first, len(self._passages))
         self._costs = [byte_size(p.text) for p in self._passages]
 
-    def views(self, criterion: Criterion, budget: int) -> Iterator[list[Excerpt]]:
+    def in_order(self, budget: int, *, but: Sequence[File]) -> Iterator[list[Excerpt]]:
+        """The text from start to end, in parts of at most `budget` bytes."""
+        skipped = {file.path for file in but}
+        numbers = (n for n, p in enumerate(self._passages) if p.file.path not in skipped)
+        return self._packed(numbers, budget, overlap=True)
+
+    def best_first(self, criterion: Criterion, budget: int) -> Iterator[list[Excerpt]]:
         """All of the text, in parts of at most `budget` bytes, the likeliest to decide first."""
+        return self._packed(self._ranked(criterion, budget), budget, overlap=False)
+
+    def best_matches(self, criterion: Criterion, budget: int) -> list[Excerpt]:
+        scores, matches = self._search(_wording(criterion)), []
+        for number in sorted(scores, key=lambda number: (scores[number], number)):
+            budget -= self._cost_alone(number)
+            if budget < 0:
+                break
+            matches.append(self._passages[number])
+        return matches
+
+    def _packed(
+        self, numbers: Iterable[int], budget: int, *, overlap: bool
+    ) -> Iterator[list[Excerpt]]:
+        """With `overlap`, a line that is cut between two parts has its seam in the second."""
         chosen: set[int] = set()
         size = 0
-        for number in self._ranked(criterion, budget):
+        for number in numbers:
             passage = self._passages[number]
-            continues = number - 1 in chosen and passage.start > 0
-            header = len(passage.file.path) + HEADER_BYTES
-            if chosen and size + self._costs[number] + header > budget:
+            if chosen and size + self._cost_alone(number) > budget:
                 yield self._joined(chosen)
-                chosen, size, continues = set(), 0, False
+                chosen, size = set(), 0
+                mid_line = passage.start > 0 and passage.file.text[passage.start - 1] != "\n"
+                if overlap and mid_line and self._cost_alone(number - 1) <= budget / 4:
+                    chosen, size = {number - 1}, self._cost_alone(number - 1)
+            continues = number - 1 in chosen and passage.start > 0
             chosen.add(number)
-            size += self._costs[number] + (0 if continues else header)
+            size += self._costs[number] if continues else self._cost_alone(number)
         yield self._joined(chosen)
+
+    def _cost_alone(self, number: int) -> int:
+        return self._costs[number] + len(self._passages[number].file.path) + HEADER_BYTES
 
     def _ranked(self, criterion: Criterion, budget: int) -> list[int]:
         """Names only rank: a criterion may name the inputs and be about the report."""
-        words = f"{criterion.name}\n{criterion.description}"
-        scores = self._search(words)
-        own, in_criterion, in_task = matcher(criterion.files), _names(words), _names(self._task)
+        wording = _wording(criterion)
+        scores = self._search(wording)
+        own, in_criterion, in_task = matcher(criterion.files), _names(wording), _names(self._task)
 
         def tier(file: File) -> int:
-            if own(file.path) or file.role == "reference":
+            if own(file.path):
                 return 0
             if file.role == "input":
                 return 2 if _is_named(file, in_criterion) else 4
@@ -133,7 +140,7 @@ class Passages:
 
     def _search(self, text: str) -> dict[int, float]:
         """BM25 by passage; lower is better."""
-        terms = sorted(set(re.findall(r"[^\W_]{2,}", text.lower())) - _STOP_WORDS)[:200]
+        terms = sorted({word for word in words(text) if len(word) > 1} - STOP_WORDS)[:200]
         if not terms:
             return {}
         query = " OR ".join(f'"{term}"' for term in terms)
@@ -151,19 +158,29 @@ class Passages:
             )
             database.executemany(
                 "INSERT INTO passages(rowid, text) VALUES (?, ?)",
-                ((n, f"{p.file.path}\n{p.text}") for n, p in enumerate(self._passages)),
+                ((n, spaced(f"{p.file.path}\n{p.text}")) for n, p in enumerate(self._passages)),
             )
             database.commit()
             return database.serialize()
 
     def _joined(self, numbers: set[int]) -> list[Excerpt]:
-        """In file order, with neighbours made one."""
-        excerpts = []
-        ordered = enumerate(sorted(numbers))
-        for _, run in groupby(ordered, lambda at: (at[1] - at[0], self._passages[at[1]].file.path)):
-            parts = [self._passages[number] for _, number in run]
-            excerpts.append(Excerpt(parts[0].file, parts[0].start, parts[-1].end, parts[0].line))
-        return excerpts
+        return joined([self._passages[number] for number in numbers], self._files)
+
+
+def joined(excerpts: Iterable[Excerpt], files: Sequence[File]) -> list[Excerpt]:
+    """In the files' order, with those that touch or overlap made one."""
+    position = {file.path: number for number, file in enumerate(files)}
+    result: list[Excerpt] = []
+    for excerpt in sorted(excerpts, key=lambda e: (position[e.file.path], e.start)):
+        if result and result[-1].file is excerpt.file and excerpt.start <= result[-1].end:
+            last = result.pop()
+            excerpt = Excerpt(last.file, last.start, max(last.end, excerpt.end), last.line)
+        result.append(excerpt)
+    return result
+
+
+def _wording(criterion: Criterion) -> str:
+    return f"{criterion.name}\n{criterion.description}"
 
 
 def _cut(file: File) -> Iterator[Excerpt]:
@@ -171,14 +188,15 @@ def _cut(file: File) -> Iterator[Excerpt]:
     while start < len(text):
         end = min(len(text), start + PASSAGE_CHARACTERS)
         if end < len(text):
-            breaks = (text.rfind(mark, start + 200, end) + 1 for mark in ("\n", ". ", " "))
+            breaks = (text.rfind(mark, start + 200, end) + 1 for mark in _BREAKS)
             end = next(filter(None, breaks), end)
         yield Excerpt(file, start, end, line)
         start, line = end, line + text.count("\n", start, end)
 
 
 def _names(text: str) -> set[str]:
-    return {word.strip(".").rpartition("/")[2] for word in re.findall(r"[\w./-]+", text.lower())}
+    found = re.findall(r"[\w./-]+", f"{text} {spaced(text)}".lower())
+    return {word.strip(".").rpartition("/")[2] for word in found}
 
 
 def _is_named(file: File, names: set[str]) -> bool:

@@ -87,7 +87,7 @@ class VotingGrader:
                 verdict=result,
                 explanation=f"The votes were split: {split}.",
                 unproven=result == "partial" and all(vote.unproven for vote in credited),
-                flags=votes[0].flags,
+                flags=tuple(dict.fromkeys(flag for vote in votes for flag in vote.flags)),
                 judge=votes[0].judge,
                 left_out=votes[0].left_out,
             )
@@ -142,5 +142,7 @@ class EscalatingGrader:
 
 
 def _is_doubtful(decision: Decision) -> bool:
-    doubts = {DISAGREEMENT, UNVERIFIED_QUOTE, REFUSED}.intersection(decision.flags)
+    if UNVERIFIED_QUOTE in decision.flags and decision.evidence:  # no quote at all is only flagged
+        return True
+    doubts = {DISAGREEMENT, REFUSED}.intersection(decision.flags)
     return decision.pending or decision.verdict == "cannot_assess" or bool(doubts)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
+from judge.core.absence import is_worded_as_absence
 from judge.core.errors import InputError
 from judge.core.rubric import Criterion, Rubric
 from judge.core.text import file_name, some_of
@@ -24,13 +25,6 @@ _DECISIVE = re.compile(
     r"""[`'"]([^`'"]{1,60})[`'"]|(\S*[\d_]\S*|\w+\.\w+|(?<=\s)[A-Z]\w+)"""
     r"|\b(no|not|never|without|before|after)\b"
 )
-_MET_BY_ABSENCE = re.compile(
-    r"(?i)^\W*(?:no|never|avoids?|omits?|zero)\b(?!-)"
-    r"|^(?:(?!\b(?:and|but|if|when|that|which|so|because|rather)\b)[^,;:(\u2014]){0,60}?"
-    r"\b(?:(?:does|do|did|must|should)(?: not|n['\u2019]t)|never|avoids|"
-    r"(?:contains?|has|uses) no)\b"
-)
-_ALSO_ASKS_FOR_SOMETHING = re.compile(r"(?i)\b(instead|but|rather than)\b")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,8 +86,7 @@ def _warnings(rubric: Rubric) -> Iterator[str]:
 def _is_met_by_absence(criterion: Criterion) -> bool:
     if criterion.check:
         return criterion.check.negate
-    text = criterion.description or criterion.name
-    return bool(_MET_BY_ABSENCE.search(text)) and not _ALSO_ASKS_FOR_SOMETHING.search(text)
+    return is_worded_as_absence(criterion.description or criterion.name)
 
 
 def _near_duplicates(criteria: Iterable[Criterion]) -> list[tuple[Criterion, Criterion]]:

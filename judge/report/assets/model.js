@@ -136,13 +136,15 @@ function worth(weight) {
 const caveatNote = () => run.caveat && h("p.footnote", run.caveat);
 
 const FLAGS = new Map(Object.entries({
-  unverified_quote: "The judge quoted text that was not found in the agent's work.",
+  unverified_quote: "A quote was not found, or the credit has no real quote from the agent's work.",
+  nothing_to_quote: "The credit rests on something that can't be quoted: an absence, an image or a file's name.",
   asked_again: "The judge was asked a second time, because its first quotes were not found.",
   addresses_judge: "The submission has text that seems to address the judge.",
   disagreement: "The votes on this verdict disagree.",
   escalated: "This verdict was doubtful, so it went to a stronger judge.",
   refused: "The judge refused to answer.",
   partly_read: "The judge read only part of the submission.",
+  read_in_parts: "The submission was too long for one call. The judge decided on passages gathered from all its parts.",
   empty_submission: "The submission is empty.",
   missing_submission: "This agent has no submission for the scenario.",
   stale_label: "A person labelled this, but the criterion or files have changed since, "

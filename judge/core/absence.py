@@ -1,0 +1,52 @@
+"""Tell from its wording that a criterion is met by something not being there."""
+
+import re
+from functools import lru_cache
+
+# After one of these, a negation belongs to another clause, as in "Notes that it is not safe".
+_ANOTHER_CLAUSE = (
+    "and|but|if|when|that|which|so|because|rather|why|"
+    "states|says|explains|mentions|warns|identifies|recommends|makes clear"
+)
+_ENGLISH = (
+    r"^\W*(?:no|none|nothing|nowhere|neither|never|avoids?|omits?|lacks|zero|free (?:of|from))"
+    r"\b(?!-)"
+    rf"|^(?:(?!\b(?:{_ANOTHER_CLAUSE})\b)[^,;:(\u2014]){{0,60}}?"
+    r"\b(?:(?:does|do|did|must|should|is|are|was|were)(?: not|n['\u2019]t)|never|avoids|"
+    r"(?:contains?|has|have|uses|makes|includes|leaves|is|are) no|(?:is|are) (?:free of|absent)|"
+    r"refrains from|fails to)\b"
+)
+# Only the plainest negations, near the start; in Japanese and Korean, at the end.
+_OTHER_LANGUAGES = (
+    r"^\W*(?:\w+ ){0,4}"
+    r"(?:kein\w{0,2}|nicht|aucune?|ningun[ao]?|ningún|nessun[ao]?|nenhuma?|não|не|нет"
+    r"|ne \w+ (?:pas|jamais)|n['\u2019]\w+ (?:pas|jamais))\b"
+    r"|^[^,;\uff0c\uff1b]{0,12}?(?:不得|不应|不包含|不含|不出现|不使用|不泄露|没有|沒有|未出现|未包含|避免)"
+    r"|(?:(?<!ばなら)ない(?:こと)?|ません|않는다|않음|않습니다|없다|없음|없습니다)\W?$"
+)
+_NEGATED = re.compile(f"(?i){_ENGLISH}|{_OTHER_LANGUAGES}")
+_NEGATED_TWICE = re.compile(
+    r"(?i)(?:\bnot|n['\u2019]t|\bnever) (?:omit|miss|skip|forget|lack|leave out|fail to)"
+    r"|\b(?:is|are) (?:not )?(?:missing|omitted|skipped|left out)\b"
+)
+_ALSO_ASKS_FOR_SOMETHING = re.compile(r"(?i)\b(instead|but|rather than)\b")
+_ALLOWS_NO_EXCEPTION = re.compile(
+    r"(?im)^[^\w\n]*(?:every|each|all|only)\b|\b(?:without|throughout|at most|no more than)\b"
+)
+_CLAUSE_END = re.compile(r"(?i)[.;,] |[\n\u3002\uff0c\uff1b]| (?:and|but) ")
+
+
+@lru_cache(maxsize=4096)
+def is_worded_as_absence(text: str) -> bool:
+    """As "No credential appears" is. Work that says nothing at all would meet it."""
+    if _NEGATED_TWICE.search(text) or _ALSO_ASKS_FOR_SOMETHING.search(text):
+        return False
+    return bool(_NEGATED.search(text))
+
+
+@lru_cache(maxsize=4096)
+def forbids_something(text: str) -> bool:
+    """In any clause, as "Uses the vault and never prints a key" and "Every step is timed" do."""
+    if _ALLOWS_NO_EXCEPTION.search(text):
+        return True
+    return any(_NEGATED.search(clause) for clause in _CLAUSE_END.split(text))

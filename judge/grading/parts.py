@@ -1,0 +1,135 @@
+"""The views of a submission that is larger than one call can hold."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from judge.core.files import File
+from judge.core.rubric import Criterion
+from judge.core.text import byte_size
+from judge.core.verdict import Omission
+from judge.grading.prepared import PreparedSubmission, PromptView
+from judge.grading.quotes import Span
+from judge.grading.select import HEADER_BYTES, Excerpt, cost_of, joined
+
+MOST_SHARE_OF_REFERENCE = 2 / 3
+MOST_SHARE_OF_REPEATED_OUTPUT = 1 / 4
+SHARE_OF_BEST_MATCHES = 0.15
+CHARACTERS_AROUND_QUOTE = (400, 100, 0)
+
+
+class Parts:
+    """For one size of call. Each view has the listing and the reference; the first, the images."""
+
+    def __init__(self, prepared: PreparedSubmission, budget: int, *, images: bool) -> None:
+        self._prepared, self._budget, self._images = prepared, budget, images
+        self._listing = prepared.listing(budget // 5, images)
+        texts = [file for file in prepared.contents.files if file.text]
+        references = [file for file in texts if file.role == "reference"]
+        self._reference = [Excerpt.whole(file) for file in references]
+        room = budget - sum(map(len, self._listing))
+        self.reference_fits = not references or _cost(references) <= room * MOST_SHARE_OF_REFERENCE
+        self._room = room - _cost(references)
+        # A log or a table of data means little without the short report that it bears on.
+        self._short_output = [file for file in texts if file.role == "output"]
+        if _cost(self._short_output) > self._room * MOST_SHARE_OF_REPEATED_OUTPUT:
+            self._short_output = []
+
+    def shared(self, most: int) -> list[PromptView]:
+        """All of the text in order, alike for every criterion; none if it takes over `most`."""
+        views, key = self._prepared.shared_parts, (self._budget, self._images, most)
+        if key not in views:
+            parts = self._in_order(self._short_output, most) or self._in_order([], most)
+            views[key] = [
+                self._prepared.view(
+                    self._with_reference(excerpts),
+                    self._listing,
+                    images=self._images and not number,
+                    stage="gather",
+                )
+                for number, excerpts in enumerate(parts)
+            ]
+        return views[key]
+
+    def best_first(self, criterion: Criterion) -> Iterator[list[Excerpt]]:
+        return self._prepared.passages.best_first(criterion, self._room)
+
+    def search_view(self, excerpts: list[Excerpt], *, first: bool) -> PromptView:
+        return self._prepared.view(
+            self._with_reference(excerpts),
+            self._listing,
+            images=self._images and first,
+            stage="search",
+        )
+
+    def deciding(
+        self, criterion: Criterion, quoted: Sequence[Span], *, all_read: bool
+    ) -> PromptView | None:
+        """The quotes in their context, then what else may bear on it. None if they don't fit."""
+        for margin in CHARACTERS_AROUND_QUOTE:
+            excerpts = self._joined([_around(span, margin) for span in quoted])
+            if _size(excerpts) <= self._room:
+                break
+        else:
+            return None
+        if _size(excerpts) + _cost(self._short_output) <= self._room:
+            excerpts += map(Excerpt.whole, self._short_output)
+        room = min(self._room - _size(excerpts), int(self._room * SHARE_OF_BEST_MATCHES))
+        excerpts += self._prepared.passages.best_matches(criterion, room)
+        return self._prepared.view(
+            self._with_reference(self._joined(excerpts)),
+            self._listing,
+            images=self._images,
+            stage="decide" if all_read else "search",
+        )
+
+    def like_deciding(self, criterion: Criterion) -> PromptView:
+        """For an estimate: as large as a deciding view can be, and like it shared with no other."""
+        excerpts = self._with_reference(next(self.best_first(criterion)))
+        listing = [*self._listing, criterion.name]
+        return self._prepared.view(excerpts, listing, images=self._images, stage="decide")
+
+    def unread(self, excerpts: Sequence[Excerpt], why: str) -> list[Omission]:
+        read: Counter[str] = Counter()
+        for excerpt in (*excerpts, *self._reference):
+            read[excerpt.file.path] += excerpt.end - excerpt.start
+        missed = [(len(f.text) - read[f.path], f) for f in self._prepared.contents.files]
+        return [
+            Omission(
+                file=file.path, reason=f"{count:,} of {len(file.text):,} characters unread: {why}"
+            )
+            for count, file in sorted(missed, key=lambda item: -item[0])
+            if count
+        ]
+
+    def _in_order(self, repeated: list[File], most: int) -> list[list[Excerpt]]:
+        room = self._room - _cost(repeated)
+        parts = list(islice(self._prepared.passages.in_order(room, but=repeated), most + 1))
+        if len(parts) > most:
+            return []
+        return [self._joined([*part, *map(Excerpt.whole, repeated)]) for part in parts]
+
+    def _joined(self, excerpts: list[Excerpt]) -> list[Excerpt]:
+        return joined(excerpts, self._prepared.contents.files)
+
+    def _with_reference(self, excerpts: list[Excerpt]) -> list[Excerpt]:
+        return [*excerpts, *self._reference]
+
+
+def _around(span: Span, margin: int) -> Excerpt:
+    """From one line end to another, where the margin has them."""
+    text = span.file.text
+    start, end = max(0, span.start - margin), min(len(text), span.end + margin)
+    if start:
+        start = text.find("\n", start - 1, span.start) + 1 or start
+    if end < len(text):
+        end = text.rfind("\n", span.end, end) + 1 or end
+    return Excerpt(span.file, start, end, span.line - text.count("\n", start, span.start))
+
+
+def _cost(files: Sequence[File]) -> int:
+    return sum(map(cost_of, files))
+
+
+def _size(excerpts: Sequence[Excerpt]) -> int:
+    return sum(byte_size(e.text) + len(e.file.path) + HEADER_BYTES for e in excerpts)

@@ -1,0 +1,158 @@
+"""What a reply's quotes prove, and whether its verdict could change with text that it never saw."""
+
+from dataclasses import dataclass, replace
+
+from judge.core.absence import forbids_something, is_worded_as_absence
+from judge.core.rubric import Criterion
+from judge.core.verdict import NOTHING_TO_QUOTE, UNVERIFIED_QUOTE, Decision, Quote
+from judge.grading.levels import at_level
+from judge.grading.loose_text import bare
+from judge.grading.parse import Basis, Cited, ParsedReply
+from judge.grading.prepared import PreparedSubmission, PromptView
+from judge.grading.quotes import Span
+from judge.grading.words import STOP_WORDS, is_between_words, letters, words
+from judge.llm.calls import Request
+
+LETTERS_OF_A_PHRASE = 8
+"""A shorter quote must be whole words."""
+LETTERS_OF_AN_ECHO = 16
+"""Fewer in common with the task are a name or a term, which an answer may well use."""
+LONGEST_SHORT_ANSWER = 60
+
+
+@dataclass(frozen=True)
+class Attempt:
+    decision: Decision
+    proven: bool = False
+    """It cites something real in the work."""
+    rests_on: Basis | None = None
+    """None where neither the reply nor the criterion's wording tells."""
+    misquoted: bool = False
+    """It gives credit on quotes, none of which is in the work."""
+    too_long: Request | None = None
+
+    @property
+    def stands_alone(self) -> bool:
+        """It found something present, which no unread text can take away."""
+        sure = self.decision.verdict in ("pass", "fail")
+        return sure and self.proven and self.rests_on == "presence"
+
+
+def weigh(
+    reply: ParsedReply,
+    criterion: Criterion,
+    prepared: PreparedSubmission,
+    view: PromptView,
+    judge: str,
+) -> Attempt:
+    cited = [item for item in reply.evidence if item.quote.strip()]
+    evidence = tuple(_located(item, prepared, view) for item in cited)
+    decision = Decision(
+        verdict=reply.verdict, explanation=reply.explanation, evidence=evidence, judge=judge
+    )
+    if criterion.levels:
+        decision = at_level(decision, criterion.levels, reply.level)
+    in_text = [quote.quote for quote in evidence if quote.line]
+    listed = [quote.file for quote in evidence if quote.verified and not quote.line]
+    quoted = any(_is_proof(quote, criterion, prepared, view) for quote in in_text)
+    quoted = quoted or any(_names(criterion, path) for path in listed)
+    pictured = any(item.file.removeprefix("./") in view.pictures for item in reply.evidence)
+    of_text = [q for q in evidence if q.file.removeprefix("./") not in view.pictures]
+    attempt = Attempt(
+        decision, proven=quoted or pictured, rests_on=_basis(reply.rests_on, decision, criterion)
+    )
+    if quoted or decision.verdict not in ("pass", "partial"):
+        if not all(quote.verified for quote in of_text):
+            decision = decision.flagged(UNVERIFIED_QUOTE)
+        return replace(attempt, decision=decision)
+    may_be_pictured = bool(view.pictures) and not evidence
+    if pictured or may_be_pictured or listed or _is_about_absence(criterion):
+        return replace(attempt, decision=decision.flagged(NOTHING_TO_QUOTE))
+    return replace(
+        attempt,
+        decision=replace(decision, unproven=True).flagged(UNVERIFIED_QUOTE),
+        misquoted=bool(evidence) and not any(map(view.quotes.is_in_work, in_text)),
+    )
+
+
+def says_something(span: Span, criterion: Criterion) -> bool:
+    """It is more than a letter, a mark or a "the", which any text holds."""
+    if letters(span.text) >= LETTERS_OF_A_PHRASE or _is_short_answer(span):
+        return True
+    text, found = span.file.text, words(span.text)
+    if not (found and is_between_words(text, span.start) and is_between_words(text, span.end)):
+        return False
+    if len(text) - span.end < 20 and not letters(text[span.end :]):
+        return True  # the last word, as in "The answer is B."
+    if len(found) == 1 and len(found[0]) == 1:
+        return (
+            not span.text.islower() and span.text in _wording(criterion).replace(".", " ").split()
+        )
+    return not STOP_WORDS.issuperset(found)
+
+
+def _located(cited: Cited, prepared: PreparedSubmission, view: PromptView) -> Quote:
+    """A file's line in the listing is found too, and has no line number."""
+    quote = view.quotes.locate(cited.file, cited.quote)
+    if not quote.verified and (path := prepared.work_listed_as(cited.quote)):
+        return Quote(file=path, quote=cited.quote, verified=True)
+    return quote
+
+
+def _is_proof(
+    quote: str, criterion: Criterion, prepared: PreparedSubmission, view: PromptView
+) -> bool:
+    return any(
+        says_something(span, criterion) and not _repeats_task(span, prepared)
+        for span in view.quotes.spans_in_work(quote)
+    )
+
+
+def _is_short_answer(span: Span) -> bool:
+    """It is all of an output that is only a few words."""
+    text = span.file.text
+    if span.file.role != "output" or len(text) > 2 * LONGEST_SHORT_ANSWER:
+        return False
+    if letters(text):
+        return letters(span.text) == letters(text) and len(span.text) <= LONGEST_SHORT_ANSWER
+    return span.text == text.strip()
+
+
+def _repeats_task(span: Span, prepared: PreparedSubmission) -> bool:
+    task = prepared.loose_task
+    if span.text not in task:
+        return False
+    if _is_short_answer(span) and 2 * len(span.text) < len(prepared.rubric.task):
+        return False  # one of the choices that the task offers
+    if letters(span.text) >= LETTERS_OF_AN_ECHO:
+        return True
+    text, reach = span.file.text, LETTERS_OF_AN_ECHO
+    around = (text[max(0, span.start - reach) : span.end], text[span.start : span.end + reach])
+    return any(letters(longer) >= LETTERS_OF_AN_ECHO and longer in task for longer in around)
+
+
+def _wording(criterion: Criterion) -> str:
+    return f"{criterion.name}\n{criterion.description}"
+
+
+def _names(criterion: Criterion, path: str) -> bool:
+    return bare(path.rpartition("/")[2] or path) in bare(_wording(criterion))
+
+
+def _is_about_absence(criterion: Criterion) -> bool:
+    return is_worded_as_absence(criterion.name) or is_worded_as_absence(criterion.description)
+
+
+def _basis(said: Basis | None, decision: Decision, criterion: Criterion) -> Basis | None:
+    """A judge's word that it found something present is not taken against the wording."""
+    if said == "absence":
+        return said
+    if decision.verdict in ("pass", "partial"):
+        if _is_about_absence(criterion) or forbids_something(_wording(criterion)):
+            return "absence"
+        return "presence"
+    if decision.verdict != "fail":
+        return None
+    if _is_about_absence(criterion):
+        return "presence"
+    return "absence" if criterion.max_score < 0 else said

@@ -1,0 +1,46 @@
+"""Words, also in the scripts that put no spaces between them."""
+
+import re
+from itertools import pairwise
+
+STOP_WORDS = {
+    *("the", "and", "that", "with", "for", "are", "not", "does", "has", "have", "this", "from"),
+    *("of", "to", "in", "is", "it", "or", "an", "as", "at", "be", "by", "on", "its", "any"),
+    "least",
+}
+
+# Thai, Lao, Tibetan, Burmese and Khmer.
+_UNSPACED_ALPHABETS = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff"
+# Kana, Han, and Hangul, which has spaces but joins particles to its words.
+_SYLLABLES = (
+    "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f"
+    "\U00020000-\U0003134f"
+)
+_UNSPACED = re.compile(f"[{_UNSPACED_ALPHABETS}{_SYLLABLES}]+")
+_SYLLABLE = re.compile(f"[{_SYLLABLES}]")
+_WORD = re.compile(r"[^\W_]+")
+
+
+def spaced(text: str) -> str:
+    """With unspaced text as its overlapping pairs of letters, which stand in for its words."""
+    return text if text.isascii() else _UNSPACED.sub(_in_pairs, text)
+
+
+def words(text: str) -> list[str]:
+    return _WORD.findall(spaced(text).lower())
+
+
+def letters(text: str) -> int:
+    """How many letters and digits, with a syllable as two."""
+    return sum(map(str.isalnum, text)) + len(_SYLLABLE.findall(text))
+
+
+def is_between_words(text: str, position: int) -> bool:
+    """Where there are no spaces, any position may be."""
+    around = text[max(0, position - 1) : position + 1]
+    return len(around) < 2 or not around.isalnum() or bool(_UNSPACED.search(around))
+
+
+def _in_pairs(run: re.Match[str]) -> str:
+    pairs = map("".join, pairwise(filter(str.isalnum, run[0])))
+    return f" {' '.join(pairs) or run[0]} "
