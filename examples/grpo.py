@@ -1,8 +1,8 @@
 """Train with a rubric as the reward, under TRL's GRPOTrainer: two steps of SmolLM2-135M on a CPU.
 
-    pip install trl
-    python examples/grpo.py --model openai
-    python examples/grpo.py --model compatible:qwen3 --base-url http://localhost:8000/v1
+pip install trl
+python examples/grpo.py --model openai
+python examples/grpo.py --model compatible:qwen3 --base-url http://localhost:8000/v1
 """
 
 import argparse

@@ -63,7 +63,7 @@ class Prompts:
         self.users_part = digest(*changed, str(partial))[:12]
         """Changes with the user's own prompts and settings, and not with ours."""
         self._system = self._render("instructions", partial=partial)
-        self._question = lru_cache(maxsize=2048)(self._render_question)
+        self._question = lru_cache(maxsize=512)(self._render_question)
         self._try_out()
 
     def prefix(

@@ -12,6 +12,7 @@ from judge.core.submission import SubmissionId
 from judge.core.verdict import Verdict
 
 BYTES_IN_MEMORY = 2_000_000
+_LENGTH_BYTES = 8
 
 VERDICT = TypeAdapter(Verdict)
 
@@ -22,7 +23,8 @@ class Spool(MutableMapping[SubmissionId, bytes]):
     def __init__(self, held: dict[SubmissionId, bytes] | None = None) -> None:
         self._file = tempfile.SpooledTemporaryFile(BYTES_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        self._spans: dict[SubmissionId, tuple[int, int]] = {}
+        self._starts: dict[SubmissionId, int] = {}
+        """Where each starts. Its length is in the file, which halves this index."""
         self._lock = threading.Lock()
         self.update(held or {})
 
@@ -30,32 +32,32 @@ class Spool(MutableMapping[SubmissionId, bytes]):
         with self._lock:
             try:
                 start = self._file.seek(0, 2)
-                self._file.write(data)
+                self._file.write(len(data).to_bytes(_LENGTH_BYTES) + data)
                 self._file.flush()
             except OSError as error:
                 raise StorageError(
                     f"A temporary file can't be written: {error.strerror}. Free some disk space "
                     "and run again; replies so far are cached, and earlier results are unchanged."
                 ) from None
-            self._spans[name] = (start, len(data))
+            self._starts[name] = start
 
     def __getitem__(self, name: SubmissionId) -> bytes:
-        start, length = self._spans[name]
+        start = self._starts[name]
         with self._lock:
             self._file.seek(start)
-            return self._file.read(length)
+            return self._file.read(int.from_bytes(self._file.read(_LENGTH_BYTES)))
 
     def __delitem__(self, name: SubmissionId) -> None:
-        del self._spans[name]
+        del self._starts[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self._spans
+        return name in self._starts
 
     def __iter__(self) -> Iterator[SubmissionId]:
-        return iter(sorted(self._spans))
+        return iter(sorted(self._starts))
 
     def __len__(self) -> int:
-        return len(self._spans)
+        return len(self._starts)
 
     def __reduce__(self) -> tuple[type["Spool"], tuple[dict[SubmissionId, bytes]]]:
         return Spool, (dict(self),)
