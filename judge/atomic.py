@@ -1,48 +1,148 @@
-"""Replace files so that a crash or a full disk leaves the old ones whole."""
+"""Replace files so that a crash, a full disk or a file in use leaves the old ones whole."""
 
+import errno
+import glob
 import os
-from collections.abc import Iterator
+import shutil
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
 from judge.core.errors import StorageError
 
+SECONDS_UNTIL_STALE = 3600
 
-class Staging:
-    """Files written beside their targets, to be moved into place together."""
 
-    def __init__(self) -> None:
-        self.staged: dict[Path, Path] = {}
+class FileSet:
+    """Files in one folder that are replaced all or none. The caller keeps other writers out.
+
+    Each new file is written beside its target, and the old one gets a second name. A marker is
+    there for as long as the new ones are being moved in, so that whoever finds it can undo that.
+    """
+
+    def __init__(self, targets: Sequence[Path]) -> None:
+        self._targets = targets
+        self._marker = targets[0].with_name(".replacing")
+        self._staged: list[Path] = []
+
+    @property
+    def is_half_replaced(self) -> bool:
+        return self._marker.exists()
 
     @contextmanager
-    def open(self, target: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
-        self.staged[target] = target.with_name(f".{target.name}.{os.getpid()}.tmp")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with self.staged[target].open("w", encoding=encoding, newline="") as file:
+    def replacing(self) -> Iterator[None]:
+        """What is written through `open` inside it takes effect at its end."""
+        self.restore()
+        self._staged = []
+        try:
+            yield
+            self._move_in()
+        finally:
+            self.restore()
+
+    @contextmanager
+    def open(self, target: Path) -> Iterator[TextIO]:
+        assert target in self._targets
+        self._staged.append(target)
+        with _naming(target), _durable(_beside(target, "new"), "utf-8") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
 
+    def restore(self) -> None:
+        """Undo a replacement that did not end, and clear away what any writer left."""
+        if self.is_half_replaced:
+            try:
+                for target in self._targets:
+                    _put_back(target)
+                self._marker.unlink()
+            except OSError as error:
+                raise StorageError(
+                    f"The files in {self._marker.parent} are half replaced, and the earlier ones "
+                    f"can't be put back: {error}. Put that right, and run the command again."
+                ) from None
+        for target in self._targets:
+            for leftover in _leftovers(target):
+                with suppress(OSError):
+                    leftover.unlink()
 
-@contextmanager
-def staging() -> Iterator[Staging]:
-    stage = Staging()
-    try:
-        yield stage
-        for target, temporary in stage.staged.items():
-            temporary.replace(target)
-    except OSError as error:
-        raise StorageError(
-            f"{next(reversed(stage.staged), error.filename)} can't be written: {error.strerror}. "
-            "Earlier files are unchanged. Free some disk space, or choose another folder."
-        ) from None
-    finally:
-        for temporary in stage.staged.values():
-            with suppress(OSError):
-                temporary.unlink()
+    def _move_in(self) -> None:
+        for target in self._staged:
+            with _naming(target):
+                _keep_old(target)
+        with _naming(self._marker):
+            self._marker.touch()
+        for target in self._staged:
+            with _naming(target):
+                _beside(target, "new").replace(target)
+        with _naming(self._marker):
+            self._marker.unlink()
 
 
 def write_text(target: Path, text: str, encoding: str = "utf-8") -> None:
-    with staging() as stage, stage.open(target, encoding) as file:
-        file.write(text)
+    """One file, with no lock, so a temporary file is taken for another writer's until it is old."""
+    for leftover in _leftovers(target):
+        with suppress(OSError):
+            if time.time() - leftover.stat().st_mtime > SECONDS_UNTIL_STALE:
+                leftover.unlink()
+    temporary = _beside(target, str(os.getpid()))
+    try:
+        with _naming(target):
+            with _durable(temporary, encoding) as file:
+                file.write(text)
+            temporary.replace(target)
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def _keep_old(target: Path) -> None:
+    if not target.exists():
+        _beside(target, "absent").touch()
+        return
+    try:
+        os.link(target, _beside(target, "old"))
+    except OSError:  # not every file system has links
+        shutil.copy2(target, _beside(target, "old"))
+
+
+def _put_back(target: Path) -> None:
+    if _beside(target, "new").exists():
+        return  # it was never moved in
+    if _beside(target, "old").exists():
+        _beside(target, "old").replace(target)
+    elif _beside(target, "absent").exists():
+        target.unlink(missing_ok=True)
+
+
+def _beside(target: Path, tag: str) -> Path:
+    return target.with_name(f".{target.name}.{tag}.tmp")
+
+
+def _leftovers(target: Path) -> list[Path]:
+    return list(target.parent.glob(f".{glob.escape(target.name)}.*.tmp"))
+
+
+@contextmanager
+def _durable(path: Path, encoding: str) -> Iterator[TextIO]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", encoding=encoding, newline="") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def _naming(target: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            remedy = "Free some disk space, or choose another folder."
+        elif os.path.isdir(target):
+            remedy = "Move that folder away."
+        else:
+            remedy = "Close any program that has it open, or choose another folder."
+        raise StorageError(
+            f"{target} can't be written: {error.strerror}. Earlier files are unchanged. {remedy}"
+        ) from None

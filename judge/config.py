@@ -118,6 +118,9 @@ class Settings(_Section):
     floor: Floor = Field(
         "submission", description="Where a score stops at 0: `submission`, `mean` or `none`."
     )
+    baseline: str | None = Field(
+        None, coerce_numbers_to_str=True, description="The agent that others are compared with."
+    )
     evidence_tokens: int | None = Field(
         None, ge=400, description="Files per call. Default: 80,000; compatible 24,000; local 8,000."
     )

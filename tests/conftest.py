@@ -3,11 +3,13 @@ import os
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import hypothesis
 import pytest
 from loopback import Loopback
+from marks import by_marks, score_marks
 
 from judge.cli.app import main
 
@@ -141,6 +143,13 @@ def simple(project):
     project.rubric(alpha=3, beta=1)
     project.submit()
     return project
+
+
+@pytest.fixture
+def scored(project, server):
+    """Scores a new run, given each agent's marks."""
+    server.answer = by_marks
+    return partial(score_marks, project)
 
 
 @pytest.fixture(params=["openai", "anthropic"])

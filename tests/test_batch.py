@@ -256,10 +256,3 @@ def test_results_are_the_same_at_any_concurrency(project, server):
 
 def test_version(cli):
     assert cli("--version").out == f"judge {judge.__version__}\n"
-
-
-def test_a_narrowed_run_warns_when_kept_results_are_from_another_rubric(simple):
-    simple.submit("b/s")
-    simple.batch()
-    simple.rubric(alpha=3)
-    assert "don't compare" in simple.batch("--agent", "a").err

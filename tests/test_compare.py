@@ -1,43 +1,19 @@
 """Which agent is better, the gates, and the reports for CI."""
 
 import csv
+import json
 import random
 import re
 import shutil
+from itertools import combinations
 from xml.etree import ElementTree
 
 import pytest
-from loopback import Says, verdict
+from loopback import verdict
+from marks import GOOD, POOR
 
 import judge
 from judge.analysis.pairs import compare_pairs
-
-CRITERIA = {f"c{n}": 1 for n in range(4)}
-WORDS = {"P": "pass", "F": "fail", "C": "cannot_assess"}
-
-
-@pytest.fixture
-def scored(project, server):
-    """Each agent is a list with a string per scenario: P passes, F fails, E is an error."""
-
-    def answer(asked):
-        letter = re.search(r"marks:(\w+)", asked.prefix)[1][int(asked.criterion[1])]
-        return Says("No.", ending="refusal") if letter == "E" else verdict(WORDS[letter])
-
-    def run(**agents):
-        server.answer = answer
-        shutil.rmtree(project.run, ignore_errors=True)
-        for agent, scenarios in agents.items():
-            for number, marks in enumerate(scenarios):
-                project.rubric(f"s{number}", **CRITERIA)
-                project.submit(f"{agent}/s{number}", f"marks:{marks}")
-        return project.batch()
-
-    return run
-
-
-GOOD = ["PPPP", "PPPF", "PPPP", "PPPF", "PPPP", "PPPP"]
-POOR = ["PFFF", "PFFF", "PPFF", "FFFF", "PFFF", "PPFF"]
 
 
 def test_a_pair_gets_a_t_interval_and_a_sentence(scored, cli):
@@ -73,6 +49,31 @@ def test_holm_corrects_over_all_pairs(scored, cli):
     scored(a=["PPPP"] * 6, b=["PPPF"] * 6, c=["PPFF"] * 6)
     pairs = cli("compare", "run", "--json").json["pairs"]
     assert [(pair["p_adjusted"], pair["significant"]) for pair in pairs] == [(0.09375, False)] * 3
+
+
+@pytest.mark.parametrize(("agents", "needed"), [(2, 6), (3, 7), (5, 9)])
+def test_the_scenarios_that_it_would_take_are_enough_under_holm(agents, needed):
+    def pairs(count):
+        sides = [{str(s): (n, n) for s in range(count)} for n in range(agents)]
+        return compare_pairs([("a", a, "b", b) for a, b in combinations(sides, 2)])
+
+    assert {pair.scenarios_needed for pair in pairs(3)} == {needed}
+    assert all(pair.significant for pair in pairs(needed))
+    assert not any(pair.significant for pair in pairs(needed - 1))
+
+
+@pytest.mark.parametrize("pairs", [1, 10])
+def test_that_many_scenarios_confirm_a_real_lead_four_times_in_five(pairs):
+    def first_pair(differences):
+        ours = {str(s): (d, d) for s, d in enumerate(differences)}
+        level = dict.fromkeys(ours, (0, 0))
+        return compare_pairs([("a", ours, "b", level)] + [("c", level, "b", level)] * (pairs - 1))[
+            0
+        ]
+
+    chance, needed = random.Random(0), first_pair([-5, 10, 25]).scenarios_needed
+    runs = [first_pair([chance.gauss(10, 15) for _ in range(needed)]) for _ in range(300)]
+    assert 0.75 <= sum(pair.significant for pair in runs) / 300 <= 0.88
 
 
 def test_unresolved_verdicts_count_against_the_leader(scored, cli):
@@ -145,40 +146,53 @@ def test_two_runs_are_compared_down_to_the_flips(scored, project, cli):
     assert cli("compare", "earlier", "run", "--fail-on-regression").code == 0
 
 
-def test_min_score_goes_by_what_is_certain(scored, cli):
-    scored(a=["PPPE"], baseline=["PFFF"])
-    assert cli("compare", "run", "--min-score", 50).code == 1
-    assert cli("compare", "run", "--min-score", 75, "--agent", "a").code == 0
-    assert cli("compare", "run", "--min-score", 76, "--agent", "a").code == 1
-
-
-@pytest.mark.parametrize(
-    ("new", "code"),
-    [
-        (["PPPP"] * 6, 0),
-        (["PPPP"] * 5 + ["PPPE"], 0),
-        (POOR, 1),
-        ([marks.replace("F", "E") for marks in POOR], 3),
-        ([marks.replace("F", "C") for marks in POOR], 3),
-        (["PPPF"] * 3 + ["PPPP"] * 2 + ["EEEE"], 3),
-    ],
-)
-def test_unresolved_verdicts_never_help_the_regression_gate(scored, cli, new, code):
-    scored(new=new, baseline=["PPPP"] * 6)
-    assert cli("compare", "run", "--fail-on-regression").code == code
-
-
-def test_the_regression_gate_needs_something_to_compare_with(scored, cli):
-    scored(a=GOOD, b=POOR)
-    assert cli("compare", "run", "--fail-on-regression").code == 2
-
-
 def test_markdown_leads_with_the_answer_and_junit_has_a_case_per_verdict(scored, cli):
     scored(new=GOOD, baseline=[*POOR[:5], "PPFE"])
     text = cli("report", "run", "--format", "markdown").out
     assert text.index("new is better than baseline") < text.index("| new | 91.7 |")
     root = ElementTree.fromstring(cli("report", "run", "--format", "junit").out)
     assert [root.get(key) for key in ("tests", "failures", "errors")] == ["48", "18", "1"]
+
+
+def test_junit_counts_skips_by_suite_and_survives_a_shells_encoding(scored, cli):
+    scored(a=["PPNF"])
+    root = ElementTree.fromstring(cli("report", "run", "--format", "junit").out.encode("utf-16"))
+    assert (root.get("skipped"), root[0].get("skipped")) == (None, "1")
+
+
+def lifts_in_report(project):
+    page = (project.run / "_judge/report.html").read_text()
+    data = json.loads(re.search(r'id="data">(.*?)</script>', page)[1])
+    return data["baseline"], [len(pair["lifts"]) for pair in data["pairs"]]
+
+
+def test_the_baseline_is_a_setting_that_every_report_honours(scored, project, cli):
+    project.configure(baseline="old")
+    scored(old=GOOD, new=POOR)
+    assert lifts_in_report(project) == ("old", [6])
+    assert cli("compare", "run", "--fail-on-regression").code == 1
+    assert "Regressed" in cli("report", "run", "--format", "markdown").out
+    assert cli("compare", "run", "--baseline", "new", "--json").json["baseline"] == "new"
+    assert cli("compare", "run", "--against", "run", "--fail-on-regression").code == 0
+
+    shutil.copytree(project.run / "_judge", "artifact")
+    project.configure()
+    assert judge.load("artifact").comparison().baseline == "old"
+
+    project.configure(baseline="new")
+    cli("report", "run")
+    assert lifts_in_report(project) == ("new", [6])
+    cli("report", "run", "--baseline", "old")
+    assert lifts_in_report(project) == ("old", [6])
+    assert cli("report", "run", "--baseline", "nobody").code == 2
+
+
+def test_a_baseline_that_the_run_lacks_is_named_and_no_other_stands_in(scored, project, cli):
+    assert "'gone'" in scored("--baseline", "gone", baseline=GOOD, new=POOR).err
+    assert cli("compare", "run", "--fail-on-regression").code == 2
+    project.write("config.yaml", "judge: [")
+    ran = cli("compare", "run")
+    assert (ran.code, "config.yaml" in ran.err) == (0, True)
 
 
 def test_hostile_text_stays_text_everywhere(project, server, cli):
@@ -198,10 +212,3 @@ def test_hostile_text_stays_text_everywhere(project, server, cli):
     assert not re.search(r"<script|</script|(?<!\\)\[x|@all|\x07 \|", markdown)
     assert "]]>" in ElementTree.fromstring(junit).find(".//failure").text
     assert not any(cell.startswith("=") for row in csv.reader(table.splitlines()) for cell in row)
-
-
-def test_a_small_run_of_errors_does_not_pass_the_regression_gate(scored, cli):
-    scored(new=["EEEE"] * 5, baseline=["PPPP"] * 5)
-    assert cli("compare", "run", "--fail-on-regression").code == 3
-    scored(new=["FFFF"] * 5, baseline=["PPPP"] * 5)
-    assert "too few scenarios" in cli("compare", "run", "--fail-on-regression").err

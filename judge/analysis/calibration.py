@@ -17,7 +17,10 @@ def calibrate(run: ScoredRun, matched: Matched, *, all_random: bool) -> Calibrat
     own = {label.key: run.judges_verdict(label.key) for label in matched.labels}
     fresh = [label for label in matched.labels if not label.is_stale(own[label.key])]
     answered = [label for label in fresh if label.verdict != "cannot_assess"]
-    labelled = [(own[x.key], x.verdict) for x in answered if not own[x.key].unresolved]
+    compared = [(own[x.key], x.verdict) for x in answered if not own[x.key].unresolved]
+    # A check is nearly always right, which says nothing of the judge.
+    labelled = [pair for pair in compared if pair[0].decided_by == "model"]
+    on_checks = len(compared) - len(labelled)
     # Labels picked for being doubtful say nothing about the judge's errors elsewhere.
     sample = [(own[x.key], x.verdict) for x in answered if all_random or x.queue == RANDOM_QUEUE]
 
@@ -59,12 +62,13 @@ def calibrate(run: ScoredRun, matched: Matched, *, all_random: bool) -> Calibrat
         agents=agents,
         disputes=[
             Dispute(scenario=scenario, criterion=criterion, disagreements=wrong, labels=count)
-            for scenario, criterion, wrong, count in agreement.disputes(labelled)[:MOST_DISPUTES]
+            for scenario, criterion, wrong, count in agreement.disputes(compared)[:MOST_DISPUTES]
         ],
-        unresolved=len(fresh) - len(labelled),
+        unresolved=len(fresh) - len(compared),
+        on_checks=on_checks,
         stale=len(matched.labels) - len(fresh),
         unmatched=matched.unmatched,
-        notes=_notes(agents, len(answered) - len(sample)),
+        notes=_notes(agents, len(answered) - len(sample), on_checks),
     )
 
 
@@ -76,8 +80,13 @@ def verdicts_hash(run: ScoredRun, own_labels: Matched) -> str:
     return digest("".join(parts), "".join(labels))[:16]
 
 
-def _notes(agents: list[CalibratedAgent], not_random: int) -> list[str]:
+def _notes(agents: list[CalibratedAgent], not_random: int, on_checks: int) -> list[str]:
     notes = []
+    if on_checks:
+        notes.append(
+            f"Left out of accuracy and kappa: {plural(on_checks, 'label')} on what a check "
+            "decided, and not the judge."
+        )
     if short := [f"{a.agent} ({a.random_labels})" for a in agents if a.corrected is None]:
         notes.append(
             f"Too few randomly sampled labels to correct the score of {some_of(short)}: each agent "

@@ -8,19 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 from judge.analysis import tags
 from judge.analysis.criteria import Change, Unanimous, changes, unanimous
+from judge.analysis.earlier import RubricEdit, SharedTerms
 from judge.analysis.pairs import Pair, compare_pairs
 from judge.analysis.scored import ScoredRun
 from judge.analysis.tables import SCORES, Standings, frame
+from judge.core.counting import Counting
 from judge.core.errors import InputError, check_names
+from judge.core.scoring import Range
 from judge.core.submission import SubmissionId
 from judge.core.text import some_of
 from judge.core.verdict import Verdict
-from judge.store.summary import AgentScore, Summary
+from judge.store.summary import AgentScore
 
 if TYPE_CHECKING:
     import pandas as pd
 
-BASELINE_NAMES = ("baseline", "without_skill", "old_skill")
 MOST_AGENTS_IN_ALL_PAIRS = 100
 
 
@@ -33,8 +35,8 @@ class _Side:
         self._log, self.standings = run.log, run.standings
         if agents or scenarios:
             chosen = {
-                name: found
-                for name, found in run.standings.submissions.items()
+                name: tally
+                for name, tally in run.standings.tallies.items()
                 if not agents or name.agent in agents
                 if not scenarios or name.scenario in scenarios
             }
@@ -73,6 +75,7 @@ class Comparison:
         *,
         baseline: str | None = None,
         earlier: ScoredRun | None = None,
+        counting: Counting | None = None,
         agents: Collection[str] = (),
         scenarios: Collection[str] = (),
         warnings: Sequence[str] = (),
@@ -80,17 +83,17 @@ class Comparison:
         known = run.standings.scenarios
         check_names("agent", [*agents, *filter(None, [baseline])], known)
         check_names("scenario", scenarios, {name.scenario for name in run.tallies})
-        if earlier is None:
-            baseline = baseline or next((name for name in BASELINE_NAMES if name in known), None)
-        elif baseline:
+        if earlier and baseline:
             raise InputError("Compare with a baseline or with an earlier run, not both.")
         self.baseline, self.against_earlier = baseline, earlier is not None
         self.warnings, self.floor = list(warnings), run.floor
         self._has_categories = run.has_categories
+        self._terms = SharedTerms(run.floor, counting)
         self._now = _Side(run, {*agents, baseline} if agents else (), scenarios)
         self._then = _Side(earlier, agents, scenarios) if earlier else None
         self.agents: list[AgentScore] = self._now.standings.leaderboard
         self.pairs = self._pairs()
+        self.rubric_edits: list[RubricEdit] = sorted(self._terms.edits)
 
     @cached_property
     def leaderboard(self) -> "pd.DataFrame":
@@ -135,7 +138,10 @@ class Comparison:
             now = self._now.verdicts_in(scenario)
             then = self._then.verdicts_in(scenario) if self._then else now
             for pair in self.pairs:
-                yield from changes(now[pair.a], then[self.baseline or pair.a])
+                if self.baseline:
+                    yield from changes(now[pair.a], now[self.baseline])
+                else:
+                    yield from changes(*self._terms.align(now[pair.a], then[pair.a]))
 
     def each_unanimous(self) -> Iterator[Unanimous]:
         if len(self.agents) > 1:
@@ -145,16 +151,9 @@ class Comparison:
 
     def _pairs(self) -> list[Pair]:
         ranked = [row.agent for row in self.agents]
-        ranges = {agent: self._now.standings.ranges(agent) for agent in ranked}
         if self._then:
-            then = self._then.standings
-            shared = [agent for agent in ranked if agent in then.scenarios]
-            if not shared:
-                raise InputError(
-                    "The two runs have no agent in common. Agents are matched by name."
-                )
-            self.warnings += _only_in_one(self._now.standings, then)
-            return compare_pairs([(a, ranges[a], f"{a} (earlier)", then.ranges(a)) for a in shared])
+            return self._pairs_across_runs(ranked, self._then)
+        ranges = {agent: self._now.standings.ranges(agent) for agent in ranked}
         if baseline := self.baseline:
             others = [agent for agent in ranked if agent != baseline]
             return compare_pairs([(a, ranges[a], baseline, ranges[baseline]) for a in others])
@@ -166,22 +165,20 @@ class Comparison:
         top = combinations(ranked[:MOST_AGENTS_IN_ALL_PAIRS], 2)
         return compare_pairs([(a, ranges[a], b, ranges[b]) for a, b in top])
 
-
-def differences_in_method(now: Summary, then: Summary) -> list[str]:
-    """Reasons why a change between two runs may not be the agents' doing."""
-    warnings = []
-    if now.judge != then.judge:
-        warnings.append(f"The judge differs: {now.judge} now, {then.judge} earlier.")
-    if now.hashes.prompts != then.hashes.prompts:
-        warnings.append("The judge's prompts differ between the two runs.")
-    for name in ("floor", "unproven", "cannot_assess"):
-        ours, theirs = now.settings.get(name), then.settings.get(name)
-        if ours and theirs and ours != theirs:
-            warnings.append(f"The setting {name} differs: {ours} now, {theirs} earlier.")
-    rubrics = now.hashes.rubrics
-    if edited := [s for s, old in then.hashes.rubrics.items() if rubrics.get(s, old) != old]:
-        warnings.append(f"The rubrics differ between the two runs for {some_of(edited)}.")
-    return warnings
+    def _pairs_across_runs(self, ranked: list[str], earlier: _Side) -> list[Pair]:
+        shared = [agent for agent in ranked if agent in earlier.standings.scenarios]
+        if not shared:
+            raise InputError("The two runs have no agent in common. Agents are matched by name.")
+        ours: dict[str, dict[str, Range]] = defaultdict(dict)
+        theirs: dict[str, dict[str, Range]] = defaultdict(dict)
+        for scenario in self._now.by_scenario:
+            now, then = self._now.verdicts_in(scenario), earlier.verdicts_in(scenario)
+            for agent in shared:
+                if found := self._terms.ranges(now[agent], then[agent]):
+                    ours[agent][scenario], theirs[agent][scenario] = found
+        self.warnings += self._terms.warnings()
+        self.warnings += _only_in_one(self._now.standings, earlier.standings)
+        return compare_pairs([(a, ours[a], f"{a} (earlier)", theirs[a]) for a in shared])
 
 
 def _only_in_one(now: Standings, then: Standings) -> list[str]:

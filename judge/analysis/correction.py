@@ -40,8 +40,8 @@ def correct(
     worth = {}  # of one point of each submission, in the agent's score
     for name, low in lows.items():
         share, tally = 1 / (trials[name.scenario] * len(trials)), tallies[name]
-        if tally.missing:
-            unknown += 100 * share  # nobody can label what is not there
+        if tally.missing or tally.dodged:
+            unknown += 100 * share  # there is no score to correct
             continue
         predicted += low * share
         worth[name] = 100 * share / tally.possible

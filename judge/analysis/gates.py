@@ -1,10 +1,14 @@
-"""CI gates. Unresolved verdicts never help one pass."""
+"""CI gates. A worse or an unresolved verdict never helps an agent pass one."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from judge.analysis.comparison import Comparison
+from judge.analysis.intervals import mean
+from judge.analysis.pairs import Pair
+from judge.analysis.regression import FEWEST_TO_FLIP, regressions
 from judge.core.errors import InputError
+from judge.core.text import plural
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,12 +34,38 @@ def check_gates(
     if not regression:
         return gates
     if not (comparison.baseline or comparison.against_earlier):
-        raise InputError("--fail-on-regression needs --baseline AGENT or an earlier run.")
-    for pair in comparison.pairs:
-        if pair.is_worse:
-            gates.failed.append(f"{pair.a} regressed. {pair.sentence}")
-        elif pair.could_be_worse:
-            gates.undecided.append(f"Unresolved verdicts could hide a regression of {pair.a}.")
-        elif pair.p is None or (pair.test == "sign" and pair.losses):
-            gates.notes.append(f"{pair.a} has too few scenarios for a regression to show.")
+        raise InputError("--fail-on-regression needs --baseline AGENT or --against EARLIER_RUN.")
+    _check_regressions(comparison.pairs, gates)
     return gates
+
+
+def _check_regressions(pairs: Sequence[Pair], gates: Gates) -> None:
+    if not pairs:
+        gates.notes.append("The baseline is the only agent, so nothing was compared with it.")
+    at_best = regressions([[lift.high for lift in pair.lifts] for pair in pairs])
+    at_worst = regressions([[lift.low for lift in pair.lifts] for pair in pairs])
+    for pair, surely, possibly in zip(pairs, at_best, at_worst, strict=True):
+        if surely:
+            gates.failed.append(f"{pair.a} regressed. {_drop(pair)}")
+        elif possibly:
+            gates.undecided.append(f"Unresolved verdicts could hide a regression of {pair.a}.")
+        elif not pair.lifts:
+            gates.undecided.append(pair.sentence)
+        elif pair.is_worse:
+            gates.notes.append(
+                f"The drop is within what the gate puts down to noise. {_drop(pair)}"
+            )
+        elif pair.scenarios == 1 or (pair.losses and pair.scenarios < FEWEST_TO_FLIP):
+            gates.notes.append(f"{pair.a} has too few scenarios for a small regression to show.")
+
+
+def _drop(pair: Pair) -> str:
+    if pair.is_worse:
+        return pair.sentence
+    at_least = "at least " if any(lift.low < lift.high for lift in pair.lifts) else ""
+    points = -mean([lift.high for lift in pair.lifts])
+    return (
+        f"It is {at_least}{points:.1f} points below {pair.b}, and lost {pair.losses:,} of "
+        f"{plural(pair.scenarios, 'scenario')}: too few scenarios for `p` to show it, "
+        "and enough for the gate."
+    )

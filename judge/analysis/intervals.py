@@ -1,13 +1,14 @@
 """Student's t over scenarios. With few of them, a bootstrap finds false winners."""
 
 from collections.abc import Sequence
-from math import ceil, fsum, sqrt
+from math import ceil, fsum, log2, sqrt
+from statistics import NormalDist
 
 from judge.analysis.student import critical_value, two_sided_p
 
 ALPHA = 0.05
 _SAME = 1e-9
-_Z_SIGNIFICANCE_PLUS_POWER = 1.96 + 0.84  # two-sided 5%, found four times in five
+_Z_POWER = 0.84  # found four times in five
 
 
 def mean(values: Sequence[float]) -> float:
@@ -52,11 +53,15 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted
 
 
-def scenarios_needed(differences: Sequence[float]) -> int | None:
-    """To show a difference of this size and spread, if it is real."""
+def scenarios_needed(differences: Sequence[float], pairs: int) -> int | None:
+    """To show a difference of this size and spread, if it is real, at Holm's strictest step."""
     if abs(mean(differences)) < _SAME:
         return None
+    level = ALPHA / pairs
     if all_same(differences):
-        return max(6, len(differences) + 1)  # the fewest at which the sign test can reach 5%
-    ratio = deviation(differences) / mean(differences)
-    return max(ceil((_Z_SIGNIFICANCE_PLUS_POWER * ratio) ** 2) + 2, len(differences) + 1)
+        needed = ceil(log2(2 / level))  # the fewest at which the sign test can reach it
+    else:
+        z = round(NormalDist().inv_cdf(1 - level / 2), 2)
+        ratio = deviation(differences) / mean(differences)
+        needed = ceil(((z + _Z_POWER) * ratio) ** 2) + ceil(z**2 / 2)  # t needs more than z does
+    return max(needed, len(differences) + 1)

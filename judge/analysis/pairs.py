@@ -68,11 +68,12 @@ def compare_pairs(sides: Sequence[tuple[str, Ranges, str, Ranges]]) -> list[Pair
     at_worst = holm([min(drop, pairs[n].p or 0.0) for n, drop in zip(tested, drops, strict=True)])
     for number, p, drop, worst in zip(tested, adjusted, drops, at_worst, strict=True):
         pair = pairs[number]
+        differences = [lift.difference for lift in pair.lifts]
         pairs[number] = replace(
             pair,
             p_adjusted=p,
             significant=p < ALPHA,
-            scenarios_needed=None if p < ALPHA else pair.scenarios_needed,
+            scenarios_needed=None if p < ALPHA else scenarios_needed(differences, len(tested)),
             could_be_worse=max(drop, worst) < ALPHA,
         )
     return [replace(pair, sentence=_sentence(pair)) for pair in pairs]
@@ -117,7 +118,6 @@ def _pair(a: str, ours: Ranges, b: str, theirs: Ranges) -> Pair:
         ci_high=ends[1],
         p=p_value(least_favourable) if keeps_lead else 1.0,
         test="sign" if all_same(least_favourable) else "t",
-        scenarios_needed=scenarios_needed(differences),
     )
 
 

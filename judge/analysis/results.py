@@ -5,7 +5,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from judge.analysis.comparison import Comparison, differences_in_method
+from judge.analysis.cautions import about_dodged, about_unlike
+from judge.analysis.comparison import Comparison
+from judge.analysis.earlier import differences_in_method, is_reversed
 from judge.analysis.pairs import Pair
 from judge.analysis.scored import ScoredRun
 from judge.analysis.tables import SCORES, frame, score_fields
@@ -20,6 +22,8 @@ from judge.store.summary import AgentScore, Summary
 
 if TYPE_CHECKING:
     import pandas as pd
+
+BASELINE_NAMES = ("baseline", "without_skill", "old_skill")
 
 
 class Results:
@@ -37,10 +41,13 @@ class Results:
         self.folder, self.labels = folder, labels
         self.scored = ScoredRun(log, labels.labels, summary.floor)
         self.summary = self._with_scores(summary)
+        self.baseline_setting: str | None = summary.settings.get("baseline")
 
     def __repr__(self) -> str:
         title = f"Results of {self.title}, judged by {self.summary.judge}"
-        return "\n".join(filter(None, [title, str(self.leaderboard), self.summary.caveat]))
+        return "\n".join(
+            filter(None, [title, str(self.leaderboard), *self.warnings, self.summary.caveat])
+        )
 
     @property
     def run(self) -> Path:
@@ -53,6 +60,23 @@ class Results:
     @property
     def errors(self) -> int:
         return self.summary.verdicts.get("error", 0)
+
+    @property
+    def baseline(self) -> str | None:
+        """The agent that the others are compared with, unless a comparison names another."""
+        names = [self.baseline_setting] if self.baseline_setting else BASELINE_NAMES
+        return next((name for name in names if name in self.scored.standings.scenarios), None)
+
+    @property
+    def warnings(self) -> list[str]:
+        """What every reader of these scores must be told."""
+        lines = [*about_unlike(self.summary.unlike), *about_dodged(self.scored.standings)]
+        if self.baseline_setting and not self.baseline:
+            lines.append(
+                f"The setting `baseline` is {self.baseline_setting!r}, and these results have no "
+                "such agent, so it is not used."
+            )
+        return lines
 
     @cached_property
     def records(self) -> list[Verdict]:
@@ -111,12 +135,25 @@ class Results:
         """The pairs, and all else that `judge compare` prints."""
         return Comparison(
             self.scored,
-            baseline=baseline,
+            baseline=baseline if earlier else baseline or self.baseline,
             earlier=earlier.scored if earlier else None,
+            counting=self.summary.counting,
             agents=as_names(agent),
             scenarios=as_names(scenario),
-            warnings=differences_in_method(self.summary, earlier.summary) if earlier else (),
+            warnings=self._warnings_against(earlier) if earlier else self.warnings,
         )
+
+    def _warnings_against(self, earlier: "Results") -> list[str]:
+        lines = self.warnings
+        lines += [f"In the earlier run: {line}" for line in about_unlike(earlier.summary.unlike)]
+        if self.folder.resolve() == earlier.folder.resolve():
+            lines.append(f"{self.folder} is being compared with itself.")
+        if is_reversed(self.summary, earlier.summary):
+            lines.append(
+                f"The order may be reversed: {earlier.folder} is taken as the earlier run, but it "
+                f"was scored after {self.folder}. The newer run goes first: NEW --against OLD."
+            )
+        return lines + differences_in_method(self.summary, earlier.summary)
 
     @cached_property
     def calibration(self) -> Calibration | None:
@@ -143,4 +180,5 @@ class Results:
     def _with_scores(self, summary: Summary) -> Summary:
         statuses = dict(sorted(self.scored.statuses.items()))
         agents = self.scored.standings.leaderboard
-        return summary.model_copy(update={"agents": agents, "verdicts": statuses})
+        scores = {"agents": agents, "verdicts": statuses, "checksum": str(self.scored.checksum)}
+        return summary.model_copy(update=scores)

@@ -3,11 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from judge.analysis.tables import Standings, Tally
+from judge.analysis.tables import Standings, Tally, open_gaps
 from judge.core.labels import Label, judges_own, labelled
 from judge.core.scoring import Floor
 from judge.core.submission import SubmissionId
 from judge.core.verdict import STALE_LABEL, Verdict, VerdictKey
+from judge.store.checksum import Checksum
 from judge.store.spool import VerdictLog
 
 
@@ -23,8 +24,11 @@ class ScoredRun:
         self.has_categories = False
         self._judges_tallies: dict[SubmissionId, Tally] = {}
         self._judges_verdicts: dict[VerdictKey, Verdict] = {}
-        for name in log:
-            self._take(name, log[name])
+        self.checksum = Checksum()
+        for name, verdicts in log.items():
+            self._take(name, verdicts)
+            for verdict in verdicts:
+                self.checksum.add(verdict)
         self.standings = self._standings(self.tallies)
 
     def relabel(self, key: VerdictKey, label: Label | None) -> None:
@@ -52,7 +56,7 @@ class ScoredRun:
     def judges_tallies(self) -> dict[str, dict[SubmissionId, Tally]]:
         """By agent, and without any label."""
         by_agent: dict[str, dict[SubmissionId, Tally]] = defaultdict(dict)
-        for name, tally in (self.tallies | self._judges_tallies).items():
+        for name, tally in open_gaps(self.tallies | self._judges_tallies).items():
             by_agent[name.agent][name] = tally
         return by_agent
 
@@ -60,7 +64,7 @@ class ScoredRun:
         return self._standings(self.tallies | self._judges_tallies)
 
     def _standings(self, tallies: dict[SubmissionId, Tally]) -> Standings:
-        return Standings({name: tally.range for name, tally in tallies.items()}, self.floor)
+        return Standings(open_gaps(tallies), self.floor)
 
     def _take(self, name: SubmissionId, stored: list[Verdict]) -> None:
         verdicts = [labelled(verdict, self.labels.get(verdict.key)) for verdict in stored]

@@ -1,13 +1,13 @@
 """Scores by submission, by scenario and by agent."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from statistics import variance
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from judge.analysis.intervals import interval, mean
-from judge.core.scoring import DECIMALS, Floor, Range, bounded_mean, score
+from judge.core.scoring import DECIMALS, Floor, Range, bounded_mean, score, widest_range
 from judge.core.submission import SubmissionId
 from judge.core.verdict import MISSING_SUBMISSION, Verdict
 from judge.store.summary import AgentScore
@@ -26,24 +26,47 @@ class Tally(NamedTuple):
     verdicts: int
     squared_weights: float
     missing: bool
+    not_applicable_share: float
+    widest: Range | None
+    """For one with no score, the scores that its criteria allow."""
+    dodged: bool = False
+    """Its agent has no score for the scenario and others have, so its range is the widest."""
 
     @classmethod
     def of(cls, verdicts: Sequence[Verdict], floor: Floor) -> "Tally":
         found = score(verdicts, floor)
+        waived = sum(max(v.max_score, 0) for v in verdicts if v.status == "not_applicable")
+        possible = found.possible if found else 0
         return cls(
             range=found.range if found else None,
-            possible=found.possible if found else 0,
+            possible=possible,
             verdicts=len(verdicts),
             squared_weights=sum(verdict.max_score**2 for verdict in verdicts),
             missing=MISSING_SUBMISSION in verdicts[0].flags,
+            not_applicable_share=waived / (waived + possible) if waived else 0.0,
+            widest=None if found else widest_range(verdicts, floor),
         )
+
+
+def open_gaps(tallies: Mapping[SubmissionId, Tally]) -> dict[SubmissionId, Tally]:
+    """A scenario that only some agents have a score for is unresolved for the rest."""
+    opened = dict(tallies)
+    if unscored := [name for name, tally in tallies.items() if tally.range is None]:
+        scored = {name[:2] for name, tally in tallies.items() if tally.range}
+        scenarios = {scenario for _, scenario in scored}
+        for name in unscored:
+            if name.scenario in scenarios and name[:2] not in scored:
+                widest = tallies[name].widest or Range(0.0, 100.0)
+                opened[name] = tallies[name]._replace(range=widest, dodged=True)
+    return opened
 
 
 class Standings:
     """A scenario's score is the mean over trials, and an agent's the mean over scenarios."""
 
-    def __init__(self, submissions: Mapping[SubmissionId, Range | None], floor: Floor) -> None:
-        self.submissions, self.floor = submissions, floor
+    def __init__(self, tallies: Mapping[SubmissionId, Tally], floor: Floor) -> None:
+        self.tallies, self.floor = tallies, floor
+        self.submissions = {name: tally.range for name, tally in tallies.items()}
         self.scenarios: dict[str, dict[str, Range | None]] = {}
         """By agent, then by scenario."""
         for agent, by_scenario in self._trials().items():
@@ -58,12 +81,12 @@ class Standings:
 
     @cached_property
     def leaderboard(self) -> list[AgentScore]:
-        """Ranked by what each agent is sure to have earned."""
+        """Ranked by what each agent is sure to have earned. In a tie, doubt is no advantage."""
 
         def rank(agent: str) -> tuple[bool, float, float, str]:
             found = self.overall(agent)
             low, high = found or (0, 0)
-            return found is None, -low, -high, agent
+            return found is None, -low, high, agent
 
         return [self._row(agent) for agent in sorted(self.scenarios, key=rank)]
 
@@ -88,7 +111,18 @@ class Standings:
             ci_low=low,
             ci_high=high,
             scenarios=len(ranges),
+            not_applicable_share=self._not_applicable_shares.get(agent, 0.0),
         )
+
+    @cached_property
+    def _not_applicable_shares(self) -> dict[str, float]:
+        shares: dict[str, float] = defaultdict(float)
+        if any(tally.not_applicable_share for tally in self.tallies.values()):
+            trials = Counter(name[:2] for name in self.tallies)
+            for name, tally in self.tallies.items():
+                weight = 1 / trials[name[:2]] / len(self.scenarios[name.agent])
+                shares[name.agent] += tally.not_applicable_share * weight
+        return {agent: round(share, DECIMALS) for agent, share in shares.items()}
 
     def _trials(self) -> dict[str, dict[str, list[Range]]]:
         trials: dict[str, dict[str, list[Range]]] = defaultdict(dict)

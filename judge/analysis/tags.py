@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from judge.analysis.tables import Standings, score_fields
+from judge.analysis.tables import Standings, Tally, open_gaps, score_fields
 from judge.core.errors import InputError
-from judge.core.scoring import Floor, Range, score
+from judge.core.scoring import Floor
 from judge.core.submission import SubmissionId
 from judge.core.syntax import plain_key
 from judge.core.text import some_of
@@ -32,16 +32,15 @@ def _grouped(
     values_of: Callable[[Verdict], Iterable[str]],
     floor: Floor,
 ) -> Groups:
-    scores: dict[str, dict[SubmissionId, Range | None]] = defaultdict(dict)
+    tallies: dict[str, dict[SubmissionId, Tally]] = defaultdict(dict)
     for verdicts in submissions:
         groups = defaultdict(list)
         for verdict in verdicts:
             for value in values_of(verdict):
                 groups[value].append(verdict)
         for value, own in groups.items():
-            found = score(own, floor)
-            scores[value][own[0].submission] = found.range if found else None
-    return {value: Standings(scores[value], floor) for value in sorted(scores)}
+            tallies[value][own[0].submission] = Tally.of(own, floor)
+    return {value: Standings(open_gaps(tallies[value]), floor) for value in sorted(tallies)}
 
 
 def group_rows(groups: Groups, heading: str) -> list[dict[str, Any]]:

@@ -2,12 +2,20 @@
 
 from bisect import insort
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from judge.analysis.results import Results
 from judge.api.session import Session
+from judge.core.submission import SubmissionId
 from judge.core.text import plural, short_name, some_of
-from judge.core.verdict import EMPTY_SUBMISSION, MISSING_SUBMISSION, Verdict, VerdictKey
+from judge.core.verdict import (
+    DISAGREEMENT,
+    EMPTY_SUBMISSION,
+    MISSING_SUBMISSION,
+    PARTLY_READ,
+    Verdict,
+    VerdictKey,
+)
 from judge.engine.grading_run import Judged, Outcome
 from judge.store.summary import Summary
 
@@ -36,10 +44,13 @@ class FileNotices:
         self._left_out: dict[str, _Examples] = defaultdict(_Examples)
         self._remarks: dict[str, _Examples] = defaultdict(_Examples)
         self._empty, self._injections = _Examples(5), _Examples()
+        self.with_unseen_work: set[SubmissionId] = set()
 
     def add(self, judged: Judged) -> None:
         name = judged.submission.id
         for item in judged.contents.left_out:
+            if item.is_work:
+                self.with_unseen_work.add(name)
             if item.is_listed:
                 self._left_out[item.reason].add(f"{name}/{item.file}")
             elif item.kind == "noted":
@@ -67,21 +78,17 @@ class FileNotices:
 
 
 def about_run(
-    session: Session, earlier: Summary | None, outcome: Outcome, results: Results
+    session: Session,
+    earlier: Summary | None,
+    outcome: Outcome,
+    results: Results,
+    with_unseen_work: Container[SubmissionId],
 ) -> Iterator[str]:
-    summary, work = results.summary, session.work
+    summary = results.summary
+    yield from session.folder.warnings
     if earlier and earlier.judge != summary.judge:
         yield f"These results replace those by {earlier.judge}, whose replies stay cached."
-    elif earlier and work.narrowed and earlier.hashes.prompts != summary.hashes.prompts:
-        yield "The results that were kept came from other prompts. Judge the whole run to match."
-    if earlier and work.agents:
-        kept = {name.scenario for name in results.scored.tallies if not work.covers(name)}
-        now, then = summary.hashes.rubrics, earlier.hashes.rubrics
-        if edited := [name for name in sorted(kept) if then.get(name) not in (None, now.get(name))]:
-            yield (
-                f"The rubrics of {some_of(edited)} have changed, and the other agents' results are "
-                "from the old ones, so their scores don't compare. Run again without --agent."
-            )
+    yield from results.warnings
     if count := sum(account.replayed_by_subject for account in outcome.accounts.values()):
         yield (
             f"{plural(count, 'replayed reply', 'replayed replies')} came from an earlier version "
@@ -90,7 +97,7 @@ def about_run(
     yield from about_labels(results)
     everything_counts = set(summary.verdicts) == {"scored"}
     if not everything_counts or session.setup.settings.cannot_assess == "fail":
-        yield from about_unresolved(results.scored.verdicts(), outcome.stopped)
+        yield from about_unresolved(results.scored.verdicts(), outcome.stopped, with_unseen_work)
     elif outcome.stopped:
         yield outcome.stopped
 
@@ -105,14 +112,18 @@ def about_labels(results: Results) -> Iterator[str]:
         yield f"Labels that match no verdict: {some_of(unmatched, 3)}"
 
 
-def about_unresolved(verdicts: Iterable[Verdict], stopped: str | None) -> Iterator[str]:
-    absent, unassessed, not_sent, unproven = set(), Counter[str](), 0, 0
+def about_unresolved(
+    verdicts: Iterable[Verdict], stopped: str | None, with_unseen_work: Container[SubmissionId] = ()
+) -> Iterator[str]:
+    absent, not_sent, unproven = set(), 0, 0
+    by_advice: dict[str, Counter[str]] = defaultdict(Counter)
     by_cause: dict[str, _Examples] = defaultdict(_Examples)
     for verdict in verdicts:
         if MISSING_SUBMISSION in verdict.flags:
             absent.add(str(verdict.submission))
         elif verdict.verdict == "cannot_assess":
-            unassessed[f"{verdict.scenario}: {short_name(verdict.criterion)}"] += 1
+            advice = _advice(verdict, verdict.submission in with_unseen_work)
+            by_advice[advice][f"{verdict.scenario}: {short_name(verdict.criterion)}"] += 1
         elif verdict.status == "cannot_assess":
             unproven += 1
         elif verdict.error and verdict.error_kind == "not_sent" and stopped:
@@ -124,12 +135,9 @@ def about_unresolved(verdicts: Iterable[Verdict], stopped: str | None) -> Iterat
             f"Missing, and so scored 0 to 100: {some_of(sorted(absent))}. "
             "--scenario narrows a comparison to the scenarios that all agents have."
         )
-    if unassessed:
-        yield (
-            f"Could not be assessed: {some_of([name for name, _ in unassessed.most_common()])}. "
-            "If a criterion is about what the agent did, add a transcript.md to each submission; "
-            "`judge show` gives each reason."
-        )
+    for advice, criteria in by_advice.items():
+        names = some_of([name for name, _ in criteria.most_common()])
+        yield f"Could not be assessed: {names}. {advice}; `judge show` gives each reason."
     if unproven:
         yield f"Unresolved, since their quotes were not found: {plural(unproven, 'verdict')}."
     causes = sorted(by_cause.items(), key=lambda item: -item[1].count)
@@ -141,6 +149,23 @@ def about_unresolved(verdicts: Iterable[Verdict], stopped: str | None) -> Iterat
         yield f"{stopped}\n  {plural(not_sent, 'verdict')} not asked for."
     elif stopped:
         yield stopped
+
+
+def _advice(unassessed: Verdict, has_unseen_work: bool) -> str:
+    if unassessed.decided_by == "person":
+        return "A person's label says so"
+    if has_unseen_work:
+        return "Some of the work was left out, and is named above. Save it as text, or allow it"
+    if unassessed.decided_by == "check":
+        return "A check could not tell"
+    if PARTLY_READ in unassessed.flags:
+        return (
+            "Not all of the files were read. Raise `max_reads` or `evidence_tokens`, `ignore` "
+            "what does not matter, or name the criterion's `files`"
+        )
+    if DISAGREEMENT in unassessed.flags:
+        return "The votes were split. Add `votes`, or `escalate` to a stronger judge"
+    return "If a criterion is about what the agent did, add a transcript.md to each submission"
 
 
 def _place(key: VerdictKey) -> str:

@@ -60,6 +60,7 @@ class BatchOptions(JudgeOptions, total=False):
     scenario: str | Iterable[str] | None
     rubrics: PathLike | None
     out: PathLike | None
+    baseline: str | None
     layout: str | None
     columns: str | Mapping[str, str] | None
 

@@ -6,7 +6,7 @@ from judge.analysis.results import Results
 from judge.api.options import PathLike
 from judge.api.writer import write
 from judge.config import load_settings
-from judge.core.errors import InputError, StorageError
+from judge.core.errors import InputError, StorageError, check_names
 from judge.core.labels import labels_within
 from judge.core.listener import Listener
 from judge.core.submission import SubmissionId
@@ -17,7 +17,7 @@ from judge.store.labels import FILE_NAME, LabelFile, Matched
 from judge.store.summary import Summary
 
 
-def load(run: PathLike) -> Results:
+def load(run: PathLike, *, listener: Listener | None = None) -> Results:
     """The results of a run, from its folder, its table or theirs, with its labels as they stand.
 
     >>> import judge
@@ -25,7 +25,10 @@ def load(run: PathLike) -> Results:
     >>> judge.load(folder).summary.agents == judge.load("runs/2024-06").summary.agents
     True
     """
-    return read_results(find_results(run))
+    folder = find_results(run)
+    results = read_results(folder)
+    warn_about(folder, results, listener or Listener())
+    return results
 
 
 def calibrate(
@@ -65,25 +68,42 @@ def calibrate(
         rewrite(folder)
     except StorageError as error:
         listener.warn(f"The report was not updated. {error}")
+    warn_about(folder, results, listener)
     return found
 
 
-def rewrite(folder: ResultsFolder) -> None:
+def rewrite(folder: ResultsFolder, baseline: str | None = None) -> Results:
     """Bring the result files and the report up to date with the labels."""
     with folder.locked():
-        write(folder, read_results(folder))
+        results = read_results(folder)
+        if baseline:
+            check_names("agent", [baseline], results.scored.standings.scenarios)
+            results.baseline_setting = baseline
+        write(folder, results)
+    return results
+
+
+def warn_about(folder: ResultsFolder, results: Results, listener: Listener) -> None:
+    for warning in dict.fromkeys([*folder.warnings, *results.warnings]):
+        listener.warn(warning)
 
 
 def read_results(folder: ResultsFolder) -> Results:
     with folder.reading():
-        summary, log = folder.read_summary(), folder.read_verdicts()
+        summary = folder.read_summary()
+        log = folder.read_verdicts(summary)
         run = (folder.path / summary.run).resolve()
         if is_run_of(run, summary, next(iter(log))):
             matched = LabelFile(home_of(run) / FILE_NAME).match_log(log)
         else:  # copied away from their run, they keep the labels that they were saved with
             verdicts = (verdict for own in log.values() for verdict in own)
             matched = Matched(labels=labels_within(verdicts), unmatched=[])
-    return Results(folder.path, summary, log, matched)
+    results = Results(folder.path, summary, log, matched)
+    try:
+        results.baseline_setting = load_settings(run, None, {}).baseline or results.baseline_setting
+    except InputError as error:  # no score depends on it
+        folder.warnings.append(f"The config was not read for its `baseline`. {error}")
+    return results
 
 
 def is_run_of(run: Path, summary: Summary, name: SubmissionId) -> bool:
@@ -96,13 +116,13 @@ def is_run_of(run: Path, summary: Summary, name: SubmissionId) -> bool:
 def find_results(run: PathLike) -> ResultsFolder:
     path = Path(run).expanduser()
     for place in (path, home_of(path) / DEFAULT_FOLDER):
-        if (folder := ResultsFolder(place)).has_results:
+        if (folder := ResultsFolder(place)).has_results():
             return folder
     if not path.exists():
         raise InputError(f"{path}: no such folder or file. Give a run, or a results folder.")
     if out := load_settings(path, None, {}).out:
         folder = ResultsFolder(out)
-        if folder.has_results and (out / folder.read_summary().run).resolve() == path.resolve():
+        if folder.has_results() and (out / folder.read_summary().run).resolve() == path.resolve():
             return folder
     raise InputError(
         f"{path} has no results. Run `judge batch {path}` first, or give the --out folder."

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 
 from judge.analysis.results import Results
 from judge.api.options import PathLike
-from judge.api.reading import find_results, is_run_of, read_results, rewrite
+from judge.api.reading import find_results, is_run_of, read_results, rewrite, warn_about
 from judge.api.writer import write
 from judge.core.errors import InputError, StorageError
 from judge.core.labels import RANDOM_QUEUE, Label
+from judge.core.listener import Listener
 from judge.core.submission import SubmissionId
 from judge.core.verdict import MISSING_SUBMISSION
 from judge.report.review_server import Posted, ReviewServer
@@ -21,9 +22,14 @@ from judge.store.snapshots import Snapshot
 
 
 @contextmanager
-def review(run: PathLike, *, port: int = 0) -> Iterator[ReviewServer]:
+def review(
+    run: PathLike, *, port: int = 0, listener: Listener | None = None
+) -> Iterator[ReviewServer]:
     """A server that is listening at its `url`. Call its `serve_forever`."""
-    store = FolderReviewStore(find_results(run))
+    folder = find_results(run)
+    store = FolderReviewStore(folder)
+    with store.held() as results:
+        warn_about(folder, results, listener or Listener())
     try:
         with ReviewServer(store, port) as server:
             yield server

@@ -197,8 +197,12 @@ def _finish(session: Session, writer: ResultsWriter, outcome: Outcome) -> Result
     if replay.recording:
         whole = not session.work.narrowed and not results.errors
         judges = [model.identity for model in setup.judges.models]
-        count = replay.save(drop_unused_of=judges if whole else [])
+        with session.folder.locked():
+            count = replay.save(drop_unused_of=judges if whole else [])
         session.listener.note(f"Recorded: {count:,} replies in {replay.path}")
-    for notice in (*writer.notices, *about_run(session, writer.earlier, outcome, results)):
+    for notice in (
+        *writer.notices,
+        *about_run(session, writer.earlier, outcome, results, writer.notices.with_unseen_work),
+    ):
         session.listener.warn(notice)
     return results

@@ -58,7 +58,7 @@ class Session:
     def earlier_summary(self) -> Summary | None:
         """Raises if this run must not join or replace the results that are there."""
         folder, judge, narrowed = self.folder, self.setup.judges.name, self.work.narrowed
-        if not folder.has_results:
+        if not folder.has_results():
             return None
         try:
             earlier = folder.read_summary()
@@ -119,7 +119,7 @@ def open_session(
             listener=listener,
             scratch=scratch,
         )
-        session.earlier_summary()
+        _check_earlier_results(session)
         _check_labels(session)
         yield session
 
@@ -155,6 +155,16 @@ def _open_source(
 def _nearest_prompts(run: Path) -> Path | None:
     near = (folder / "prompts" for folder in folders_near(run))
     return next((path for path in near if any(path.glob("judge-*.md"))), None)
+
+
+def _check_earlier_results(session: Session) -> None:
+    """Those that can't be joined are found now, and not after the calls."""
+    with session.folder.reading():
+        earlier = session.earlier_summary()
+        if earlier and session.work.narrowed:
+            session.folder.read_verdicts(earlier)
+    while session.folder.warnings:
+        session.listener.warn(session.folder.warnings.pop(0))
 
 
 def _check_labels(session: Session) -> None:

@@ -1,21 +1,21 @@
 """Take a batch's verdicts as they come, and turn them into results on disk."""
 
+import json
 import os
 import subprocess
 from collections import Counter
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from judge import __version__
 from judge.analysis.results import Results
+from judge.api.keeping import KeptResults, rubric_mark
 from judge.api.notices import FileNotices
 from judge.api.session import Session
 from judge.config import PATH_SETTINGS, Settings
-from judge.core.submission import SubmissionId
 from judge.core.text import file_name
-from judge.core.verdict import ESCALATED, MISSING_SUBMISSION, missing
+from judge.core.verdict import ESCALATED
 from judge.engine.grading_run import Judged, Outcome
 from judge.llm.ledger import add_costs
 from judge.report.html import write_report
@@ -41,7 +41,7 @@ class ResultsWriter:
         if submission.files is not None:
             self._snapshots[submission.id] = snapshot_line(submission, judged.contents, verdicts)
         # Where a scenario's rubrics differ, the one that counts must not depend on timing.
-        scenario, mark = submission.id.scenario, submission.rubric.digest[:16]
+        scenario, mark = submission.id.scenario, rubric_mark(submission.rubric)
         self._rubrics[scenario] = min(mark, self._rubrics.get(scenario, mark))
         self._escalated += sum(ESCALATED in verdict.flags for verdict in verdicts)
         self.notices.add(judged)
@@ -51,24 +51,26 @@ class ResultsWriter:
         session, folder = self._session, self._session.folder
         with folder.locked():
             self.earlier = session.earlier_summary()
+            summary = self._summary(outcome)
             if self.earlier and session.work.narrowed:
-                self._rubrics = self.earlier.hashes.rubrics | self._rubrics
-                self._keep_the_rest()
+                summary = self._keep_the_rest(self.earlier, summary)
             labels = LabelFile(session.home / FILE_NAME).match_log(self._verdicts)
-            results = Results(folder.path, self._summary(outcome), self._verdicts, labels)
+            results = Results(folder.path, summary, self._verdicts, labels)
             write(folder, results, snapshots=self._snapshots)
         return results
 
-    def _keep_the_rest(self) -> None:
-        folder, kept = self._session.folder, set()
-        earlier = folder.read_verdicts()
-        for name in earlier:
-            covered = self._session.work.covers(name)
-            if not covered and MISSING_SUBMISSION not in earlier[name][0].flags:
-                self._verdicts.lines[name] = earlier.lines[name]
-                kept.add(name)
-        self._snapshots.update(item for item in folder.read_snapshots() if item[0] in kept)
-        _fill_gaps(self._verdicts)
+    def _keep_the_rest(self, earlier: Summary, summary: Summary) -> Summary:
+        """Gives the summary of the whole."""
+        folder = self._session.folder
+        rubrics = dict(sorted((earlier.hashes.rubrics | summary.hashes.rubrics).items()))
+        hashes = Hashes(prompts=summary.hashes.prompts, rubrics=rubrics)
+        summary = summary.model_copy(update={"hashes": hashes})
+        kept = KeptResults(self._session.work, earlier, summary)
+        kept.copy(folder.read_verdicts(earlier), self._verdicts)
+        self._snapshots.update(folder.read_snapshots(kept.names))
+        for notice in kept.notices():
+            self._session.listener.warn(notice)
+        return summary.model_copy(update={"unlike": kept.unlike()})
 
     def _summary(self, outcome: Outcome) -> Summary:
         session, accounts = self._session, outcome.accounts.values()
@@ -107,24 +109,21 @@ class ResultsWriter:
 def write(
     folder: ResultsFolder, results: Results, *, snapshots: Spool | None = None, report: bool = True
 ) -> None:
+    def draw(file: TextIO) -> None:
+        if snapshots is None:
+            judged = (name for name, tally in results.scored.tallies.items() if not tally.missing)
+            lines = (line for _, line in folder.read_snapshots(judged))
+            write_report(results, file, map(json.loads, lines))
+        else:
+            write_report(results, file, map(json.loads, snapshots.values()))
+
     folder.write(
         results.summary,
         results.scored.log,
         results.scored.standings.submissions,
         snapshots=snapshots,
-        report=partial(write_report, results) if report else None,
+        report=draw if report else None,
     )
-
-
-def _fill_gaps(verdicts: VerdictLog) -> None:
-    """Narrowed runs can leave agents with different scenarios, whose means don't compare."""
-    present = {(name.agent, name.scenario) for name in verdicts}
-    examples = {name.scenario: name for name in verdicts}
-    for agent in {agent for agent, _ in present}:
-        for scenario, example in examples.items():
-            if (agent, scenario) not in present:
-                name = SubmissionId(agent, scenario, 1)
-                verdicts[name] = [missing(name, verdict) for verdict in verdicts[example]]
 
 
 def _shareable(settings: Settings) -> dict[str, Any]:

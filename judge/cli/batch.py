@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Argument, Exit, Option
 
-from judge.cli.options import UNRESOLVED, Agents, CacheDir, Config, Json, Scenarios
+from judge.cli.options import UNRESOLVED, Agents, Baseline, CacheDir, Config, Json, Scenarios
 from judge.core.errors import InputError
 from judge.core.text import printable
 
@@ -33,6 +33,7 @@ def batch(
     ] = None,
     agent: Agents = None,
     scenario: Scenarios = None,
+    baseline: Baseline = None,
     model: Annotated[
         str | None,
         _text("JUDGE", "local (the default), openai[:MODEL], anthropic[:MODEL], compatible:MODEL."),
@@ -81,6 +82,7 @@ def batch(
             "columns": columns,
             "agent": agent,
             "scenario": scenario,
+            "baseline": baseline,
             "model": model,
             "base_url": base_url,
             "votes": votes,

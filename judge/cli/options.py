@@ -19,7 +19,8 @@ Baseline = Annotated[
     str | None,
     Option(
         metavar="AGENT",
-        help="Compare each agent with this one. Default: baseline, without_skill or old_skill.",
+        help="Compare each agent with this one. Default: the setting `baseline`, else an agent "
+        "called baseline, without_skill or old_skill.",
     ),
 ]
 Config = Annotated[

@@ -22,19 +22,20 @@ def report(
     baseline: Baseline = None,
 ) -> None:
     """Write the report again, or print it for a pull request or a test dashboard."""
-    from judge.api.reading import find_results, load, rewrite
+    from judge.api.reading import find_results, load, rewrite, warn_about
+    from judge.cli.console import ConsoleListener
     from judge.core.errors import InputError
     from judge.core.text import printable
     from judge.report.junit import junit
     from judge.report.markdown import markdown
 
-    if baseline and form is not Format.MARKDOWN:
-        raise InputError("--baseline goes with --format markdown.")
+    if baseline and form is Format.JUNIT:
+        raise InputError("--baseline goes with --format html or markdown.")
     if form is Format.HTML:
         folder = find_results(run)
-        rewrite(folder)
+        warn_about(folder, rewrite(folder, baseline), ConsoleListener())
         return print(printable(str(folder.report)))
-    results = load(run)
+    results = load(run, listener=ConsoleListener())
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     sys.stdout.write(junit(results) if form is Format.JUNIT else markdown(results, baseline))

@@ -22,8 +22,12 @@ def review(
     import webbrowser
 
     from judge.api import reviewing
+    from judge.cli.console import ConsoleListener
 
-    with reviewing.review(run, port=port) as server, suppress(KeyboardInterrupt):
+    with (
+        reviewing.review(run, port=port, listener=ConsoleListener()) as server,
+        suppress(KeyboardInterrupt),
+    ):
         print(f"{server.url}#/review", flush=True)
         print(
             "Each answer is saved at once to the run's _labels.csv. Ctrl-C ends.", file=sys.stderr

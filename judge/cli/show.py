@@ -17,13 +17,13 @@ def show(
 ) -> None:
     """Say why submissions lost points."""
     from judge.api.reading import load
-    from judge.cli.console import print_json
+    from judge.cli.console import ConsoleListener, print_json
     from judge.report.explanations import print_verdicts
     from judge.report.scoreboard import print_caveat
     from judge.report.terminal import Screen
     from judge.store.folder import verdict_json
 
-    results = load(run)
+    results = load(run, listener=ConsoleListener())
     log = results.scored.log
     check_names("agent", filter(None, [agent]), {name.agent for name in log})
     check_names("scenario", filter(None, [scenario]), {name.scenario for name in log})

@@ -1,6 +1,7 @@
 """The one scoring function."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from math import fsum
 from typing import Literal, NamedTuple
 
@@ -64,6 +65,12 @@ def score(verdicts: Iterable[Verdict], floor: Floor = "submission") -> Score | N
     if floor == "submission":
         low, high = max(0.0, low), max(0.0, high)
     return Score(low, high, possible)
+
+
+def widest_range(verdicts: Sequence[Verdict], floor: Floor) -> Range | None:
+    """Of every score that these criteria allow, whatever the verdicts on them."""
+    found = score([replace(verdict, status="cannot_assess") for verdict in verdicts], floor)
+    return found.range if found else None
 
 
 def bounded_mean(mean: float, floor: Floor) -> float:

@@ -165,6 +165,8 @@ class Subject:
     tags: tuple[str, ...] = ()
     """The submission's and the criterion's."""
     max_score: float
+    method: str | None = None
+    """A hash of the criterion's check or levels; empty with neither, and null if not known."""
 
     @property
     def submission(self) -> SubmissionId:
@@ -208,6 +210,7 @@ def missing(name: SubmissionId, like: Subject) -> Verdict:
         category=like.category,
         tags=like.tags,
         max_score=like.max_score,
+        method=like.method,
         verdict="cannot_assess",
         status="cannot_assess",
         credit=None,
@@ -218,15 +221,17 @@ def missing(name: SubmissionId, like: Subject) -> Verdict:
 
 
 def standing(
-    answer: Answer | None, cannot_assess: CannotAssess = "unresolved"
+    answer: Answer | None, cannot_assess: CannotAssess = "unresolved", weight: float = 1
 ) -> tuple[Status, float | None]:
-    """How an answer counts in a score."""
+    """How an answer counts in a score. The setting `fail` means the worse outcome."""
     if answer is None:
         return "error", None
     if answer == "cannot_assess":
         if cannot_assess == "unresolved":
             return "cannot_assess", None
-        answer = "fail" if cannot_assess == "fail" else "not_applicable"
+        if cannot_assess == "exclude":
+            return "not_applicable", None
+        answer = "pass" if weight < 0 else "fail"
     if answer == "not_applicable":
         return "not_applicable", None
     return "scored", CREDIT[answer]

@@ -3,19 +3,12 @@
 from collections.abc import Sequence
 
 from judge.config import Settings
+from judge.core.counting import Counting
 from judge.core.files import Contents
 from judge.core.rubric import Criterion
 from judge.core.submission import Submission
 from judge.core.text import digest, some_of
-from judge.core.verdict import (
-    EMPTY_SUBMISSION,
-    PARTLY_READ,
-    Decision,
-    Status,
-    Subject,
-    Verdict,
-    standing,
-)
+from judge.core.verdict import EMPTY_SUBMISSION, PARTLY_READ, Decision, Subject, Verdict
 from judge.grading.checks import run_check
 from judge.grading.prepared import PreparedSubmission
 
@@ -30,13 +23,16 @@ def subject_of(submission: Submission, criterion: Criterion) -> Subject:
         category=criterion.category,
         tags=submission.tags + criterion.tags,
         max_score=criterion.max_score,
+        method=_method(criterion),
     )
 
 
 def to_verdict(
     subject: Subject, decision: Decision, prepared: PreparedSubmission, settings: Settings
 ) -> Verdict:
-    status, credit = _counted(decision, subject.max_score, settings)
+    status, credit = Counting(settings.cannot_assess, settings.unproven).of(
+        decision, subject.max_score
+    )
     judged = digest(subject.criterion, subject.description, prepared.contents.work_digest)
     fields = vars(subject) | vars(decision)
     fields |= {"credit": credit, "left_out": prepared.omissions + decision.left_out}
@@ -68,14 +64,7 @@ def decide_without_work(criteria: Sequence[Criterion], contents: Contents) -> li
     return [run_check(c, contents) if c.check else unknown for c in criteria]
 
 
-def _counted(decision: Decision, weight: float, settings: Settings) -> tuple[Status, float | None]:
-    # What went unread is our shortfall, which no setting may turn into points won or lost.
-    unread = PARTLY_READ in decision.flags
-    status, credit = standing(decision.verdict, "unresolved" if unread else settings.cannot_assess)
-    if decision.verdict not in ("pass", "partial"):
-        return status, credit
-    if decision.unproven and settings.unproven == "unresolved":
-        return "cannot_assess", None
-    if decision.unproven and settings.unproven == "fail" and weight > 0:  # a penalty stands
-        return status, 0.0
-    return status, decision.credit if decision.level else credit
+def _method(criterion: Criterion) -> str:
+    if not (criterion.check or criterion.levels):
+        return ""
+    return digest(criterion.model_dump_json(include={"check", "levels"}, exclude_defaults=True))[:8]

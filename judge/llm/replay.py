@@ -45,9 +45,8 @@ class Replay:
     def save(self, *, drop_unused_of: Collection[str]) -> int:
         """Entries of the judges named that this run had no use for are out of date."""
         assert self.path is not None
-        kept = {
-            k: e for k, e in self._entries.items() if e["subject"]["judge"] not in drop_unused_of
-        }
+        saved = _read(self.path)  # as it is now, since another run may have recorded meanwhile
+        kept = {e["key"]: e for e in saved if e["subject"]["judge"] not in drop_unused_of}
         entries = sorted((kept | self._used).values(), key=lambda e: (*_place(e), e["key"]))
         write_text(self.path, "".join(json.dumps(entry) + "\n" for entry in entries))
         return len(entries)

@@ -47,6 +47,10 @@ class Selection:
             return False
         return not self.scenarios or name.scenario in self.scenarios
 
+    def passed_over(self) -> Iterator[Submission]:
+        """The other agents' submissions."""
+        return (submission for submission in self._source if not self.covers(submission.id))
+
     def __iter__(self) -> Iterator[Submission]:
         lacking = dict(self._lacking)
         for submission in self._source:

@@ -7,8 +7,10 @@ from typing import Any
 
 from judge.analysis.comparison import Comparison
 from judge.analysis.criteria import Change, Kind
+from judge.analysis.earlier import is_reversed
 from judge.analysis.pairs import Pair
-from judge.core.text import one_line, plural, short_name
+from judge.analysis.results import Results
+from judge.core.text import file_name, one_line, plural, short_name
 from judge.report.figures import p_value, span
 from judge.report.scoreboard import print_groups, print_leaderboard
 from judge.report.terminal import Screen
@@ -35,8 +37,24 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
         "unanimous": [asdict(criterion) for criterion in comparison.unanimous],
         "categories": comparison.category_rows,
         "trial_spread": comparison.trial_spread,
+        "rubric_edits": [asdict(edit) for edit in comparison.rubric_edits],
         "warnings": comparison.warnings,
     }
+
+
+def runs_json(results: Results, earlier: Results | None) -> dict[str, Any]:
+    return {
+        "run": file_name(str(results.folder)),
+        "earlier_run": file_name(str(earlier.folder)) if earlier else None,
+        "order_reversed": bool(earlier and is_reversed(results.summary, earlier.summary)),
+    }
+
+
+def print_runs(screen: Screen, results: Results, earlier: Results) -> None:
+    for role, run in (("Tested:  ", results), ("Earlier: ", earlier)):
+        when = f" (scored {run.summary.created})" if run.summary.created else ""
+        screen.say((role, "dim"), one_line(str(run.folder)), (when, "dim"))
+    screen.say()
 
 
 def pair_row(pair: Pair) -> list[str]:
@@ -73,7 +91,7 @@ def print_comparison(
     for pair in comparison.pairs:
         screen.say((pair.sentence, "bold" if pair.significant else ""))
     if not comparison.pairs:
-        screen.say("There is only one agent. To see how it changed, name an earlier run too.")
+        screen.say("There is only one agent. To see how it changed, add --against EARLIER_RUN.")
     print_leaderboard(screen, comparison.agents)
     agents = [row.agent for row in comparison.agents]
     for tag, groups in by.items():
@@ -93,6 +111,12 @@ def print_comparison(
             screen.heading(f"Criteria: {pair.a} against {pair.b}")
             own = [change for change in comparison.changes if change.agent == pair.a]
             _print_changes(screen, own, most, flips_only=comparison.against_earlier)
+    if edits := comparison.rubric_edits:
+        screen.heading("Rubric edits since the earlier run")
+        for edit in edits[:most]:
+            label = criterion_label(edit.scenario, edit.criterion, "")
+            screen.line((f"{edit.kind:12}", "dim"), label, indent=2)
+        _print_rest(screen, len(edits) - len(edits[:most]), indent=2)
     if comparison.category_rows and "category" not in by:
         print_groups(screen, "category", "category", comparison.category_rows, agents)
     for passed, verb in ((False, "fails"), (True, "passes")):

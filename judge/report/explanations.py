@@ -23,7 +23,8 @@ def print_verdicts(
         if MISSING_SUBMISSION in own[0].flags:
             screen.say(own[0].explanation, indent=2)
             continue
-        shown = [v for v in own if everything or points_lost(v) or v.flags or v.overruled]
+        show_all = everything or found is None
+        shown = [v for v in own if show_all or points_lost(v) or v.flags or v.overruled]
         common = [item for item in own[0].left_out if all(item in v.left_out for v in own)]
         for verdict in shown:
             _print_verdict(screen, verdict)

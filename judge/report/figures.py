@@ -15,6 +15,10 @@ def span(low: float | None, high: float | None, *, signed: bool = False) -> str:
     return ends[0] if abs(high - low) < 1e-6 else " to ".join(ends)
 
 
+def share(part: float) -> str:
+    return "<1%" if 0 < part < 0.01 else f"{part:.0%}"
+
+
 def dollars(amount: float | None) -> str:
     if amount is None:
         return "unknown"

@@ -23,10 +23,11 @@ def junit(results: Results) -> str:
         _set_counts(suite, outcomes)
         totals += outcomes
     _set_counts(root, totals)
+    del root.attrib["skipped"]  # the schema has it on a suite only
     ElementTree.indent(root)
-    # In ASCII, it is right whatever encoding a shell gives the file.
+    # In ASCII, and naming no encoding, it is right in whichever a shell gives the file.
     body = ElementTree.tostring(root, encoding="us-ascii").decode()
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'
+    return f'<?xml version="1.0"?>\n{body}\n'
 
 
 def _add_case(suite: ElementTree.Element, verdict: Verdict) -> str | None:

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from judge.analysis.results import Results
 from judge.core.text import one_line, plural
 from judge.report.comparison import KINDS, PAIR_COLUMNS, criterion_label, pair_row
-from judge.report.figures import span, spending
+from judge.report.figures import share, span, spending
+from judge.store.summary import AgentScore
 
 MOST_CHARACTERS = 60_000  # GitHub refuses a comment of 65,536
 MOST_ROWS = 60
@@ -23,10 +24,7 @@ def markdown(results: Results, baseline: str | None) -> str:
     sections = [
         f"## Scores for {_text(results.title)}",
         "\n".join(f"- {_text(pair.sentence)}" for pair in pairs[:MOST_CRITERIA]),
-        _table(
-            ["Agent", "Score", "95% interval"],
-            ([a.agent, span(a.score_min, a.score_max), span(a.ci_low, a.ci_high)] for a in board),
-        ),
+        _leaderboard(board),
         *_cautions(results),
         _table(PAIR_COLUMNS, map(pair_row, pairs), left=2) if pairs else "",
     ]
@@ -61,7 +59,19 @@ def markdown(results: Results, baseline: str | None) -> str:
     return "\n\n".join(filter(None, [*sections, footer])) + "\n"
 
 
+def _leaderboard(agents: list[AgentScore]) -> str:
+    columns = ["Agent", "Score", "95% interval"]
+    rows = [[a.agent, span(a.score_min, a.score_max), span(a.ci_low, a.ci_high)] for a in agents]
+    if any(agent.not_applicable_share for agent in agents):
+        columns.append("Points not applicable")
+        for row, agent in zip(rows, agents, strict=True):
+            row.append(share(agent.not_applicable_share))
+    return _table(columns, rows)
+
+
 def _cautions(results: Results) -> Iterator[str]:
+    for warning in results.warnings:
+        yield f"> {_text(warning)}"
     if count := results.errors + results.scored.statuses["cannot_assess"]:
         unresolved = plural(count, "verdict is", "verdicts are")
         yield f"> {unresolved} unresolved. A range runs from all of them failing to all passing."

@@ -9,7 +9,7 @@ from judge.analysis.results import Results
 from judge.core.estimate import Estimate
 from judge.core.scoring import Range
 from judge.core.text import duration, plural
-from judge.report.figures import dollars, span, spending
+from judge.report.figures import dollars, share, span, spending
 from judge.report.terminal import Screen
 from judge.store.summary import AgentScore
 
@@ -40,7 +40,12 @@ def print_leaderboard(screen: Screen, agents: list[AgentScore]) -> None:
         [a.agent, _tinted(a.score_min, a.score_max), span(a.ci_low, a.ci_high), f"{a.scenarios:,}"]
         for a in agents
     ]
-    screen.table(["Agent", "Score", "95% interval", "Scenarios"], rows)
+    columns = ["Agent", "Score", "95% interval", "Scenarios"]
+    if any(agent.not_applicable_share for agent in agents):
+        columns.append("Points not applicable")
+        for row, agent in zip(rows, agents, strict=True):
+            row.append(share(agent.not_applicable_share))
+    screen.table(columns, rows)
     if any(row.score_min != row.score_max for row in agents):
         screen.say(("A range runs from all unresolved verdicts failing to all passing.", "dim"))
 

@@ -53,6 +53,8 @@ class Calibration(_Part):
     disputes: list[Dispute]
     unresolved: int
     """Labels that can't be compared, since the judge or the person gave no answer."""
+    on_checks: int = 0
+    """Labels on verdicts that no model gave, which are not among `labels`."""
     stale: int
     unmatched: list[str]
     notes: list[str]

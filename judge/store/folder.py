@@ -3,8 +3,9 @@
 import csv
 import json
 import os
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 from typing import Any, TextIO
@@ -12,15 +13,17 @@ from typing import Any, TextIO
 from filelock import FileLock
 from pydantic import ValidationError
 
-from judge.atomic import staging, write_text
+from judge.atomic import FileSet
 from judge.core.errors import InputError, StorageError
 from judge.core.scoring import Range
 from judge.core.submission import SubmissionId
 from judge.core.syntax import describe
+from judge.core.text import plural, some_of
 from judge.core.verdict import Verdict
 from judge.store.calibration import FORMAT as CALIBRATION_FORMAT
 from judge.store.calibration import Calibration
 from judge.store.cells import to_cell
+from judge.store.checksum import Checksum
 from judge.store.snapshots import Snapshot, line_start, name_of
 from judge.store.spool import VERDICT, Spool, VerdictLog
 from judge.store.summary import FORMAT, Summary
@@ -28,9 +31,7 @@ from judge.store.summary import FORMAT, Summary
 DEFAULT_FOLDER = "_judge"
 SCORE_COLUMNS = ["agent", "scenario", "trial", "score", "score_min", "score_max"]
 
-_REMEDY = "Run `judge batch` on the whole run to write it again; cached replies are free."
-
-WriteReport = Callable[[TextIO, Iterable[Snapshot]], None]
+REMEDY = "Run `judge batch` on the whole run to write it again; cached replies are free."
 
 
 class NewerFormatError(InputError):
@@ -43,11 +44,29 @@ class ResultsFolder:
         self.report = path / "report.html"
         self._summary, self._verdicts = path / "summary.json", path / "verdicts.jsonl"
         self._snapshots, self._calibration = path / "submissions.jsonl", path / "calibration.json"
+        self._scores, self._ignore = path / "scores.csv", path / ".gitignore"
+        self._files = FileSet(
+            [
+                self._verdicts,
+                self._scores,
+                self._snapshots,
+                self.report,
+                self._calibration,
+                self._ignore,
+                self._summary,
+            ]
+        )
         self._lock = FileLock(path / ".lock")
+        self.warnings: list[str] = []
 
-    @property
     def has_results(self) -> bool:
-        return self._summary.is_file() and self._verdicts.is_file()
+        """Whole or damaged. Outside our own folder, a lone summary.json may be another tool's."""
+        if self._files.is_half_replaced:
+            with self.reading():  # which waits for the writer, or undoes its work
+                return self._verdicts.is_file()
+        if self.path.name == DEFAULT_FOLDER and self._summary.is_file():
+            return True
+        return self._verdicts.is_file() and (self._summary.is_file() or self._scores.is_file())
 
     @property
     def stamp(self) -> object:
@@ -65,39 +84,76 @@ class ResultsFolder:
                 f"{self.path} can't be written: {error.strerror}. Choose another folder."
             ) from None
         try:
+            if self._files.is_half_replaced:
+                self._files.restore()
+                self.warnings.append(
+                    f"A command was stopped while it replaced the results in {self.path}. They "
+                    "have been put back as they were before that command."
+                )
             yield
         finally:
             self._lock.release()
 
-    def reading(self) -> AbstractContextManager[object]:
+    @contextmanager
+    def reading(self) -> Iterator[None]:
         """Keeps writers out, but needs no right to write, and leaves nothing behind."""
-        lock_file = Path(self._lock.lock_file)
-        return self.locked() if os.access(lock_file, os.W_OK) else nullcontext()
+        needs_mending = self._files.is_half_replaced
+        if os.access(self.path if needs_mending else self._lock.lock_file, os.W_OK):
+            with self.locked():
+                yield
+        elif needs_mending:
+            raise InputError(
+                f"The results in {self.path} are half replaced: the command that writes them was "
+                "stopped, or has not ended. Read a copy that can be written to, which is mended."
+            )
+        else:
+            yield
 
     def read_summary(self) -> Summary:
         try:
             data = json.loads(self._summary.read_bytes())
+            if not isinstance(data, dict) or not isinstance(data.get("format"), int):
+                raise ValueError("it has no `format` number")
             if data["format"] > FORMAT:
                 raise NewerFormatError(
                     f"{self._summary} was written by a newer judge. Upgrade to read it."
                 )
             return Summary.model_validate(data)
-        except (OSError, ValueError, LookupError, TypeError) as error:
-            raise InputError(f"{self._summary} can't be read: {_cause(error)}. {_REMEDY}") from None
+        except (OSError, ValueError, RecursionError) as error:
+            raise InputError(f"{self._summary} can't be read: {_cause(error)}. {REMEDY}") from None
 
-    def read_verdicts(self) -> VerdictLog:
-        log = VerdictLog()
-        for name, lines in groupby(self._verdict_lines(), lambda named: named[0]):
+    def read_verdicts(self, summary: Summary) -> VerdictLog:
+        """Raises unless they are those that the summary was made from."""
+        log, checksum = VerdictLog(), Checksum()
+        for name, lines in groupby(self._verdict_lines(checksum), lambda named: named[0]):
             log.lines[name] = log.lines.get(name, b"") + b"".join(line for _, line in lines)
         if not log:
-            raise InputError(f"{self._verdicts} is empty. {_REMEDY}")
+            raise InputError(f"{self._verdicts} is empty. {REMEDY}")
+        expected = sum(summary.verdicts.values())
+        if summary.verdicts and checksum.verdicts != expected:
+            raise InputError(
+                f"{self._verdicts} is damaged: it has {plural(checksum.verdicts, 'verdict')}, and "
+                f"summary.json counts {expected:,}. {REMEDY}"
+            )
+        if summary.checksum not in (None, str(checksum)):
+            raise InputError(
+                f"{self._verdicts} does not match summary.json: it was edited or damaged, or they "
+                f"are from different runs. {REMEDY} To overrule a verdict, use `judge review`."
+            )
         return log
 
-    def read_snapshots(self) -> Iterator[tuple[SubmissionId, bytes]]:
-        """They only illustrate the verdicts, so a missing file or a damaged line is passed over."""
+    def read_snapshots(self, names: Iterable[SubmissionId]) -> Iterator[tuple[SubmissionId, bytes]]:
+        """They only illustrate the verdicts, so those that are lost or damaged get a warning."""
+        wanted = set(names)
         for line in self._snapshot_lines():
-            if name := name_of(line):
+            if (name := name_of(line)) in wanted:
+                wanted.remove(name)
                 yield name, line.rstrip() + b"\n"
+        if wanted:
+            self.warnings.append(
+                f"{self._snapshots} is missing or damaged, so the report can't show the files of "
+                f"{some_of(list(map(str, sorted(wanted))))}. Scores are not affected. {REMEDY}"
+            )
 
     def read_snapshot(self, name: SubmissionId) -> Snapshot | None:
         start = line_start(name)
@@ -107,14 +163,16 @@ class ResultsFolder:
     def read_calibration(self) -> Calibration | None:
         """It can be worked out again, so one that can't be read counts as absent."""
         try:
-            found = Calibration.model_validate_json(self._calibration.read_bytes())
+            found = Calibration.model_validate_json(
+                self._calibration.read_bytes().removeprefix(BOM_UTF8)
+            )
         except (OSError, ValueError):
             return None
         return found if found.format == CALIBRATION_FORMAT else None
 
     def write_calibration(self, calibration: Calibration) -> None:
-        with self.locked():
-            write_text(self._calibration, calibration.model_dump_json(indent=2) + "\n")
+        with self.locked(), self._files.replacing(), self._files.open(self._calibration) as file:
+            file.write(calibration.model_dump_json(indent=2) + "\n")
 
     def write(
         self,
@@ -123,45 +181,50 @@ class ResultsFolder:
         scores: Mapping[SubmissionId, Range | None],
         *,
         snapshots: Spool | None = None,
-        report: WriteReport | None = None,
+        report: Callable[[TextIO], None] | None = None,
     ) -> None:
         """All of the files or none. The snapshots and the report stay unless they are given."""
-        with self.locked(), staging() as stage:
-            with stage.open(self._verdicts) as file:
+        with self.locked(), self._files.replacing():
+            with self._files.open(self._verdicts) as file:
                 file.buffer.writelines(verdicts.lines.values())
-            with stage.open(self.path / "scores.csv") as file:
+            with self._files.open(self._scores) as file:
                 _write_scores(file, scores)
             if snapshots is not None:
-                with stage.open(self._snapshots) as file:
+                with self._files.open(self._snapshots) as file:
                     file.buffer.writelines(snapshots.values())
             if report:
-                saved = (line for _, line in self.read_snapshots())
-                with stage.open(self.report) as file:
-                    report(
-                        file, map(json.loads, saved if snapshots is None else snapshots.values())
-                    )
-            if self.path.name == DEFAULT_FOLDER and not (self.path / ".gitignore").exists():
-                with stage.open(self.path / ".gitignore") as file:
+                with self._files.open(self.report) as file:
+                    report(file)
+            if self.path.name == DEFAULT_FOLDER and not self._ignore.exists():
+                with self._files.open(self._ignore) as file:
                     file.write("*\n")
-            with stage.open(self._summary) as file:
+            with self._files.open(self._summary) as file:
                 file.write(summary.model_dump_json(indent=2) + "\n")
 
-    def _verdict_lines(self) -> Iterator[tuple[SubmissionId, bytes]]:
-        number = 0
-        try:
-            with self._verdicts.open("rb") as file:
-                for number, raw in enumerate(file, 1):  # noqa: B007
-                    if line := raw.removeprefix(b"\xef\xbb\xbf").strip():
-                        yield VERDICT.validate_json(line).submission, line + b"\n"
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"{self._verdicts}, line {number}: {_cause(error)}. {_REMEDY}"
-            ) from None
+    def _verdict_lines(self, checksum: Checksum) -> Iterator[tuple[SubmissionId, bytes]]:
+        for number, raw in enumerate(_lines(self._verdicts), 1):
+            if line := raw.strip():
+                try:
+                    verdict = VERDICT.validate_json(line)
+                except ValueError as error:
+                    raise InputError(
+                        f"{self._verdicts}, line {number}: {_cause(error)}. {REMEDY}"
+                    ) from None
+                checksum.add(verdict)
+                yield verdict.submission, line + b"\n"
 
     def _snapshot_lines(self) -> Iterator[bytes]:
         if self._snapshots.is_file():
-            with self._snapshots.open("rb") as file:
-                yield from file
+            yield from _lines(self._snapshots)
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    try:
+        with path.open("rb") as file:
+            for line in file:
+                yield line.removeprefix(BOM_UTF8)
+    except OSError as error:
+        raise InputError(f"{path} can't be read: {_cause(error)}. {REMEDY}") from None
 
 
 def stamp_of(path: Path) -> object:
@@ -186,4 +249,6 @@ def _write_scores(file: TextIO, scores: Mapping[SubmissionId, Range | None]) -> 
 
 
 def _cause(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return str(error.strerror)
     return describe(error)[0] if isinstance(error, ValidationError) else str(error)

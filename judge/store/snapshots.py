@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from pydantic import BaseModel
+
 from judge.core.files import Contents, File
 from judge.core.submission import Submission, SubmissionId
 from judge.core.verdict import Quote, Verdict
@@ -19,6 +21,30 @@ Part = dict[str, Any]
 """A stretch of a file: its `text`, and the `line` that it starts on."""
 
 _ROLES = ("output", "transcript", "reference", "input")
+
+
+class _StoredPart(BaseModel, defer_build=True):
+    line: int
+    text: str
+
+
+class _StoredFile(BaseModel, defer_build=True):
+    path: str
+    role: str
+    characters: int
+    parts: list[_StoredPart]
+
+
+class _StoredSnapshot(BaseModel, defer_build=True):
+    """What a report needs of a line."""
+
+    agent: str
+    scenario: str
+    trial: int
+    context: str
+    task: str
+    files: list[_StoredFile]
+    more_files: int
 
 
 def snapshot_line(submission: Submission, contents: Contents, verdicts: Iterable[Verdict]) -> bytes:
@@ -47,10 +73,10 @@ def line_start(name: SubmissionId) -> bytes:
 def name_of(line: bytes) -> SubmissionId | None:
     """None for a damaged line."""
     try:
-        snapshot = json.loads(line)
-        return SubmissionId(snapshot["agent"], snapshot["scenario"], snapshot["trial"])
-    except (ValueError, LookupError, TypeError):
+        snapshot = _StoredSnapshot.model_validate_json(line, strict=True)
+    except ValueError:
         return None
+    return SubmissionId(snapshot.agent, snapshot.scenario, snapshot.trial)
 
 
 def verified_quotes(verdicts: Iterable[Verdict]) -> dict[str, list[Quote]]:

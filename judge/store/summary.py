@@ -6,10 +6,33 @@ from typing import Any, get_args
 from pydantic import BaseModel, ConfigDict, field_validator
 
 from judge.core.caveats import WEAK_JUDGE
+from judge.core.counting import Counting
 from judge.core.scoring import Floor
+from judge.core.verdict import CannotAssess, Unproven
 
 FORMAT = 2
 """Format 1 with another `floor`, which version 0.1 would score wrongly, and so must refuse."""
+
+RECOUNTED_SETTINGS = {"floor": Floor, "cannot_assess": CannotAssess, "unproven": Unproven}
+"""Stored verdicts can be scored again under any value of these."""
+_IN_THE_JUDGES_NAME = ("model", "panel", "escalate", "votes", "effort")
+_WITH_NO_SAY_IN_A_VERDICT = (
+    "api_key_env",
+    "baseline",
+    "columns",
+    "concurrency",
+    "expected_output_tokens",
+    "layout",
+    "max_cost",
+    "max_output_tokens",
+    "poll_seconds",
+    "prices",
+    "requests_per_minute",
+    "retries",
+    "structured_output",
+    "timeout",
+    "tokens_per_minute",
+)
 
 
 class _Part(BaseModel):
@@ -24,6 +47,8 @@ class AgentScore(_Part):
     ci_low: float | None = None
     ci_high: float | None = None
     scenarios: int = 0
+    not_applicable_share: float = 0.0
+    """Of the points on offer, from 0 to 1, averaged as the score is."""
 
 
 class Calls(_Part):
@@ -64,6 +89,15 @@ class Hashes(_Part):
     """By scenario."""
 
 
+class Unlike(_Part):
+    """Results that a narrowed run kept, and that were not judged as its own were."""
+
+    agent: str
+    scenario: str
+    judged_with: dict[str, Any]
+    """What differs: the hash of the `rubric` or the `prompts`, or a setting's value."""
+
+
 class Summary(_Part):
     """The manifest. Those of version 0.1 lack `created`, `version`, `commit` and `settings`.
 
@@ -87,6 +121,9 @@ class Summary(_Part):
     agents: list[AgentScore] = []
     verdicts: dict[str, int] = {}
     """Counts by status."""
+    checksum: str | None = None
+    """Of the verdicts."""
+    unlike: list[Unlike] = []
     calls: Calls = Calls()
     tokens: Tokens = Tokens()
     cost_usd: float | None = 0.0
@@ -97,10 +134,28 @@ class Summary(_Part):
 
     @field_validator("settings")
     @classmethod
-    def _known_floor(cls, settings: dict[str, Any]) -> dict[str, Any]:
-        if settings.get("floor", "submission") not in get_args(Floor):
-            raise ValueError(f"{settings['floor']!r} is no floor")
+    def _known_values(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        for name, values in RECOUNTED_SETTINGS.items():
+            if name in settings and settings[name] not in get_args(values):
+                raise ValueError(f"{settings[name]!r} is no {name}")
         return settings
+
+    def judged_with(self, scenario: str) -> dict[str, Any]:
+        """All but the judge that has a say in this scenario's verdicts, as far as it is known."""
+        hashes = {"rubric": self.hashes.rubrics.get(scenario), "prompts": self.hashes.prompts}
+        return {name: mark for name, mark in hashes.items() if mark} | self.asking_settings
+
+    @property
+    def asking_settings(self) -> dict[str, Any]:
+        """Those that may change what a judge sees or says."""
+        others = {*RECOUNTED_SETTINGS, *_IN_THE_JUDGES_NAME, *_WITH_NO_SAY_IN_A_VERDICT}
+        return {name: value for name, value in self.settings.items() if name not in others}
+
+    @property
+    def counting(self) -> Counting | None:
+        if not self.settings.keys() >= set(Counting._fields):
+            return None
+        return Counting(self.settings["cannot_assess"], self.settings["unproven"])
 
     @property
     def floor(self) -> Floor:

@@ -81,7 +81,8 @@ function leaderboard() {
     h("td.drawn", plot({
       low: row.score_min, high: row.score_max, ciLow: row.ci_low, ciHigh: row.ci_high,
     })),
-    h("td.score", span(row.score_min, row.score_max)),
+    h("td.score", span(row.score_min, row.score_max), row.not_applicable_share > 0
+      && h("small", `${figure(100 * row.not_applicable_share)}% of points not applicable`)),
     h("td.ends", span(row.ci_low, row.ci_high),
       spread.has(row.agent) && h("small", `trials ±${figure(spread.get(row.agent))}`)));
   const board = table("table.board.leaderboard",

@@ -1,0 +1,26 @@
+"""Runs written as marks: a string for each scenario, and in it a letter for each criterion."""
+
+import re
+import shutil
+
+from loopback import Says, verdict
+
+WORDS = {"P": "pass", "F": "fail", "C": "cannot_assess", "N": "not_applicable"}
+
+GOOD = ["PPPP", "PPPF", "PPPP", "PPPF", "PPPP", "PPPP"]
+POOR = ["PFFF", "PFFF", "PPFF", "FFFF", "PFFF", "PPFF"]
+
+
+def by_marks(asked):
+    """Criterion c0 gets the first letter of the submission's `marks:`. E is an error."""
+    letter = re.search(r"marks:(\w+)", asked.prefix)[1][int(asked.criterion[1])]
+    return Says("No.", ending="refusal") if letter == "E" else verdict(WORDS[letter])
+
+
+def score_marks(project, *flags, weights=(1, 1, 1, 1), **agents):
+    shutil.rmtree(project.run, ignore_errors=True)
+    for agent, scenarios in agents.items():
+        for number, marks in enumerate(scenarios):
+            project.rubric(f"s{number}", **{f"c{n}": w for n, w in enumerate(weights)})
+            project.submit(f"{agent}/s{number}", f"marks:{marks}")
+    return project.batch(*flags)
