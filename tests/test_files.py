@@ -46,6 +46,33 @@ def test_other_scripts_are_detected(simple, server, text, encoding):
     assert text in server.calls[0].text
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding", "named"),
+    [
+        ("Příliš žluťoučký kůň úpěl ďábelské ódy. Zpráva obsahuje plán.", "cp1250", "windows-1250"),
+        ("Değerlendirme süreci güçlü şekilde bitti ve geçiş önerisi eklendi.", "cp1254", "1254"),
+        ("报告包含迁移计划和风险评估。", "gbk", "gb18030"),
+        ("Price: 5 €", "cp1252", "windows-1252"),
+    ],
+)
+def test_a_guessed_encoding_is_named(simple, server, text, encoding, named):
+    simple.submit(text=text.encode(encoding))
+    done = simple.batch()
+    assert text in server.calls[0].text
+    assert f"{named}): a/s/report.md" in " ".join(done.err.split())
+    assert named in left_out(simple)["report.md"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['<meta charset="cp1252"> café', "\x1b[31mcafé\x1b[0m", "a\0b é", "+AGE- ~{ \x1b$B"],
+)
+def test_utf8_is_never_taken_for_anything_else(simple, server, text):
+    simple.submit(text=text)
+    assert "guessed" not in simple.batch().err
+    assert text in server.calls[0].text
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
 def test_bad_unicode_in_a_name_or_a_reply_leaves_results_that_load(simple, server, cli):
     simple.submit(name=os.fsdecode(b"caf\xe9.md"))

@@ -2,78 +2,72 @@
 
 import codecs
 import hashlib
+import logging
 import re
 import unicodedata
+from collections.abc import Callable
 
 SHORT_NAME_CHARACTERS = 80
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+Notify = Callable[[str], None]
+"""Gets what was read past, or read by a guess."""
+
+_SAMPLE = 65_536
+_CONTROL_CODE = re.compile("[\x00-\x06\x0e-\x1a\x1c-\x1f]")
+# English with a few accents is often taken for one of these, which hardly anyone saves in.
+_RARE_ENCODINGS = (
+    *(f"cp{number}" for number in (437, 720, 737, 775, *range(850, 866), 869, 1006, 1125)),
+    *(f"iso8859-{number}" for number in (3, 4, 10, 13, 14, 16)),
+    *(f"iso-8859-{number}" for number in (3, 4, 10, 13, 14, 16)),
+    *("ibm855", "koi8-u", "maclatin2", "maciceland", "macturkish", "macgreek", "hp-roman8"),
 )
-_SAMPLE_BYTES = 65_536
-_CONTROL_BYTES = bytes([*range(7), *range(14, 27), *range(28, 32)])
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 
+# Bytes that can't be decoded are told to `notify`, and need no second word on stderr.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
-def decode(data: bytes) -> str | None:
-    """The text in `data`, with LF newlines, or None if it is binary."""
-    encoding = encoding_of(data)
-    if encoding is None:
+
+def decode(data: bytes, notify: Notify | None = None) -> str | None:
+    """The text in `data`, with LF newlines, or None if it is binary. `notify` hears of a guess."""
+    found = _decoded(data, notify)
+    return with_plain_newlines(found[0]) if found else None
+
+
+def encoding_of(data: bytes, notify: Notify | None = None) -> str | None:
+    """For a file that is read as a stream, from its start. None if it is binary."""
+    found = _decoded(data, notify)
+    return found[1] if found else None
+
+
+def _decoded(data: bytes, notify: Notify | None) -> tuple[str, str] | None:
+    from bs4.dammit import UnicodeDammit
+
+    if data in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):  # an empty file, from PowerShell
+        data = b""
+    # UTF-16 can be valid UTF-8 too, but it is no text in that.
+    preferred = ["utf-8"] if _is_text(data[:_SAMPLE].decode("latin-1")) else []
+    found = UnicodeDammit(data, user_encodings=preferred, exclude_encodings=_RARE_ENCODINGS)
+    text, encoding = found.unicode_markup or "", found.original_encoding or "utf-8"
+    if not _is_text(text[:_SAMPLE]):
         return None
-    return with_plain_newlines(data.decode(encoding, "replace"))
+    if notify and encoding not in ("utf-8", found.detector.sniffed_encoding):
+        notify(f"not UTF-8, so its encoding was guessed to be {encoding}")
+    if notify and found.contains_replacement_characters:
+        notify(f"some bytes are not valid {encoding}, and are read as U+FFFD")
+    return text, encoding
+
+
+def _is_text(sample: str) -> bool:
+    return len(_CONTROL_CODE.findall(sample)) <= max(2, len(sample) / 50)
 
 
 def with_plain_newlines(text: str) -> str:
     """The same text however it was saved: LF newlines, and no byte order mark."""
     text = text.lstrip("\ufeff")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-
-
-def encoding_of(data: bytes) -> str | None:
-    """None if it is binary."""
-    for bom, encoding in _BOMS:
-        if data.startswith(bom):
-            return encoding
-    sample = data[:_SAMPLE_BYTES]
-    if b"\0" in sample:
-        even, odd = sample[::2].count(0), sample[1::2].count(0)
-        if max(even, odd) > len(sample) / 20 and min(even, odd) < max(even, odd) / 10:
-            encoding = "utf-16-le" if odd > even else "utf-16-be"
-            text = sample.decode(encoding, "ignore")
-            return encoding if len(_UNPRINTABLE.findall(text.replace("\r", ""))) < 2 else None
-    if len(sample) - len(sample.translate(None, _CONTROL_BYTES)) > max(2, len(sample) / 50):
-        return None
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return _legacy_encoding(data)
-    return "utf-8"
-
-
-def _legacy_encoding(data: bytes) -> str | None:
-    if b"\0" in data[:_SAMPLE_BYTES]:
-        return None
-    as_utf8 = data.decode(errors="replace")
-    damaged = as_utf8.count("\ufffd")
-    if len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) > 3 * damaged:
-        return "utf-8"  # UTF-8 with a few bad bytes, as in a log that was cut short
-    # Detectors guess badly on Western text, whose accents stand alone; other scripts come in runs.
-    foreign = [line for line in data.split(b"\n") if not line.isascii()]
-    sample = b"\n".join(foreign)[:_SAMPLE_BYTES]
-    in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{3,}", sample)))
-    if in_runs < len(re.findall(rb"[\x80-\xff]", sample)) / 4:
-        return "cp1252"
-    from charset_normalizer import from_bytes
-
-    guess = from_bytes(sample).best()
-    return guess.encoding if guess else "cp1252"
 
 
 def well_formed(text: str) -> str:

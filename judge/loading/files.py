@@ -169,8 +169,9 @@ class _Reader:
             return LeftOut(file=name, reason="ignored by the config")
         if _SECRET.fullmatch(entry.name) and not matcher(rules.allow_secrets)(name):
             return LeftOut(file=name, reason="withheld as a likely secret", kind="withheld")
+        remarks: list[str] = []
         try:
-            content = read(name, _data(self.workspace, entry))
+            content = read(name, _data(self.workspace, entry), remarks.append)
         except UnreadableError as error:
             kind = "skipped" if role == "input" else error.kind
             return LeftOut(file=name, reason=str(error), kind=kind)
@@ -181,9 +182,10 @@ class _Reader:
         named = role == "transcript"
         may_be_log = self.find_logs and role != "input"
         if may_be_log and (log := as_transcript(name, content, named=named, alone=self.alone)):
-            return log
+            return replace(log, remarks=(*remarks, *log.remarks))
         text = rendered(name, content, transcript=named)
-        return File(path=name, role=role, text=str(text), from_json=isinstance(text, RenderedJson))
+        file = File(path=name, role=role, text=str(text), from_json=isinstance(text, RenderedJson))
+        return replace(file, remarks=tuple(remarks)) if remarks else file
 
     def _role(self, entry: Entry) -> Role:
         if entry.path.startswith("inputs/"):

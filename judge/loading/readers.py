@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any, Literal
 
 from judge.core.files import Image
-from judge.core.text import decode, well_formed, with_plain_newlines
+from judge.core.text import Notify, decode, well_formed, with_plain_newlines
 
 MAX_FILE_BYTES = 50_000_000
 MAX_IMAGE_BYTES = 3_750_000  # 5 MB in base64, the lower of the two providers' limits
@@ -39,7 +39,7 @@ class UnreadableError(Exception):
         self.kind = kind
 
 
-def read(name: str, data: bytes | str) -> str | Image:
+def read(name: str, data: bytes | str, notify: Notify | None = None) -> str | Image:
     suffix = PurePosixPath(name).suffix.lower()
     if isinstance(data, str):
         return well_formed(with_plain_newlines(data))
@@ -49,7 +49,7 @@ def read(name: str, data: bytes | str) -> str | Image:
         return Image(media_type=media_type, base64=base64.b64encode(data).decode())
     if suffix in _CONVERTERS:
         return _document(data, suffix)
-    text = decode(data)
+    text = decode(data, notify)
     if text is None:
         raise UnreadableError("binary")
     return text

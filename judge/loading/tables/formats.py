@@ -56,7 +56,10 @@ def read_rows(path: Path, known: Collection[str], notify: Notify) -> Iterator[Ro
 
 def _open_text(path: Path) -> TextIO:
     with path.open("rb") as file:
-        encoding = encoding_of(file.read(SAMPLE_BYTES))
+        start = bytearray(file.read(SAMPLE_BYTES))
+        while not start[-2:].isascii() and (more := file.read(4)):  # end on a whole character
+            start += more
+    encoding = encoding_of(bytes(start))
     if encoding is None:
         raise ValueError(f"not a text file. Save it again as {path.suffix}, or correct its name")
     return path.open(encoding=encoding)
