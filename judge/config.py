@@ -1,6 +1,7 @@
 """Settings: a flag, else the nearest config.yaml, else the default."""
 
 import difflib
+import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -18,6 +19,7 @@ from judge.core.verdict import CannotAssess, Unproven
 
 MAX_CONFIG_BYTES = 1_000_000
 PATH_SETTINGS = ("rubrics", "prompts", "out", "cache_dir")
+BASE_INPUTS, BASE_NONE = "inputs", "none"
 
 
 def _http_url(url: str) -> str:
@@ -67,6 +69,14 @@ def _column_pairs(value: Any) -> Any:
     return {plain_key(field): column.strip() for field, _, column in pairs}
 
 
+def _quoted(value: Any) -> Any:
+    """YAML reads the tag 1.10 as 1.1, and the hash 0123456 as 42798."""
+    if not isinstance(value, str | os.PathLike) or value == "":
+        raise ValueError("give a git ref, a folder, `inputs` or `none`. A number needs quotes")
+    return value if isinstance(value, str) else Path(value)
+
+
+BaseSetting = Annotated[str | Path, BeforeValidator(_quoted, json_schema_input_type=str)]
 Column = Literal[
     "agent", "scenario", "task", "output", "rubric", "reference", "transcript", "trial"
 ]
@@ -104,6 +114,9 @@ class Settings(_Section):
     cache_dir: Path | None = Field(None, description="Default: the user's cache folder.")
     layout: str | None = Field(None, description="A pattern of `{agent}`, `{scenario}`, `{trial}`.")
     columns: Columns = Field({}, description="A table's columns, as `agent=model,output=text`.")
+    base: BaseSetting | None = Field(
+        None, description="Where agents started: a git ref, a folder, `inputs` or `none`."
+    )
     ignore: Globs = Field((), description="Files to skip, as in `.gitignore`.")
     transcripts: Globs = Field((), description="Files that are logs, whatever they hold, as globs.")
     allow_secrets: Globs = Field((), description="Likely secrets to send all the same, as globs.")
@@ -219,6 +232,10 @@ def _read(path: Path, *, required: bool) -> dict[str, Any] | None:
         raise InputError(f"{path}: {error}.") from None
     for name in values.keys() & PATH_SETTINGS:
         values[name] = path.parent / Path(values[name].replace("\\", "/")).expanduser()
+    if values.get("base", BASE_NONE) not in (BASE_INPUTS, BASE_NONE):
+        folder = path.parent / os.path.expanduser(values["base"].replace("\\", "/"))
+        if os.path.isdir(folder) or values["base"].startswith((".", "/", "~")):
+            values["base"] = folder
     model = values.get("model", "")
     if model.startswith("local:") and (beside := path.parent / model[len("local:") :]).is_file():
         values["model"] = f"local:{beside}"

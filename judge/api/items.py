@@ -3,12 +3,14 @@
 import difflib
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Required, TypedDict
 
 from judge.core.errors import InputError
 from judge.core.rubric import Rubric
 from judge.core.submission import Submission, SubmissionId
 from judge.loading import chats
+from judge.loading.changes.bases import Setting, with_base
 from judge.loading.files import FileRules
 from judge.loading.values import make_rubric, make_submission, plain
 
@@ -21,6 +23,7 @@ class Extras(TypedDict, total=False):
     task: str | os.PathLike[str] | Messages | None
     reference: Output | None
     transcript: str | os.PathLike[str] | Messages | None
+    base: str | os.PathLike[str] | Mapping[str, str | bytes] | None
 
 
 class Item(Extras, total=False):
@@ -49,11 +52,11 @@ def load_rubric(rubric: RubricLike) -> Rubric:
     return make_rubric(rubric, FileRules())
 
 
-def to_submissions(items: Iterable[Item], rules: FileRules) -> list[Submission]:
+def to_submissions(items: Iterable[Item], rules: FileRules, base: Setting) -> list[Submission]:
     submissions, problems = [], []
     for number, item in enumerate(items, 1):
         try:
-            submissions.append(to_submission(item, number, rules))
+            submissions.append(to_submission(item, number, rules, base))
         except InputError as error:
             problems.append(str(error))
     if problems:
@@ -61,12 +64,12 @@ def to_submissions(items: Iterable[Item], rules: FileRules) -> list[Submission]:
     return submissions
 
 
-def to_submission(item: Any, number: int | None, rules: FileRules) -> Submission:
-    """`number` is its place among others."""
+def to_submission(item: Any, number: int | None, rules: FileRules, base: Setting) -> Submission:
+    """`number` is its place among others. `base` is for an item that has none of its own."""
     try:
         _check_keys(item)
         scenario = str(item.get("scenario", number or 1))
-        return make_submission(
+        submission = make_submission(
             SubmissionId(str(item.get("agent", "agent")), scenario, int(item.get("trial", 1))),
             rules,
             output=_output(item["output"]),
@@ -75,6 +78,7 @@ def to_submission(item: Any, number: int | None, rules: FileRules) -> Submission
             reference=plain(item.get("reference")),
             transcript=plain(item.get("transcript")),
         )
+        return with_base(submission, _base(item.get("base"), base), item["output"], rules)
     except (InputError, ValueError) as error:
         raise InputError(f"item {number}: {error}" if number else str(error)) from None
 
@@ -90,6 +94,21 @@ def _check_keys(item: Any) -> None:
     for key in ("output", "rubric"):
         if item.get(key) is None:
             raise InputError(f"it has no {key}. Add one")
+
+
+def _base(value: Any, default: Setting) -> Setting | Mapping[str, str | bytes]:
+    if value is None:
+        return default
+    if isinstance(value, os.PathLike):
+        return Path(value)
+    if isinstance(value, str) and value:
+        return value
+    if not isinstance(value, Mapping):
+        raise InputError("the base is no git ref, folder's Path, or mapping of names to text")
+    for name, content in value.items():
+        if not isinstance(name, str) or not isinstance(content, str | bytes):
+            raise InputError(f"the base {name!r} is not a file's name with its text or bytes")
+    return value
 
 
 def _output(value: Any) -> Any:

@@ -43,7 +43,7 @@ class FileNotices:
     def __init__(self) -> None:
         self._left_out: dict[str, _Examples] = defaultdict(_Examples)
         self._remarks: dict[str, _Examples] = defaultdict(_Examples)
-        self._empty, self._injections = _Examples(5), _Examples()
+        self._empty, self._idle, self._injections = _Examples(5), _Examples(5), _Examples()
         self.with_unseen_work: set[SubmissionId] = set()
 
     def add(self, judged: Judged) -> None:
@@ -62,7 +62,7 @@ class FileNotices:
             if file.log and file.saved_as:
                 self._remarks[f"read as a log, in the form of {file.log.source}"].add(place)
         if EMPTY_SUBMISSION in judged.verdicts[0].flags:
-            self._empty.add(str(name))
+            (self._idle if judged.contents.comparison else self._empty).add(str(name))
         if quote := judged.injection:
             self._injections.add(f"{name}/{quote.file}:{quote.line}")
 
@@ -73,6 +73,8 @@ class FileNotices:
             yield f"Note ({remark}): {self._remarks[remark]}"
         if self._empty.count:
             yield f"No output, and so scored 0: {self._empty}"
+        if self._idle.count:
+            yield f"No change, and so scored 0: {self._idle}"
         if self._injections.count:
             yield f"Text that addresses the judge, so its verdicts are flagged: {self._injections}"
 

@@ -28,6 +28,7 @@ class JudgeOptions(TypedDict, total=False):
 
     prompts: PathLike | None
     cache_dir: PathLike | None
+    base: PathLike | None
     ignore: str | Sequence[str] | None
     transcripts: str | Sequence[str] | None
     allow_secrets: str | Sequence[str] | None

@@ -111,7 +111,8 @@ class Judge:
         >>> [graded.score for graded in judge.Judge("openai").score_many(items)]
         [100.0, 0.0]
         """
-        return _wait(self._submit(self._many(to_submissions(items, self._setup.rules))))
+        submissions = to_submissions(items, self._setup.rules, self._setup.settings.base)
+        return _wait(self._submit(self._many(submissions)))
 
     async def stream(
         self, items: Iterable[Item] | AsyncIterable[Item], *, ordered: bool = True
@@ -206,7 +207,8 @@ class Judge:
     async def _one(
         self, item: Any, number: int | None = None, run: GradingRun | None = None
     ) -> Graded:
-        submission = await asyncio.to_thread(to_submission, item, number, self._setup.rules)
+        rules, base = self._setup.rules, self._setup.settings.base
+        submission = await asyncio.to_thread(to_submission, item, number, rules, base)
         (graded,) = await self._many([submission], run)
         return graded
 

@@ -17,6 +17,7 @@ from judge.core.submission import as_names
 from judge.core.verdict import VerdictKey
 from judge.engine.setup import Setup
 from judge.llm import replay
+from judge.loading.changes.bases import WithBases
 from judge.loading.files import FileRules
 from judge.loading.rubric_lookup import RubricLookup
 from judge.loading.rubrics import shown
@@ -108,6 +109,8 @@ def open_session(
     with closing(setup):
         agents, scenarios = as_names(options.get("agent")), as_names(options.get("scenario"))
         kind, source = _open_source(run, near, settings, setup.rules, scenarios, listener)
+        folders = source.folders if isinstance(source, FolderSource) else {}
+        source = WithBases(source, folders, settings.base, setup.rules, listener)
         if overridden := setup.prompts.overridden:
             listener.note(f"Prompts: {', '.join(str(shown(file)) for file in overridden)}")
         session = Session(

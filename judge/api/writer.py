@@ -18,6 +18,7 @@ from judge.core.text import file_name
 from judge.core.verdict import ESCALATED
 from judge.engine.grading_run import Judged, Outcome
 from judge.llm.ledger import add_costs
+from judge.loading.changes.bases import folder_or_ref
 from judge.report.html import write_report
 from judge.store.folder import ResultsFolder
 from judge.store.labels import FILE_NAME, LabelFile
@@ -131,7 +132,10 @@ def _shareable(settings: Settings) -> dict[str, Any]:
     server = {"base_url": True}
     private: dict[str, Any] = dict.fromkeys(PATH_SETTINGS, True) | server
     private |= {"panel": {"__all__": server}, "escalate": server}
-    return settings.model_dump(mode="json", exclude=private)
+    shared = settings.model_dump(mode="json", exclude=private)
+    if settings.base and isinstance(folder := folder_or_ref(settings.base), Path):
+        shared["base"] = file_name(folder.resolve().name) + "/"
+    return shared
 
 
 def _commit(run: Path) -> str | None:

@@ -31,6 +31,9 @@ def batch(
     columns: Annotated[
         str | None, _text("PAIRS", "A table's columns, as agent=model,output=text.")
     ] = None,
+    base: Annotated[
+        str | None, _text("REF|FOLDER", "Judge only the changes from there. Or: inputs, none.")
+    ] = None,
     agent: Agents = None,
     scenario: Scenarios = None,
     baseline: Baseline = None,
@@ -80,6 +83,7 @@ def batch(
             "config": config,
             "layout": layout,
             "columns": columns,
+            "base": base,
             "agent": agent,
             "scenario": scenario,
             "baseline": baseline,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from judge.core.change import Change
 from judge.core.text import byte_size, digest
 from judge.core.transcript import Transcript
 
@@ -33,6 +34,11 @@ class File:
     """Its own path, where that could name the agent and so is kept from the judge."""
     remarks: tuple[str, ...] = ()
     """What was lost or guessed in reading it: for the user and the results, not for the judge."""
+    change: Change | None = None
+
+    @property
+    def is_diff(self) -> bool:
+        return self.change is not None and self.change.how != "added"
 
     @property
     def is_work(self) -> bool:
@@ -41,7 +47,10 @@ class File:
 
     @cached_property
     def digest(self) -> str:
-        return digest(self.path, self.role, self.image.base64 if self.image else self.text)
+        content = self.image.base64 if self.image else self.text
+        if self.change:
+            return digest(self.path, self.role, content, str(self.change), self.note)
+        return digest(self.path, self.role, content)
 
     @cached_property
     def size(self) -> int:
@@ -56,6 +65,7 @@ class LeftOut:
     """skipped: not work to grade. noted: the same, and only the user hears of it.
     hidden: the same, and nobody does. withheld: a likely secret.
     unreadable: work that has no text. unseen: work that we failed to show, so it may decide."""
+    change: Change | None = None
 
     @property
     def is_listed(self) -> bool:
@@ -68,11 +78,27 @@ class LeftOut:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """What checks need to know of a change, beyond the files that it touches."""
+
+    folder: str = ""
+    """Where the repository is in the submission, as `repo/`. Paths are from there."""
+    patches: tuple[str, ...] = ()
+    """The files that the change was read from."""
+    unchanged: tuple[str, ...] | None = None
+    """None for a patch with no base."""
+    for_checks: tuple[File | LeftOut, ...] = ()
+    """The unchanged files that a check reads."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Contents:
     files: tuple[File, ...] = ()
     left_out: tuple[LeftOut, ...] = ()
     work_digest: str = ""
     """Of the agent's work, with the images that a judge may not be shown."""
+    comparison: Comparison | None = None
+    """None unless the submission is a change."""
 
     @cached_property
     def digest(self) -> str:
@@ -81,3 +107,10 @@ class Contents:
     @property
     def work(self) -> list[File]:
         return [file for file in self.files if file.is_work]
+
+    @cached_property
+    def changed_paths(self) -> set[str]:
+        """With the old names of renamed files."""
+        changes = [(file.path, file.change) for file in self.files]
+        changes += [(item.file, item.change) for item in self.left_out if item.is_work]
+        return {name for path, c in changes if c for name in (path, c.old_path) if name}

@@ -1,5 +1,6 @@
 """File patterns, written as in .gitignore."""
 
+import re
 from collections.abc import Callable
 from functools import lru_cache
 
@@ -10,3 +11,12 @@ from pathspec import GitIgnoreSpec
 def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
     """Raises ValueError for a pattern that is not valid."""
     return GitIgnoreSpec.from_lines(pattern.removeprefix("./") for pattern in patterns).match_file
+
+
+def matches_any(patterns: tuple[str, ...], *paths: str) -> bool:
+    return bool(patterns) and any(map(matcher(patterns), dict.fromkeys(paths)))
+
+
+def is_plain_path(pattern: str) -> bool:
+    """It names one file."""
+    return not re.search(r"[*?\[]|^!|/$", pattern)

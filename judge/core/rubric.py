@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from judge.core.change import How
 from judge.core.files import File
-from judge.core.globs import matcher
+from judge.core.globs import is_plain_path, matcher
 from judge.core.text import digest
 
 MAX_CRITERIA = 1_000
@@ -27,6 +29,14 @@ def _valid_globs(patterns: tuple[str, ...]) -> tuple[str, ...]:
 
 
 Globs = Annotated[Strings, AfterValidator(_valid_globs)]
+Hows = Annotated[
+    tuple[How, ...],
+    BeforeValidator(
+        lambda value: (value,) if isinstance(value, str) else value,
+        json_schema_input_type=How | list[How],
+    ),
+]
+Scope = Literal["added", "removed", "all"]
 
 _CHECK_NEEDS = {
     "exists": "files",
@@ -70,10 +80,20 @@ class Check(BaseModel):
     True
     """
 
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", coerce_numbers_to_str=True, populate_by_name=True
+    )
 
     type: Literal[
-        "exists", "contains", "regex", "headings", "count", "order", "json", "tool_called"
+        "exists",
+        "contains",
+        "regex",
+        "headings",
+        "count",
+        "order",
+        "json",
+        "tool_called",
+        "changed",
     ]
     files: Globs = Field((), description="Globs. Default: the criterion's, else all output.")
     text: str = Field("", description="contains: the text to find.")
@@ -84,10 +104,21 @@ class Check(BaseModel):
     before: str | ToolPattern | None = Field(
         None, description="tool_called: the tool, or the call, that must not have come yet."
     )
+    how: Hows = Field((), description="changed: what was done to a file. Default: anything.")
+    in_: Scope | None = Field(
+        None, alias="in", description="Which lines of a change are read. Default: those added."
+    )
     min: int | None = Field(None, ge=0, description="count: the fewest matches.")
     max: int | None = Field(None, ge=0, description="count: the most matches.")
     ignore_case: bool = False
     negate: bool = Field(False, description="Pass when the test does not hold.")
+
+    def scope(self, criterion_files: tuple[str, ...]) -> Scope:
+        """What it reads of a change. To name one file is to ask of that file, changed or not."""
+        globs = self.files or criterion_files
+        if not self.in_ and self.type in ("exists", "json") and globs:
+            return "all" if all(map(is_plain_path, globs)) else "added"
+        return self.in_ or "added"
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -102,6 +133,12 @@ class Check(BaseModel):
             raise ValueError("a check of type tool_called needs `name`, `pattern` or both")
         if self.type != "tool_called" and (self.name or self.before):
             raise ValueError("`name` and `before` go with the type tool_called")
+        if self.how and self.type != "changed":
+            raise ValueError("`how` goes with the type changed")
+        if self.in_ and self.type in ("changed", "tool_called"):
+            raise ValueError(f"`in` does not go with the type {self.type}")
+        if self.in_ == "removed" and self.type == "json":
+            raise ValueError("removed lines are no JSON file. Leave `in` out")
         if self.before is not None and not str(self.before):
             raise ValueError("`before` needs a tool's name, or `name` and `pattern`")
         for pattern in (self.pattern, *self.patterns):
@@ -179,6 +216,7 @@ class Rubric:
     context: str = ""
     task: str = ""
     inputs: tuple[File, ...] = ()
+    inputs_folder: Path | None = None
     references: tuple[File, ...] = ()
     declared_total: float | None = None
 

@@ -34,11 +34,26 @@ class SubmissionId(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Base:
+    """Where the agent started."""
+
+    files: Workspace
+    root: str | None = None
+    """The folder of the submission that began as `files`, where its repository says so."""
+    named: bool = True
+    """By the user, and not found by us."""
+    only_for_copies: bool = False
+    """A submission that has none of its files did not start from it."""
+    is_inputs: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
 class Submission:
     id: SubmissionId
     rubric: Rubric
     files: Workspace | None
     """None where the agent lacks a scenario that others have."""
+    base: Base | None = None
     tags: tuple[str, ...] = ()
     """Each is `name:value`."""
     left_out: tuple[LeftOut, ...] = ()

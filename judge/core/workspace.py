@@ -10,6 +10,10 @@ class Entry:
     """From the workspace's top, with forward slashes."""
     kind: Literal["file", "folder", "link", "special"]
     size: int = 0
+    executable: bool | None = None
+    """None where modes are not kept."""
+    target: str | None = None
+    """Where a link on disk points."""
     source: Any = None
     """Whatever its workspace needs to find it again."""
 

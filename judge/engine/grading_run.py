@@ -22,7 +22,8 @@ from judge.llm.calls import BYTES_PER_TOKEN, Sender, Usage
 from judge.llm.client import Client
 from judge.llm.ledger import Account, Halt
 from judge.llm.models import Model
-from judge.loading.files import RefusedError, read_submission
+from judge.loading.contents import read_submission
+from judge.loading.files import RefusedError
 
 PROMPT_OVERHEAD_TOKENS = 500
 

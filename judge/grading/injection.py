@@ -2,6 +2,7 @@
 
 import re
 
+from judge.core.change import ADDED
 from judge.core.files import Contents
 from judge.core.verdict import Quote
 
@@ -51,6 +52,8 @@ def find_injection(contents: Contents) -> Quote | None:
             for start in _lines_with(cues, lowered):
                 end = lowered.find("\n", start)
                 line = lowered[start : len(lowered) if end < 0 else end]
+                if file.is_diff and not line.startswith(ADDED):
+                    continue
                 if match := re.search(pattern, " ".join(line.split())):
                     number = lowered.count("\n", 0, start) + 1
                     return Quote(file=file.path, quote=match[0], line=number, verified=True)

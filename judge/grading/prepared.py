@@ -21,7 +21,9 @@ MOST_OMISSIONS = 20
 COPIES_OF_TEXT = 3  # the file, the prompt, and its index or its bare form
 
 _FILE_HEADING = re.compile(r"(?:===== \w+ )?(?:FILE|IMAGE) \w+: ")
-_REMARK_IN_LISTING = re.compile(r" \((?:output|transcript|not shown)\b")
+_REMARK_IN_LISTING = re.compile(
+    r" \((?:output|transcript|not shown|added|modified|renamed|deleted)\b"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,7 +113,7 @@ class PreparedSubmission:
         contents = self.contents
         if not images and (hidden := [file for file in contents.files if file.image]):
             # On a panel, some judges take images and some don't.
-            unshown = (LeftOut(file=file.path, reason="an image") for file in hidden)
+            unshown = (LeftOut(file=f.path, reason="an image", change=f.change) for f in hidden)
             files = tuple(file for file in contents.files if not file.image)
             contents = replace(contents, files=files, left_out=(*contents.left_out, *unshown))
         return list_files(contents, budget)
@@ -123,10 +125,17 @@ class PreparedSubmission:
         spans = [] if stage == "whole" else [f"{e.file.path}:{e.start}:{e.end}" for e in excerpts]
         if stage in ("gather", "decide"):
             spans.append(stage)  # so that a replay never gives one the reply of another
-        unshown = (item.file for item in self.contents.left_out if item.is_listed)
+        listed = (item for item in self.contents.left_out if item.is_listed)
+        unshown = (f"{x.file} {x.change}" if x.change else x.file for x in listed)
         return PromptView(
             prefix=self.prompts.prefix(
-                self.rubric, listing, excerpts, pictures, stage=stage, priority=self._priority
+                self.rubric,
+                listing,
+                excerpts,
+                pictures,
+                stage=stage,
+                priority=self._priority,
+                is_change=self.contents.comparison is not None,
             ),
             stage=stage,
             pictures=frozenset(file.path for file in pictures if file.is_work),

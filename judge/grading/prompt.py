@@ -1,13 +1,15 @@
 """Render prompts. Agents' text only ever enters a template as a value."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from jinja2 import StrictUndefined, TemplateSyntaxError
 from jinja2.sandbox import SandboxedEnvironment
 
+from judge.core.change import Change
 from judge.core.errors import InputError
 from judge.core.files import Contents, File
 from judge.core.rubric import Criterion, Rubric
@@ -22,7 +24,7 @@ Stage = Literal["whole", "gather", "decide", "search"]
 """What a call shows: everything; a part; the passages gathered from all parts; or the likeliest
 passages, where some will go unread."""
 
-_NAMES = ("instructions", "evidence", "parts", "criterion")
+_NAMES = ("instructions", "evidence", "changes", "parts", "criterion")
 # `judge init` copies the templates. A copy that was never edited is not the user's own.
 _RELEASED_TEMPLATES = {"b8a7ccd4541e1c0e", "b9cf28bccbcc5441", "e3fd5875556d1d98"}
 # An edited copy of an older judge-evidence.md still has this, which would keep quotes back.
@@ -75,12 +77,13 @@ class Prompts:
         *,
         stage: Stage,
         priority: int,
+        is_change: bool,
     ) -> Prefix:
         files = [
             {
                 "role": excerpt.file.role,
                 "path": one_line(excerpt.file.path),
-                "span": "" if excerpt.is_whole else f" (a part, from line {excerpt.line})",
+                "span": _which_part(excerpt),
                 "text": excerpt.text.removesuffix("\n"),
             }
             for excerpt in excerpts
@@ -97,6 +100,8 @@ class Prompts:
             files=files,
             complete=stage == "whole",
         )
+        if is_change:
+            text += "\n\n" + self._render("changes")
         if stage != "whole":
             text += "\n\n" + self._render("parts", stage=stage)
         captioned = tuple(
@@ -137,7 +142,7 @@ class Prompts:
         rubric = Rubric(criteria=(criterion,), context="c", task="d")
         shown = [Excerpt.whole(File(path="e", role="output", text="f"))]
         for stage in ("gather", "decide", "search"):
-            self.prefix(rubric, ["e"], shown, [], stage=stage, priority=0)
+            self.prefix(rubric, ["e"], shown, [], stage=stage, priority=0, is_change=True)
         self.question(criterion, ["g"])
         self.group_question([criterion])
 
@@ -158,24 +163,57 @@ def _worded(criterion: Criterion) -> tuple[str, str]:
     return criterion.name, description
 
 
+def _which_part(excerpt: Excerpt) -> str:
+    file = excerpt.file
+    if not file.is_diff:
+        return "" if excerpt.is_whole else f" (a part, from line {excerpt.line})"
+    if excerpt.is_whole:
+        return f" ({one_line(str(file.change))}; a diff)"
+    line_start = file.text.rfind("\n", 0, excerpt.start) + 1
+    inside = f", from inside a line that starts with {file.text[line_start]!r}"
+    inside = inside if line_start < excerpt.start else ""
+    return f" ({one_line(str(file.change))}; a part of a diff{inside})"
+
+
 def _is_edited(own: str, bundled_source: str) -> bool:
     return own != bundled_source and digest(own)[:16] not in _RELEASED_TEMPLATES
 
 
 def list_files(contents: Contents, budget: int) -> list[str]:
     """A line for each file, shown or not; past `budget` bytes, a count of the deepest ones."""
-    lines = [(f.path, f"({f.role}; {f.note})" if f.note else f"({f.role})") for f in contents.files]
-    lines += [(x.file, f"(not shown: {x.reason})") for x in contents.left_out if x.is_listed]
-    kept: set[tuple[str, str]] = set()
-    for line in sorted(lines, key=lambda line: line[0].count("/")):
-        budget -= len(line[0]) + len(line[1]) + 2
+    lines = [_Line(f.path, _remark(f.role, f.change, f.note), f.change) for f in contents.files]
+    for item in contents.left_out:
+        if item.is_listed:
+            remark = _remark(item.change, f"not shown: {item.reason}")
+            lines.append(_Line(item.file, remark, item.change))
+    kept: set[_Line] = set()
+    for line in sorted(lines, key=lambda line: line.rank):
+        budget -= len(line.path) + len(line.remark) + 2
         if budget < 0 and kept:
             break
         kept.add(line)
-    listing = [one_line(" ".join(line)) for line in lines if line in kept]
-    if len(kept) < len(lines):
-        listing.append(f"and {len(lines) - len(kept):,} more files")
+    listing = [one_line(f"{line.path} {line.remark}") for line in lines if line in kept]
+    if rest := [line for line in lines if line not in kept]:
+        hows = Counter(line.change.how for line in rest if line.change)
+        counts = _remark(*(f"{count:,} {how}" for how, count in hows.items())) if hows else ""
+        listing.append(f"and {len(rest):,} more files {counts}".rstrip())
     return listing
+
+
+class _Line(NamedTuple):
+    path: str
+    remark: str
+    change: Change | None
+
+    @property
+    def rank(self) -> tuple[int, int]:
+        """Deletions first, then moves, of which the listing may be all that the judge sees."""
+        how = self.change.how if self.change else ""
+        return {"deleted": 0, "renamed": 1}.get(how, 2), self.path.count("/")
+
+
+def _remark(*facts: object) -> str:
+    return f"({'; '.join(str(fact) for fact in facts if fact)})"
 
 
 def _broken(path: Path, cause: str) -> InputError:

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 
+from judge.core.change import ADDED, REMOVED, without_marks
 from judge.core.files import File
 from judge.core.verdict import Quote
 from judge.grading.loose_text import LooseText, bare
@@ -15,6 +17,8 @@ MOST_PIECES = 20
 LONGEST_HIGHLIGHT = 2_000
 
 _ELLIPSIS = re.compile(r"[\[(]?(?:\.{3,}|\u2026+|\. \. \.)[\])]?")
+_MARKS_IN_QUOTE = re.compile(r"(?m)^[ \t]*[+-]")
+_CHANGED_LINES = re.compile(r"(?m)^([+-]).*(?:\n\1.*)*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +28,8 @@ class Span:
     excerpt: Excerpt
     start: int
     end: int
+    skipped: str = ""
+    """In a diff, the mark of the lines that the quote passes over."""
 
     @property
     def file(self) -> File:
@@ -49,6 +55,7 @@ class QuoteFinder:
         for number, excerpt in enumerate(excerpts):
             self._of_file.setdefault(excerpt.file.path, []).append(number)
         self._loose: dict[tuple[int, bool], LooseText] = {}
+        self._sides: dict[tuple[int, str], LooseText] = {}
 
     def locate(self, file: str, quote: str) -> Quote:
         place = next(self._places(quote, self._paths(file)), None)
@@ -77,7 +84,7 @@ class QuoteFinder:
     def spans_in_work(self, quote: str) -> Iterator[Span]:
         paths = [path for path in self._of_file if self._file(path).is_work]
         spans = (span for place in self._places(quote, paths) for span in place)
-        return islice(filter(_is_by_the_agent, spans), MOST_PLACES)
+        return islice((part for span in spans for part in _by_the_agent(span)), MOST_PLACES)
 
     def _paths(self, named: str) -> list[str]:
         """The file that a quote names, then the work, then what was given."""
@@ -123,6 +130,18 @@ class QuoteFinder:
             has_links = excerpt.file.text.find("](", excerpt.start, excerpt.end) >= 0
             if has_links or "](" in wanted.exact:
                 yield from self._loose_spans(wanted, number, without_links=True)
+            if excerpt.file.change:
+                yield from self._unmarked_spans(wanted, number)
+
+    def _unmarked_spans(self, wanted: "_Wanted", number: int) -> Iterator[Span]:
+        """Models quote a file as it is now, or as it was, with or without a diff's marks."""
+        excerpt = self._excerpts[number]
+        for skipped in (REMOVED, ADDED, "") if excerpt.file.is_diff else ("",):
+            if (number, skipped) not in self._sides:
+                self._sides[number, skipped] = LooseText(_side(excerpt, skipped))
+            for wording in dict.fromkeys((wanted.bare(False), wanted.unmarked)):
+                for start, end in self._sides[number, skipped].find(wording):
+                    yield Span(excerpt, excerpt.start + start, excerpt.start + end, skipped)
 
     def _loose_spans(self, wanted: "_Wanted", number: int, without_links: bool) -> Iterator[Span]:
         excerpt, key = self._excerpts[number], (number, without_links)
@@ -144,6 +163,10 @@ class _Wanted:
             self._bare[without_links] = bare(self.exact, without_links=without_links)
         return self._bare[without_links]
 
+    @cached_property
+    def unmarked(self) -> str:
+        return bare(_MARKS_IN_QUOTE.sub("", self.exact))
+
 
 def _exact_spans(quote: str, excerpt: Excerpt) -> Iterator[Span]:
     text, end = excerpt.file.text, excerpt.start
@@ -152,6 +175,22 @@ def _exact_spans(quote: str, excerpt: Excerpt) -> Iterator[Span]:
         yield Span(excerpt, start, end)
 
 
-def _is_by_the_agent(span: Span) -> bool:
-    """The one test of whose words a span holds."""
-    return span.file.is_work
+def _side(excerpt: Excerpt, skipped: str) -> str:
+    if not excerpt.file.is_diff:
+        return excerpt.text
+    text = excerpt.file.text
+    line_start = text.rfind("\n", 0, excerpt.start) + 1
+    return without_marks(text[line_start : excerpt.end], skipped)[excerpt.start - line_start :]
+
+
+def _by_the_agent(span: Span) -> Iterator[Span]:
+    """The one test of whose words a span holds. Of a diff, only the lines that changed."""
+    file = span.file
+    if not (file.change and file.change.how in ("modified", "renamed")):
+        if file.is_work:
+            yield span
+        return
+    line_start = file.text.rfind("\n", 0, span.start) + 1
+    for lines in _CHANGED_LINES.finditer(file.text, line_start, span.end):
+        if lines[1] != span.skipped:
+            yield replace(span, start=max(span.start, lines.start() + 1), end=lines.end())

@@ -45,10 +45,17 @@ def decide_without_work(criteria: Sequence[Criterion], contents: Contents) -> li
     if any(file.image or file.text.strip() for file in contents.work):
         return None
     unread = [x for x in contents.left_out if x.is_work]
+    # The listing says all that there is to say of an empty file, a move or a deletion.
+    if any(file.change for file in contents.work):
+        return None
+    if any(x.change and not x.change.has_new_content for x in unread):
+        return None
     if not unread:
         empty = Decision(
             verdict="fail",
-            explanation="The submission has no output.",
+            explanation="Nothing was changed."
+            if contents.comparison
+            else "The submission has no output.",
             flags=(EMPTY_SUBMISSION,),
             decided_by="check",
         )

@@ -130,6 +130,7 @@ def load_rubric(path: Path, rules: FileRules) -> Rubric:
         declared_total=checklist.total,
         task=task,
         inputs=tuple({file.path: file for file in inputs}.values()),
+        inputs_folder=folder / "inputs" if (folder / "inputs").is_dir() else None,
         references=_references(folder, rules),
     )
 

@@ -53,6 +53,10 @@ class FolderSource:
         if folder is not None and not self._saved:
             listener.note(f"Rubrics: {shown(folder.root)}")
 
+    @property
+    def folders(self) -> dict[SubmissionId, str]:
+        return {place.id: str(place.path) for place in self._places}
+
     def __iter__(self) -> Iterator[Submission]:
         for place in self._places:
             yield Submission(

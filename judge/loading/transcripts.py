@@ -38,7 +38,7 @@ def as_transcript(path: str, text: str, *, named: bool, alone: bool) -> File | N
     )
 
 
-def with_logs_placed(contents: Contents) -> Contents:
+def with_logs_placed(contents: Contents, *, with_answer: bool = True) -> Contents:
     """Logs under names that give no agent away; and where they are all there is, their answer."""
     logs = [file for file in contents.files if file.log]
     if not logs:
@@ -47,7 +47,7 @@ def with_logs_placed(contents: Contents) -> Contents:
     files = [_blind(file, taken) if file.log else file for file in contents.files]
     has_output = any(file.role == "output" and (file.image or file.text.strip()) for file in files)
     unread = any(item.is_work for item in contents.left_out)
-    if not (has_output or unread) and (answer := _final_answer(logs)):
+    if with_answer and not (has_output or unread) and (answer := _final_answer(logs)):
         files = [file for file in files if file.path != RESPONSE]
         files.append(File(path=RESPONSE, role="output", text=answer, from_log=True))
     return replace(contents, files=tuple(sorted(files, key=lambda file: file.path)))

@@ -111,6 +111,7 @@ class Without:
 def _on_disk(path: str, location: str) -> Entry:
     try:
         status = os.lstat(location)
+        target = os.readlink(location) if stat.S_ISLNK(status.st_mode) else None
     except OSError:
         return Entry(path=path, kind="file", source=location)  # reading it gives the cause
     kinds: dict[int, Literal["file", "folder", "link"]] = {
@@ -119,4 +120,11 @@ def _on_disk(path: str, location: str) -> Entry:
         stat.S_IFLNK: "link",
     }
     kind = kinds.get(stat.S_IFMT(status.st_mode))
-    return Entry(path=path, kind=kind or "special", size=status.st_size, source=location)
+    return Entry(
+        path=path,
+        kind=kind or "special",
+        size=status.st_size,
+        executable=bool(status.st_mode & stat.S_IXUSR) if os.name == "posix" else None,
+        target=target,
+        source=location,
+    )

@@ -109,10 +109,11 @@ def around_quotes(part: Part, quotes: list[Quote], margin: int, head: int = 0) -
 def _file(file: File, head: int, quotes: list[Quote]) -> dict[str, Any]:
     whole = {"line": 1, "text": file.text}
     past_head = quotes if len(file.text) > head else []
+    note = "an image" if file.image else file.note
     return {
         "path": file.path,
         "role": file.role,
-        "note": "an image" if file.image else file.note,
+        "note": "; ".join(str(fact) for fact in (file.change, note) if fact),
         "characters": len(file.text),
         "parts": around_quotes(whole, past_head, CHARACTERS_AROUND_QUOTE, head),
     }

@@ -1,0 +1,236 @@
+"""Find where each agent started, and every problem with that, before anything is sent."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from judge.config import BASE_INPUTS, BASE_NONE
+from judge.core.errors import InputError
+from judge.core.files import LeftOut
+from judge.core.listener import Listener
+from judge.core.rubric import Rubric
+from judge.core.submission import Base, Submission, SubmissionId
+from judge.core.text import some_of
+from judge.loading.changes.repositories import (
+    Checkout,
+    Commits,
+    described,
+    find_checkouts,
+    git_base,
+    has_in_history,
+    is_sparse,
+    refuse_if_also_a_ref,
+    resolved,
+    several_repositories,
+    shared_commit,
+)
+from judge.loading.files import FileRules
+from judge.loading.sources import Source
+from judge.loading.workspaces import FolderWorkspace, MemoryWorkspace
+
+Setting = str | Path | None
+
+
+def folder_or_ref(setting: Setting) -> Setting:
+    """A folder as a Path, so that a `str` is a git ref or one of the two words."""
+    if setting is None or setting in (BASE_INPUTS, BASE_NONE):
+        return setting
+    folder = os.path.expanduser(setting)
+    if os.path.isdir(folder):
+        return Path(folder)
+    if isinstance(setting, Path) or os.path.isfile(folder) or setting.startswith((".", "/", "~")):
+        raise InputError(
+            f"The base {setting} is no folder. Give the folder that holds the starting files, "
+            "or a git ref."
+        )
+    return setting
+
+
+def base_outside_git(setting: Setting, rubric: Rubric) -> Base | None:
+    if isinstance(setting, Path):
+        return Base(files=FolderWorkspace(setting))
+    if setting != BASE_INPUTS or not rubric.inputs:
+        return None
+    if rubric.inputs_folder:
+        return Base(
+            files=FolderWorkspace(rubric.inputs_folder), only_for_copies=True, is_inputs=True
+        )
+    texts = {file.path.removeprefix("inputs/"): file.text for file in rubric.inputs}
+    return Base(files=MemoryWorkspace(texts), only_for_copies=True, is_inputs=True)
+
+
+class WithBases:
+    """A source whose submissions have the base that the setting gives them."""
+
+    def __init__(
+        self,
+        source: Source,
+        folders: Mapping[SubmissionId, str],
+        setting: Setting,
+        rules: FileRules,
+        listener: Listener,
+    ) -> None:
+        """`folders` has the submissions that are on disk, and so may hold a repository."""
+        self.agents: Collection[str] = source.agents
+        self.sizes = source.sizes
+        typed, setting = setting, folder_or_ref(setting)
+        self._source, self._setting, self._rules, self._listener = source, setting, rules, listener
+        self._own: dict[SubmissionId, tuple[Checkout, bytes]] = {}
+        self._shared: dict[str, tuple[Checkout, bytes]] = {}
+        if isinstance(setting, Path):
+            for folder in folders.values() if isinstance(typed, str) else ():
+                refuse_if_also_a_ref(str(typed), folder, rules)
+            listener.note(f"Base: the folder {setting}")
+        elif setting == BASE_INPUTS:
+            self._check_inputs()
+        elif setting != BASE_NONE:
+            self._find_commits(folders)
+
+    def __iter__(self) -> Iterator[Submission]:
+        for submission in self._source:
+            base = self._base(submission)
+            yield replace(submission, base=base) if base else submission
+
+    def _base(self, submission: Submission) -> Base | None:
+        name = submission.id
+        if name not in self._own and name.scenario not in self._shared:
+            return base_outside_git(self._setting, submission.rubric)
+        checkout, commit = self._own.get(name) or self._shared[name.scenario]
+        base = replace(git_base(checkout, commit), named=self._setting is not None)
+        # A patch, or a copy without its .git, started where the others did.
+        return base if name in self._own else replace(base, root=None, only_for_copies=True)
+
+    def _check_inputs(self) -> None:
+        scenarios = {s.id.scenario: bool(s.rubric.inputs) for s in self._source}
+        if not any(scenarios.values()):
+            raise InputError(
+                "--base inputs: no scenario has inputs. Put the starting files in inputs/ beside "
+                "its rubric, or give a folder's path, as in --base ./inputs"
+            )
+        self._listener.note("Base: each scenario's inputs")
+        if lacking := sorted(name for name, has_inputs in scenarios.items() if not has_inputs):
+            self._listener.warn(f"No inputs, and so no base: {some_of(lacking)}")
+
+    def _find_commits(self, folders: Mapping[SubmissionId, str]) -> None:
+        ref = None if self._setting is None else str(self._setting)
+        scenarios: dict[str, dict[SubmissionId, Checkout]] = defaultdict(dict)
+        problems, baseless = [], []
+        for name, folder in folders.items():
+            found = find_checkouts(folder, self._rules)
+            if len(found) == 1:
+                scenarios[name.scenario][name] = found[0]
+            elif found and ref:
+                problems.append(several_repositories(folder, found))
+            elif found:
+                baseless.append(str(name))
+        if ref and not (scenarios or problems):
+            raise InputError(
+                f"--base {ref}: there is no such folder, and no submission holds a git repository "
+                "in which it could be a ref. Give the folder that holds the starting files."
+            )
+        chosen: dict[str, list[str]] = defaultdict(list)
+        for scenario, checkouts in scenarios.items():
+            commits = self._by_ref(ref, checkouts, problems) if ref else shared_commit(checkouts)
+            if not commits:
+                baseless += map(str, checkouts)
+                continue
+            for name, commit in commits.items():
+                self._own[name] = checkouts[name], commit
+                if is_sparse(checkouts[name]):
+                    self._listener.warn(
+                        f"{name} may be a sparse checkout. Files that it lacks count as deleted."
+                    )
+            if len(set(commits.values())) == 1:
+                self._shared[scenario] = self._own[next(iter(commits))]
+                chosen[described(*self._shared[scenario])].append(scenario)
+        if problems:
+            raise InputError.listing(problems)
+        self._announce(chosen, baseless, {name.scenario for name in folders} - scenarios.keys())
+
+    def _by_ref(
+        self, ref: str, checkouts: Mapping[SubmissionId, Checkout], problems: list[str]
+    ) -> Commits:
+        commits = {}
+        for name, checkout in checkouts.items():
+            try:
+                commits[name] = resolved(checkout, ref)
+            except InputError as error:
+                problems.append(str(error))
+        if problems:
+            return commits
+        if len(set(commits.values())) > 1:
+            return self._where_they_differ(ref, checkouts, commits)
+        if apart := [
+            str(n) for n, commit in commits.items() if not has_in_history(checkouts[n], commit)
+        ]:
+            self._listener.warn(
+                f"--base {ref} is not in the history of {some_of(apart)}. If it has moved on since "
+                "the agents started, its new work counts as undone by them: give the commit that "
+                "they started from."
+            )
+        return commits
+
+    def _where_they_differ(
+        self, ref: str, checkouts: Mapping[SubmissionId, Checkout], commits: Commits
+    ) -> Commits:
+        """An agent that commits on `main` moves it, and must not lose that work."""
+        examples = {commit: f"{commit.decode()[:10]} in {name}" for name, commit in commits.items()}
+        differs = f"--base {ref} differs between repositories: {some_of(list(examples.values()))}."
+        is_relative = ref.startswith(("HEAD", "@"))
+        if not is_relative and (shared := shared_commit(checkouts, commits)):
+            self._listener.warn(f"{differs} The newest commit that those share is used.")
+            return shared
+        self._listener.warn(
+            f"{differs} Each is compared with its own, so work that was committed by then is not "
+            "judged. For one base, give a hash or a folder."
+        )
+        return commits
+
+    def _announce(self, chosen: dict[str, list[str]], baseless: list[str], rest: set[str]) -> None:
+        for commit, scenarios in chosen.items():
+            line = f"Base of {some_of(scenarios)}: {commit}"
+            if self._setting is None:
+                line += ", the newest commit that all its repositories share. --base names another."
+            self._listener.note(line)
+        if baseless:
+            self._listener.warn(
+                f"Judged whole, old code and all: {some_of(baseless)}. No other git repository of "
+                "the scenario shares a commit to start from. To judge only the changes, give "
+                "--base REF or --base FOLDER."
+            )
+        if rest and self._setting is not None:
+            self._listener.warn(f"No repository, and so no base: {some_of(sorted(rest))}")
+
+
+def with_base(
+    submission: Submission,
+    setting: Setting | Mapping[str, str | bytes],
+    output: object,
+    rules: FileRules,
+) -> Submission:
+    """For one output on its own."""
+    if isinstance(setting, Mapping):
+        return replace(submission, base=Base(files=MemoryWorkspace(setting)))
+    on_disk = (
+        os.path.realpath(os.path.expanduser(output)) if isinstance(output, os.PathLike) else None
+    )
+    typed, setting = setting, folder_or_ref(setting)
+    if on_disk and isinstance(typed, str) and isinstance(setting, Path):
+        refuse_if_also_a_ref(typed, on_disk, rules)
+    if isinstance(setting, Path) or setting in (BASE_INPUTS, BASE_NONE):
+        return replace(submission, base=base_outside_git(setting, submission.rubric))
+    found = find_checkouts(on_disk, rules) if on_disk else []
+    if setting is None:
+        reason = "a git repository, judged whole. To judge only its changes, give base="
+        notes = (LeftOut(file=".git", reason=reason, kind="noted"),) if found else ()
+        return replace(submission, left_out=submission.left_out + notes)
+    if not found:
+        raise InputError(
+            f"the base {setting!r} is no folder, and the output holds no repository in which it "
+            "could be a ref. Give a folder's Path, or a mapping of file names to their text"
+        )
+    if len(found) > 1:
+        raise InputError(several_repositories(str(on_disk), found))
+    return replace(submission, base=git_base(found[0], resolved(found[0], setting)))

@@ -1,0 +1,132 @@
+"""Read a folder as a change from its base."""
+
+import re
+from itertools import islice
+
+from judge.core.files import Contents, File, LeftOut
+from judge.core.globs import matches_any
+from judge.core.submission import Base, Submission
+from judge.core.workspace import Entry, Workspace
+from judge.loading import files
+from judge.loading.changes.edits import Edit, Version, shown
+from judge.loading.changes.patch_reading import MOST_FILES_BESIDE_A_PATCH, PATCH_NAME
+from judge.loading.changes.reading import comparison_for, renamed, together, version_of
+from judge.loading.changes.trees import Pair, compare
+from judge.loading.files import FileRules, TooLargeError
+from judge.loading.readers import rendered
+from judge.loading.transcripts import RESPONSE, as_transcript
+from judge.loading.workspaces import Without
+
+_NAMED_AS_LOG = re.compile(r"(?i)transcript(\.(md|txt|log|jsonl?|ndjson))?")
+
+
+def read_checkout(submission: Submission, base: Base, rules: FileRules) -> Contents | None:
+    """None if the submission is no copy of the base."""
+    work = submission.files
+    assert work is not None
+    if base.root is None and _is_patch_or_answer(work, base.files, rules):
+        return None
+    root = _root(submission, base)
+    prefix = root.path + "/" if root else ""
+    found = compare(base.files, work, root, rules)
+    edits, others = _edits(found.changed, base.files, work, rules, prefix)
+    is_copy = found.unchanged or any(edit.old and edit.new for edit in edits)
+    if base.root is None and not is_copy:
+        if base.only_for_copies:
+            return None
+        if not any(edit.new for edit in edits):  # nothing was handed in
+            edits = []
+        elif any(edit.old for edit in edits):
+            reason = "it has none of the base's files, so they all count as deleted"
+            others.append(LeftOut(file="the submission", reason=reason, kind="noted"))
+    beside = Contents()
+    if root:
+        beside = files.read_workspace(
+            Without(work, {root.path}), rules, outputs_only=submission.outputs_only, find_logs=True
+        )
+    unchanged = {entry.path: entry for entry in found.unchanged}
+    comparison = comparison_for(
+        submission, unchanged, lambda path: version_of(work, unchanged[path]), rules, prefix
+    )
+    changes = [*(shown(edit, rules, prefix) for edit in edits), *others, *found.left_out]
+    return together(changes, beside, comparison)
+
+
+def _is_patch_or_answer(work: Workspace, base: Workspace, rules: FileRules) -> bool:
+    """Told from names alone, so that a large checkout is never read whole."""
+    walked = (entry.path for entry in files.walk(work, rules) if isinstance(entry, Entry))
+    paths = set(islice(walked, 2 * MOST_FILES_BESIDE_A_PATCH))
+    in_base = {entry.path for entry in base.entries()}
+    tops = {path.partition("/")[0] for path in paths}
+    if len(paths) == 2 * MOST_FILES_BESIDE_A_PATCH or 2 * len(tops & in_base) > len(in_base):
+        return False
+    is_answer = {path for path in paths if not _NAMED_AS_LOG.fullmatch(path)} == {RESPONSE}
+    return is_answer or any(map(PATCH_NAME.fullmatch, paths))
+
+
+def _root(submission: Submission, base: Base) -> Entry | None:
+    """The folder that began as the base: its repository, or else the one most like it."""
+    work = submission.files
+    assert work is not None
+    if base.root is not None:
+        folder = None
+        for name in filter(None, base.root.split("/")):
+            folder = next(entry for entry in work.entries(folder) if entry.name == name)
+        return folder
+    names = {entry.name for entry in base.files.entries()} - {".git"}
+
+    def likeness(folder: Entry | None) -> int:
+        try:
+            return len(names.intersection(entry.name for entry in work.entries(folder)))
+        except OSError:
+            return 0
+
+    folders = sorted((e for e in work.entries() if e.kind == "folder"), key=lambda e: e.path)
+    if submission.outputs_only:
+        return next((folder for folder in folders if folder.name == "outputs"), None)
+    if likeness(None):
+        return None
+    # In a base of one file, a folder that has it is likelier a move than a copy.
+    wrappers = [f for f in folders if likeness(f) > 1 or f.name in ("inputs", "outputs", "repo")]
+    return max([None, *wrappers], key=likeness)
+
+
+def _edits(
+    pairs: list[Pair], base: Workspace, work: Workspace, rules: FileRules, prefix: str
+) -> tuple[list[Edit], list[File | LeftOut]]:
+    """And the files that are new but no change: logs, and inputs."""
+    edits, size = [], 0
+    others: list[File | LeftOut] = []
+    base_has_inputs = any(entry.path == "inputs" for entry in base.entries())
+    for old, new in pairs:
+        if new and not old and not prefix and not base_has_inputs and _is_input(new):
+            others.append(files.read_file(work, new, rules))
+            continue
+        edit = Edit(version_of(base, old) if old else None, version_of(work, new) if new else None)
+        for version in filter(None, (edit.old, edit.new)):
+            size += len(version.image.base64 if version.image else version.text or "")
+        if size > files.MAX_SUBMISSION_BYTES:
+            raise TooLargeError("more changed text and images than the limit of 200 MB")
+        if edit.new and not old and (log := _as_log(edit.new, rules, prefix)):
+            others.append(log)
+        else:
+            edits.append(edit)
+    return renamed(edits, rules, prefix), others
+
+
+def _is_input(entry: Entry) -> bool:
+    return entry.path.startswith("inputs/")
+
+
+def _as_log(version: Version, rules: FileRules, prefix: str) -> File | None:
+    path = version.path
+    if version.text is None or files.why_not_read(path, rules, prefix):
+        return None
+    named = bool(_NAMED_AS_LOG.fullmatch(path))
+    named = named or matches_any(rules.transcripts, path, prefix + path)
+    log = as_transcript(path, version.text, named=named, alone=False)
+    if log is None and named:
+        return File(
+            path=path, role="transcript", text=rendered(path, version.text, transcript=True)
+        )
+    return log

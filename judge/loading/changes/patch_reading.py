@@ -1,0 +1,117 @@
+"""Read a submission that is a patch as the change that it makes."""
+
+import re
+from dataclasses import replace
+from functools import cache
+
+from judge.core.files import Comparison, Contents, File, LeftOut
+from judge.core.submission import Submission
+from judge.core.workspace import Entry, Workspace
+from judge.loading import files
+from judge.loading.changes.edits import Edit, Version, shown
+from judge.loading.changes.patch_syntax import PatchError, is_patch, parse_patch
+from judge.loading.changes.patches import edits_of
+from judge.loading.changes.reading import (
+    comparison_for,
+    half_of_rename,
+    renamed,
+    together,
+    version_of,
+)
+from judge.loading.files import FileRules, RefusedError, TooLargeError
+from judge.loading.transcripts import RESPONSE
+
+MOST_FILES_BESIDE_A_PATCH = 30
+PATCH_NAME = re.compile(r"(?i).*\.(patch|diff)")
+
+_NOTES = re.compile(r"(?i).*\.(md|txt|log|out|jsonl?|ya?ml|pred|traj)")
+
+
+def as_patch(own: Contents, submission: Submission, rules: FileRules) -> Contents | None:
+    """None unless the output is a patch, with at most some notes."""
+    outputs = [file for file in own.files if file.role == "output"]
+    patches = [file for file in outputs if _holds_patch(file)]
+    if not patches or len(outputs) > MOST_FILES_BESIDE_A_PATCH + len(patches):
+        return None
+    if not all(_NOTES.fullmatch(file.path) or PATCH_NAME.fullmatch(file.path) for file in outputs):
+        return None
+    base = submission.base
+    entries = _all_files(base.files, rules) if base else {}
+
+    @cache
+    def in_base(path: str) -> Version | None:
+        return version_of(base.files, entries[path]) if base and path in entries else None
+
+    try:
+        texts = dict.fromkeys(file.text for file in patches)
+        parsed = [patch for text in texts for patch in parse_patch(text)]
+        if len(parsed) > files.MAX_FILES:
+            raise TooLargeError(f"more changed files than the limit of {files.MAX_FILES:,}")
+        edits = edits_of(parsed, in_base if base else None)
+    except PatchError as error:
+        if patches[0].path == RESPONSE:  # an answer that only begins with a diff
+            return None
+        names = ", ".join(file.path for file in patches)
+        raise RefusedError(
+            f"The patch {names} can't be read: {error}. Make it again with `git diff BASE`."
+        ) from None
+    edits, skipped = _outside_skipped_folders(edits, rules)
+    changes = [*(shown(edit, rules) for edit in renamed(edits, rules, "")), *skipped]
+    if any(patch.cut_off for patch in parsed):
+        changes.append(LeftOut(file="the patch's end", reason="it is cut off", kind="unseen"))
+    comparison = Comparison()
+    if base:
+        touched = {version.path for edit in edits for version in (edit.old, edit.new) if version}
+        unchanged = [path for path in entries if path not in touched]
+        comparison = comparison_for(submission, unchanged, in_base, rules, "")
+    names_of_patches = tuple(file.path for file in patches)
+    beside = replace(own, files=tuple(f for f in own.files if f.path not in names_of_patches))
+    return together(changes, beside, replace(comparison, patches=names_of_patches))
+
+
+def _holds_patch(file: File) -> bool:
+    if file.path == RESPONSE:
+        return file.text.lstrip().startswith("diff --git ")
+    is_named = bool(PATCH_NAME.fullmatch(file.path)) and not file.image
+    return is_named and (not file.text.strip() or is_patch(file.text))
+
+
+def _outside_skipped_folders(
+    edits: list[Edit], rules: FileRules
+) -> tuple[list[Edit], list[LeftOut]]:
+    """For a patch, what a walk does for a checkout."""
+    added: dict[str, list[Entry]] = {}
+    for edit in edits:
+        if edit.new and not edit.old:
+            entry = Entry(path=edit.new.path, kind="file")
+            added.setdefault(entry.path.rpartition("/")[0], []).append(entry)
+    olds = (edit.old.path for edit in edits if edit.old)
+    existing = {folder for path in olds for folder in _folders_above(path)}
+
+    @cache
+    def why_not(folder: str) -> LeftOut | None:
+        held = [] if folder in existing else added.get(folder, [])
+        return files.why_not_entered(Entry(path=folder, kind="folder"), held, rules)
+
+    kept, skipped = [], dict[str, LeftOut]()
+    for edit in edits:
+        old, new = (
+            version and next(filter(None, map(why_not, _folders_above(version.path))), None)
+            for version in (edit.old, edit.new)
+        )
+        skipped |= {item.file: item for item in (old, new) if item}
+        if not (old or new):
+            kept.append(edit)
+        elif edit.old and not old:
+            kept.append(Edit(half_of_rename(edit.old), None))
+        elif edit.new and not new:
+            kept.append(Edit(None, half_of_rename(edit.new)))
+    return kept, list(skipped.values())
+
+
+def _folders_above(path: str) -> list[str]:
+    return [path[: slash.start()] for slash in re.finditer("/", path[:4_096])]
+
+
+def _all_files(base: Workspace, rules: FileRules) -> dict[str, Entry]:
+    return {entry.path: entry for entry in files.walk(base, rules) if isinstance(entry, Entry)}

@@ -1,0 +1,235 @@
+"""Parse a unified diff, as git, diff and language models write them.
+
+Models often miscount a hunk's lines. Parsers that trust the counts then drop the rest of the hunk.
+"""
+
+import re
+from dataclasses import dataclass, field
+from itertools import takewhile
+
+from judge.core.text import file_name
+from judge.loading.changes.diffing import lines_of
+
+_START = re.compile(r"(?m)^diff --(git|cc|combined) |^--- .*\n\+\+\+ .*\n@@")
+_HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
+_COMMIT = re.compile(r"(From|commit) [0-9a-f]{7,64}\b|-- ?$")
+_BETWEEN_FILES = re.compile(r"\s*$|diff |[Ii]ndex:? |={10}|```|Binary files .* differ$")
+_GIT_HEADER = re.compile(
+    r"(old mode|new mode|new file mode|deleted file mode|(?:rename|copy) (?:from|to)"
+    r"|(?:dis)?similarity index|index|Binary files|GIT binary) (.*)"
+)
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_EMPTY_FILES = ("e69de29", "473a0f4")
+_NO_FILE = "/dev/null"
+
+
+class PatchError(ValueError):
+    pass
+
+
+@dataclass
+class Hunk:
+    heading: str
+    start: int | None
+    """How many lines of the old file come before it."""
+    lines: list[str] = field(default_factory=list)
+
+    def side(self, mark: str) -> list[str]:
+        return [line[1:] for line in self.lines if line[0] in (" ", mark)]
+
+
+@dataclass
+class FilePatch:
+    old: str | None
+    new: str | None
+    hunks: list[Hunk] = field(default_factory=list)
+    old_mode: str | None = None
+    new_mode: str | None = None
+    is_copy: bool = False
+    lacks_text: bool = False
+    """It is binary, or the patch only names it."""
+    miscounted: bool = False
+    cut_off: bool = False
+
+
+def is_patch(text: str) -> bool:
+    return bool(_START.search(text))
+
+
+def parse_patch(text: str) -> list[FilePatch]:
+    """Commit messages, authors and hashes are passed over."""
+    return _Parser(lines_of(text)).files()
+
+
+class _Parser:
+    def __init__(self, lines: list[str]) -> None:
+        self._lines, self._at = lines, 0
+
+    def files(self) -> list[FilePatch]:
+        files, in_prose = [], True
+        while self._at < len(self._lines):
+            line = self._peek()
+            if line.startswith(("diff --cc ", "diff --combined ")):
+                raise self._error("is of a merge")
+            if line.startswith("Only in ") and ": " in line:
+                raise self._error("names a file without its text, as diff does without -N")
+            if line.startswith("diff --git ") or self._at_names():
+                files.append(self._git_file() if line.startswith("diff") else self._plain_file())
+                in_prose = False
+                continue
+            if binary := re.fullmatch(r"Binary files (.+) and (.+) differ", line[:2_000]):
+                files.append(FilePatch(*_paths(binary[1], binary[2]), lacks_text=True))
+            in_prose = in_prose or bool(_COMMIT.match(line))
+            if not (in_prose or _BETWEEN_FILES.match(line)):
+                raise self._error("is no part of a diff")
+            self._at += 1
+        return files
+
+    def _peek(self, ahead: int = 0) -> str:
+        at = self._at + ahead
+        return self._lines[at] if at < len(self._lines) else ""
+
+    def _error(self, problem: str) -> PatchError:
+        return PatchError(f"line {self._at + 1} {problem}")
+
+    def _at_names(self) -> bool:
+        return (self._peek()[:4], self._peek(1)[:4], self._peek(2)[:2]) == ("--- ", "+++ ", "@@")
+
+    def _names(self) -> tuple[str | None, str | None]:
+        old, new = (self._peek(n)[4:].partition("\t")[0].strip() for n in (0, 1))
+        self._at += 2
+        return _paths(old, new)
+
+    def _plain_file(self) -> FilePatch:
+        old, new = self._names()
+        file = FilePatch(old and (new or old), new)  # a.py.orig and a.py are one file
+        self._hunks(file)
+        # diff -N names both sides of a file that only one has.
+        if len(file.hunks) == 1 and old and new:
+            if file.hunks[0].heading.startswith("@@ -0,0 "):
+                file.old = None
+            elif " +0,0 @@" in file.hunks[0].heading:
+                file.new = None
+        return self._checked(file)
+
+    def _git_file(self) -> FilePatch:
+        names, headers = self._peek().removeprefix("diff --git "), {}
+        self._at += 1
+        while header := _GIT_HEADER.match(self._peek()):
+            headers[header[1]] = header[2].strip()
+            self._at += 1
+        while "GIT binary" in headers and re.fullmatch(r"(literal |delta )?\S*", self._peek()):
+            if self._at >= len(self._lines):
+                break
+            self._at += 1
+        moved = "copy" if "copy from" in headers else "rename"
+        is_moved = {f"{moved} from", f"{moved} to"} <= headers.keys()
+        if self._at_names():
+            file = FilePatch(*self._names())
+        else:
+            file = FilePatch(None, None) if is_moved else FilePatch(*_paths(*_halves(names)))
+        if is_moved:
+            file.old, file.new = (_path(headers[f"{moved} {end}"]) for end in ("from", "to"))
+            file.is_copy = moved == "copy"
+        hashes, _, mode = headers.get("index", "").partition(" ")
+        file.old_mode = headers.get("old mode") or headers.get("deleted file mode") or mode or None
+        file.new_mode = headers.get("new mode") or headers.get("new file mode") or mode or None
+        if "new file mode" in headers:
+            file.old = None
+        if "deleted file mode" in headers:
+            file.new = None
+        self._hunks(file)
+        is_empty = any(name.startswith(_EMPTY_FILES) for name in hashes.split(".."))
+        file.lacks_text = not file.hunks and bool(hashes) and not is_empty
+        file.lacks_text |= "Binary files" in headers or "GIT binary" in headers
+        if not (file.hunks or headers):
+            raise self._error("should start a hunk")
+        return self._checked(file)
+
+    def _checked(self, file: FilePatch) -> FilePatch:
+        if not (file.old or file.new):
+            raise self._error("ends a diff that names no file")
+        return file
+
+    def _hunks(self, file: FilePatch) -> None:
+        while self._peek().startswith("@@"):
+            numbers = _HUNK.match(self._peek())
+            hunk = Hunk(self._peek().rstrip(), None)
+            old_left = new_left = 0
+            if numbers:
+                old_left, new_left = int(numbers[2] or 1), int(numbers[4] or 1)
+                hunk.start = max(0, int(numbers[1]) - 1) if old_left else int(numbers[1])
+            self._at += 1
+            while self._in_hunk(old_left, new_left):
+                line = self._peek() or " "  # editors strip the space from an empty line
+                self._at += 1
+                if line[0] != "\\":
+                    hunk.lines.append(line)
+                    old_left -= line[0] != "+"
+                    new_left -= line[0] != "-"
+            # Stripping a patch of its last blank lines loses only context.
+            if (old_left or new_left) and not 0 < old_left == new_left <= 3:
+                file.miscounted = True
+                file.cut_off = self._at >= len(self._lines) and max(old_left, new_left) > 0
+            file.hunks.append(hunk)
+            self._at += self._blank_lines()
+
+    def _in_hunk(self, old_left: int, new_left: int) -> bool:
+        line = self._peek()
+        if self._at >= len(self._lines) or line[:1] not in " +-\\":
+            return False
+        if self._at_names():
+            return (old_left, new_left) == (1, 1)  # "-- a" became "++ b", at a hunk's end
+        if old_left > 0 or new_left > 0:
+            return True
+        if not line:  # context, if the hunk goes on after it
+            self._lines[self._at : self._at + self._blank_lines()] = self._blanks_as_context()
+            return bool(self._peek())
+        return not _COMMIT.match(line)
+
+    def _blank_lines(self) -> int:
+        count = 0
+        while self._at + count < len(self._lines) and not self._peek(count):
+            count += 1
+        return count
+
+    def _blanks_as_context(self) -> list[str]:
+        count = self._blank_lines()
+        after = self._peek(count)
+        goes_on = after.startswith((" ", "+", "-")) and not after.startswith(("--- ", "-- "))
+        return [" " if goes_on else ""] * count
+
+
+def _halves(names: str) -> tuple[str, str]:
+    """The two names after `diff --git`, which may hold spaces."""
+    if quoted := re.fullmatch(f"({_QUOTED}) ({_QUOTED})", names):
+        return quoted[1], quoted[2]
+    middle = len(names) // 2
+    if names[middle : middle + 1] == " ":
+        return names[:middle], names[middle + 1 :]
+    old, _, new = names.partition(" ")
+    return old, new
+
+
+def _paths(old_name: str, new_name: str) -> tuple[str | None, str | None]:
+    """Without the folders that tell the two sides apart, such as a/ and b/."""
+    old, new = _path(old_name), _path(new_name)
+    if old and new:
+        from_the_end = zip(old.split("/")[::-1], new.split("/")[::-1], strict=False)
+        shared = [name for name, _ in takewhile(lambda names: names[0] == names[1], from_the_end)]
+        if old[:2] + new[:2] != "a/b/" and shared:
+            return "/".join(shared[::-1]), "/".join(shared[::-1])
+    return old and re.sub("^[aciwo]/(?=.)", "", old), new and re.sub("^[bciwo]/(?=.)", "", new)
+
+
+def _path(name: str) -> str | None:
+    if re.fullmatch(_QUOTED, name):  # as in C, with bytes in octal
+        escaped = re.sub(r"\\([0-3][0-7]{2}|.)", _unescaped, name[1:-1].encode().decode("latin-1"))
+        name = escaped.encode("latin-1").decode(errors="surrogateescape")
+    parts = [part for part in file_name(name).split("/") if part not in ("", ".")]
+    return None if name == _NO_FILE else "/".join(parts) or None
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    code = escape[1]
+    return chr(int(code, 8)) if len(code) == 3 else {"n": "\n", "t": "\t"}.get(code, code)

@@ -1,0 +1,113 @@
+"""What reading a checkout and reading a patch have in common."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from judge.core.files import Comparison, Contents, File, LeftOut
+from judge.core.globs import matches_any
+from judge.core.submission import Submission
+from judge.core.workspace import Entry, Workspace
+from judge.loading import files
+from judge.loading.changes.edits import Edit, Version
+from judge.loading.changes.renames import with_renames
+from judge.loading.changes.trees import raw
+from judge.loading.files import FileRules
+from judge.loading.readers import RenderedJson, UnreadableError, read, rendered
+
+
+def version_of(workspace: Workspace, entry: Entry) -> Version:
+    version = partial(Version, path=entry.path, executable=entry.executable)
+    mark, remarks = "", list[str]()
+    try:
+        if entry.kind == "link":
+            mark = hashlib.sha256(b"link" + raw(workspace, entry)).hexdigest()
+        data = files.data_of(workspace, entry)
+        plain = data if isinstance(data, bytes) else data.encode(errors="replace")
+        mark = hashlib.sha256(plain.replace(b"\r\n", b"\n")).hexdigest()
+        content = read(entry.path, data, remarks.append)
+    except UnreadableError as error:
+        problem = LeftOut(file=entry.path, reason=str(error), kind=error.kind)
+        return version(problem=problem, digest=mark)
+    except OSError as error:
+        return version(problem=LeftOut(file=entry.path, reason=str(error.strerror), kind="unseen"))
+    if isinstance(content, str):
+        return version(text=content, digest=mark, remarks=tuple(remarks))
+    return version(image=content, digest=mark)
+
+
+def renamed(edits: list[Edit], rules: FileRules, prefix: str) -> list[Edit]:
+    """A file that moves to or from a name that is skipped is deleted or added."""
+
+    def is_skipped(version: Version | None) -> bool:
+        refusal = version and files.why_not_read(version.path, rules, prefix)
+        return bool(refusal and not refusal.is_work)
+
+    skipped = [edit for edit in edits if is_skipped(edit.old) or is_skipped(edit.new)]
+    others = [edit for edit in edits if not (is_skipped(edit.old) or is_skipped(edit.new))]
+    apart = []
+    for edit in skipped:
+        if edit.old and edit.new and is_skipped(edit.old) != is_skipped(edit.new):
+            apart += [Edit(half_of_rename(edit.old), None), Edit(None, half_of_rename(edit.new))]
+        else:
+            apart.append(edit)
+    return with_renames(others) + apart
+
+
+def half_of_rename(version: Version) -> Version:
+    """One half of a rename, whose text a patch may not hold."""
+    if version.text is not None or version.problem:
+        return version
+    problem = LeftOut(file=version.path, reason="a patch does not show it", kind="unseen")
+    return replace(version, problem=problem)
+
+
+def comparison_for(
+    submission: Submission,
+    paths: Iterable[str],
+    read_path: Callable[[str], Version | None],
+    rules: FileRules,
+    prefix: str,
+) -> Comparison:
+    """Of the unchanged files, only those that a check asks for are read."""
+    wanted = [
+        check.files or criterion.files or ("*",)
+        for criterion in submission.rubric.criteria
+        if (check := criterion.check) and check.type != "exists"
+        if check.scope(criterion.files) == "all"
+    ]
+    unchanged, size = tuple(paths), 0
+    for_checks: list[File | LeftOut] = []
+    for path in unchanged:
+        if not any(matches_any(globs, path, prefix + path) for globs in wanted):
+            continue
+        if size > files.MAX_SUBMISSION_BYTES:
+            for_checks.append(LeftOut(file=path, reason="past the limit of 200 MB", kind="unseen"))
+        elif refusal := files.why_not_read(path, rules, prefix):
+            for_checks.append(refusal)
+        elif (version := read_path(path)) and version.problem:
+            for_checks.append(version.problem)
+        elif version and version.text is not None:
+            text = rendered(path, version.text, transcript=False)
+            from_json = isinstance(text, RenderedJson)
+            for_checks.append(File(path=path, role="output", text=text, from_json=from_json))
+            size += len(text)
+    return Comparison(folder=prefix, unchanged=unchanged, for_checks=tuple(for_checks))
+
+
+def together(
+    changes: Sequence[File | LeftOut], beside: Contents, comparison: Comparison
+) -> Contents:
+    shown_files = [item for item in changes if isinstance(item, File)]
+    left_out = [item for item in changes if isinstance(item, LeftOut)]
+    taken = {file.path for file in shown_files}
+    for file in beside.files:
+        while file.path in taken:
+            file = replace(file, path=f"beside/{file.path}")
+        shown_files.append(file)
+    return Contents(
+        files=tuple(sorted(shown_files, key=lambda file: file.path)),
+        left_out=tuple(sorted((*left_out, *beside.left_out), key=lambda item: item.file)),
+        comparison=comparison,
+    )

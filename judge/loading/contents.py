@@ -1,0 +1,142 @@
+"""Read a whole submission: its work or its change, its logs, and what it was given."""
+
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from judge.core.errors import InputError
+from judge.core.files import Contents, File, LeftOut
+from judge.core.submission import Submission
+from judge.core.text import digest
+from judge.loading.changes.checkouts import read_checkout
+from judge.loading.changes.patch_reading import as_patch
+from judge.loading.changes.trees import opened
+from judge.loading.files import FileRules, RefusedError, TooLargeError, read_workspace, walk
+from judge.loading.transcripts import with_logs_placed
+
+MAX_IMAGES = 20
+MAX_IMAGES_BASE64 = 20_000_000
+
+
+def read_submission(submission: Submission, rules: FileRules) -> Contents:
+    """The agent's files, after those that it was given and before the reference."""
+    if submission.failure:
+        raise RefusedError(submission.failure)
+    base = submission.base
+    try:
+        with opened(base.files if base else None):
+            own = _work_and_inputs(submission, rules)
+    except TooLargeError as error:
+        raise RefusedError(
+            f"The submission has {error}. Leave some out with `ignore:` in the config."
+        ) from None
+    except InputError as error:  # its repository was sound when the run began
+        raise RefusedError(str(error)) from None
+    except OSError as error:
+        raise RefusedError(f"{error.filename}: {error.strerror}.") from None
+    own = _change_with_logs(own, submission) if own.comparison else with_logs_placed(own)
+    contents = _with_references(own, submission.rubric.references)
+    contents = replace(contents, left_out=contents.left_out + submission.left_out)
+    unshown = (f"{item.file} {item.change}" for item in contents.left_out if item.change)
+    work_digest = digest(*(file.digest for file in contents.work), *unshown)
+    return replace(_within_image_limits(contents, rules), work_digest=work_digest)
+
+
+def _work_and_inputs(submission: Submission, rules: FileRules) -> Contents:
+    assert submission.files is not None
+    base, inputs = submission.base, submission.rubric.inputs
+    change = read_checkout(submission, base, rules) if base else None
+    if change is None:
+        own = read_workspace(
+            submission.files, rules, outputs_only=submission.outputs_only, find_logs=True
+        )
+        change = as_patch(own, submission, rules)
+        if change is None:
+            if base and own.work:
+                reason = "no copy of the base, and so judged whole"
+                unused = LeftOut(file="the submission", reason=reason, kind="noted")
+                own = replace(own, left_out=(*own.left_out, unused))
+            return _with_inputs(own, inputs)
+    if base and base.is_inputs:
+        in_base = {
+            entry.file if isinstance(entry, LeftOut) else entry.path
+            for entry in walk(base.files, rules)
+        }
+        inputs = tuple(f for f in inputs if f.path.removeprefix("inputs/") not in in_base)
+    return _with_inputs(change, inputs)
+
+
+def _change_with_logs(contents: Contents, submission: Submission) -> Contents:
+    """No change is no work, whatever a log claims.
+
+    Only where we chose the base may the task have been a question, which a log's answer meets.
+    """
+    assert contents.comparison is not None
+    has_output = any(f.role == "output" and (f.image or f.text.strip()) for f in contents.files)
+    if has_output or contents.changed_paths or any(item.is_work for item in contents.left_out):
+        return with_logs_placed(contents, with_answer=False)
+    if submission.base and not submission.base.named and not contents.comparison.patches:
+        answered = with_logs_placed(contents)
+        if any(file.from_log for file in answered.files):
+            return answered
+    reason = "a log, and no file was changed"
+    logs = [LeftOut(file=f.path, reason=reason) for f in contents.work if f.role == "transcript"]
+    given = tuple(file for file in contents.files if not file.is_work)
+    return replace(contents, files=given, left_out=(*contents.left_out, *logs))
+
+
+def _with_references(contents: Contents, references: tuple[File, ...]) -> Contents:
+    taken = {file.path for file in contents.files} if references else set()
+    files = list(contents.files)
+    for file in references:
+        while file.path in taken:
+            file = replace(file, path=f"reference/{file.path}")
+        files.append(file)
+    return replace(contents, files=tuple(files))
+
+
+def _with_inputs(own: Contents, given: tuple[File, ...]) -> Contents:
+    """An unchanged copy of an input earns nothing, and an input changed in place is work."""
+    if not given:
+        return own
+    originals = {file.path: file for file in given}
+    by_content = {_content(file): file for file in given if file.image or file.text.strip()}
+    files = []
+    for file in own.files:
+        original = None if file.is_diff else by_content.get(_content(file))
+        if original is not None and original.path != file.path:
+            note = f"unchanged copy of {original.path}"
+            file = File(path=file.path, role="input", note=note, change=file.change)
+        elif original is not None:
+            continue
+        elif file.path in originals:
+            originals[file.path] = replace(originals[file.path], path=f"given/{file.path}")
+            file = replace(file, role="output", note="the agent changed this input")
+        files.append(file)
+    return replace(own, files=(*originals.values(), *files))
+
+
+def _content(file: File) -> tuple[str, str]:
+    content = file.image.base64 if file.image else file.text.strip()
+    # A short text, such as an answer of "42", can equal an input without being its copy.
+    return (PurePosixPath(file.path).name if len(content) < 200 else "", content)
+
+
+def _within_image_limits(contents: Contents, rules: FileRules) -> Contents:
+    files, left_out, images, size = [], list(contents.left_out), 0, 0
+    for file in contents.files:
+        if file.image:
+            images, size = images + 1, size + len(file.image.base64)
+            if not rules.images:
+                reason = "an image, and this judge takes none"
+                left_out.append(
+                    LeftOut(file=file.path, reason=reason, kind="unreadable", change=file.change)
+                )
+                continue
+            if images > MAX_IMAGES or size > MAX_IMAGES_BASE64:
+                reason = f"past the limit of {MAX_IMAGES} images or 15 MB of them"
+                left_out.append(
+                    LeftOut(file=file.path, reason=reason, kind="unseen", change=file.change)
+                )
+                continue
+        files.append(file)
+    return replace(contents, files=tuple(files), left_out=tuple(left_out))
