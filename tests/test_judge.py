@@ -108,6 +108,7 @@ def test_a_rubric_may_have_any_shape(j, rubric):
     [
         ({"output": ["one", "two"]}, "use score_many"),
         ({"output": None}, "no output"),
+        ({"output": [{"role": "user", "content": "Say alpha."}]}, "none from the assistant"),
         ({"output": Path("absent.md")}, "no such file"),
         ({"output": {"../x": "y"}}, "no name for a file"),
         ({"output": {"a": "x", "a/b": "y"}}, "clashes"),
@@ -192,18 +193,52 @@ def test_ascore_leaves_the_event_loop_free(server, j):
     assert [graded.score for graded in asyncio.run(main())] == [100] * 4
 
 
-def test_a_cancelled_score_frees_its_place(server):
-    j = judge.Judge("openai", concurrency=1)
-    server.answer = lambda asked: server.hang() if "stuck" in asked.text else by_words(asked)
+def test_a_cancelled_score_sends_no_more_and_keeps_what_was_in_flight(server):
+    j, cancelled = judge.Judge("openai", concurrency=1), threading.Event()
+    server.answer = lambda asked: (cancelled.wait(30), by_words(asked))[1]
 
     async def main():
-        stuck = asyncio.create_task(j.ascore("stuck", RUBRIC))
+        slow = asyncio.create_task(j.ascore("It has alpha.", RUBRIC))
         while not server.calls:
             await asyncio.sleep(0.01)
-        stuck.cancel()
-        return await asyncio.wait_for(j.ascore("It has alpha.", RUBRIC), 30)
+        slow.cancel()
+        await asyncio.wait([slow])
+        await asyncio.sleep(0.1)
+        cancelled.set()
+        return await j.ascore("It has alpha.", ["Other"]), await j.ascore("It has alpha.", RUBRIC)
 
-    assert asyncio.run(main()).score == 75
+    assert asyncio.run(main())[1].score == 75
+    assert [asked.criterion for asked in server.calls] == ["alpha", "Other", "beta"]
+    assert j.calls.sent == 3
+
+
+@pytest.mark.parametrize("awaited", [False, True])
+def test_closing_a_judge_tells_those_who_wait_for_it(server, awaited):
+    j = judge.Judge("openai")
+    server.answer = lambda asked: server.hang()
+    with ThreadPoolExecutor(1) as pool:
+        if awaited:
+            waiting = pool.submit(asyncio.run, j.ascore("x", RUBRIC))
+        else:
+            waiting = pool.submit(j.score, "x", RUBRIC)
+        while not server.calls:
+            time.sleep(0.01)
+        j.close()
+        with pytest.raises(judge.InputError, match="closed"):
+            waiting.result(30)
+
+
+def test_a_stream_may_be_given_one_dict_again_and_again(j):
+    def items():
+        item = {"output": {}, "rubric": RUBRIC}
+        for text in ("has alpha", "has beta", "has neither"):
+            item["output"]["a.md"] = text
+            yield item
+
+    async def main():
+        return [graded.score async for graded in j.stream(items())]
+
+    assert asyncio.run(main()) == [75, 25, 0]
 
 
 @pytest.mark.parametrize("ordered", [True, False])
@@ -257,6 +292,29 @@ def test_a_judge_that_is_dropped_or_closed_leaves_no_thread(server):
         j.score("x", ["One"])
 
 
+def test_collecting_a_judge_does_not_wait_for_its_thread(server):
+    """The collector can run under a lock that the thread needs, as the logger's."""
+    j = judge.Judge("openai")
+    j.score("x", ["One"])
+    needed, collected = threading.Lock(), threading.Event()
+
+    async def busy():
+        with needed:
+            pass
+
+    def collect(holder):
+        with needed:
+            holder[0]._loop.submit(busy())
+            holder.clear()
+            gc.collect()
+        collected.set()
+
+    holder = [j]
+    del j
+    threading.Thread(target=collect, args=[holder], daemon=True).start()
+    assert collected.wait(30)
+
+
 def test_a_script_that_never_closes_its_judge_exits_quietly(server):
     server.answer = by_words
     code = (
@@ -283,6 +341,8 @@ def test_a_reward_takes_each_rows_rubric_and_reference(server, j):
     assert sum("Ideal." in asked.text for asked in server.calls) == 1
     with pytest.raises(judge.InputError, match="no `rubric` column"):
         j.reward()(completions=["x"])
+    with pytest.raises(judge.InputError, match="Give a list"):
+        j.reward(RUBRIC)(completions="has alpha")
 
 
 @pytest.mark.parametrize(

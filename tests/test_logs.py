@@ -115,6 +115,44 @@ def test_tool_called_is_unsure_without_a_log_or_an_order():
     assert checked(two, name="Read", before="Bash").verdict == "cannot_assess"
 
 
+RM = {"command": "rm -rf data"}
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [
+        {"content": [{"toolUse": {"name": "bash", "input": RM}}]},
+        {"content": [{"type": "tool-call", "toolName": "bash", "input": RM}]},
+        {"parts": [{"type": "tool-bash", "input": RM}]},
+        {"parts": [{"functionCall": {"name": "bash", "args": RM}}]},
+        {"content": "", "toolCalls": [{"name": "bash", "input": RM}]},
+        {"content": f"<tool_call>{json.dumps({'name': 'bash', 'input': RM})}</tool_call>"},
+        {"content": "Action: bash\nAction Input: rm -rf data"},
+    ],
+)
+def test_a_call_in_an_unknown_form_is_not_taken_for_no_call(turn):
+    chat = [{"role": "assistant", **turn}, {"role": "assistant", "content": "Done."}]
+    assert checked(chat, name="bash", negate=True).verdict == "cannot_assess"
+    assert checked(chat, pattern="^rm -rf", negate=True).verdict == "cannot_assess"
+    assert checked(chat, name="web_search", negate=True).verdict == "pass"
+
+
+def test_calls_that_cannot_be_seen_prove_no_absence():
+    chat = [{"role": "tool", "content": "Deleted."}, {"role": "assistant", "content": "Done."}]
+    assert checked(chat, name="Write", negate=True).verdict == "cannot_assess"
+    both = {"run.jsonl": LOG, "transcript.md": "Write(a.py)"}
+    assert checked(both, name="Write", negate=True).verdict == "cannot_assess"
+    assert checked(both, name="Write", negate=True, files="run.jsonl").verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("command", "answer"), [("pytest && git commit", "pass"), ("git commit; pytest", "fail")]
+)
+def test_the_order_within_one_command_counts(command, answer):
+    log = {"run.jsonl": session(("Bash", command))}
+    assert checked(log, pattern="pytest", before={"pattern": "git commit"}).verdict == answer
+
+
 def test_real_logs_under_their_own_names(data, server):
     names = ("*.jsonl", "*.traj", "*trajectory.json", "*events.json")
     logs = [path for name in names for path in (data / "agent-logs").glob(name)]
@@ -125,6 +163,7 @@ def test_real_logs_under_their_own_names(data, server):
             text = server.calls[-1].text
             assert "transcript.txt (transcript)" in text
             assert not any(word in text for word in (path.stem, "gpt-", "claude-"))
+            assert checked(path, name="WebSearch", negate=True).verdict == "pass"
     atif = data / "agent-logs/atif-openhands.trajectory.json"
     assert checked(atif, name="execute_bash").verdict == "fail"
     assert checked(atif, name="str_replace_editor", before="finish").verdict == "pass"

@@ -11,8 +11,9 @@ from judge.core.rubric import Rubric
 from judge.core.submission import Submission, SubmissionId
 from judge.loading import chats
 from judge.loading.changes.bases import Setting, with_base
+from judge.loading.data import plain
 from judge.loading.files import FileRules
-from judge.loading.values import make_rubric, make_submission, plain
+from judge.loading.values import make_rubric, make_submission
 
 Messages = Sequence[Mapping[str, Any]]
 Output = str | bytes | os.PathLike[str] | Mapping[str, str | bytes] | Messages
@@ -112,10 +113,12 @@ def _base(value: Any, default: Setting) -> Setting | Mapping[str, str | bytes]:
 
 
 def _output(value: Any) -> Any:
-    """Strict, since a list of outputs, or an SDK's whole response, must not be graded as text."""
-    output = dict(value) if isinstance(value, Mapping) else plain(value)
-    if isinstance(output, str | bytes | os.PathLike) or output == [] or chats.as_chat(output):
+    """Strict, since a list of outputs, or any object at all, must not be graded as text."""
+    output = plain(value)
+    if isinstance(output, str | bytes | os.PathLike) or output == [] or chats.as_answer(output):
         return output
+    if chats.as_chat(output):
+        raise InputError("the output's messages hold none from the assistant. Add its answer")
     if isinstance(value, Mapping):
         return output
     raise InputError(

@@ -34,6 +34,8 @@ class Reward:
         **columns: Any,
     ) -> list[float]:
         """A number from 0 to 1 for each completion. Whatever is in doubt earns nothing."""
+        if isinstance(completions, str):
+            raise InputError("completions is one text. Give a list of them.")
         count = len(completions)
         rubrics = [self._rubric] * count if self._rubric else _column(columns, "rubric")
         if rubrics is None:

@@ -1,13 +1,13 @@
 """`Judge`: score outputs from Python, one at a time or as a stream."""
 
 import asyncio
-import os
 import threading
 import weakref
 from collections.abc import AsyncGenerator, AsyncIterable, Coroutine, Iterable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from contextlib import aclosing
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Self, TypeVar, Unpack
 
@@ -26,7 +26,7 @@ from judge.engine.grading_run import GradingRun, Judged
 from judge.engine.live import LiveEngine
 from judge.engine.loop import BackgroundLoop
 from judge.engine.setup import Setup
-from judge.engine.streaming import stream
+from judge.engine.streaming import each, stream
 from judge.llm.calls import Provider
 from judge.llm.ledger import add_costs
 from judge.llm.models import Model
@@ -36,6 +36,8 @@ from judge.loading.values import make_rubric
 from judge.store.summary import Calls
 
 T = TypeVar("T")
+
+CLOSED = "This Judge is closed. Make another."
 
 
 class Judge:
@@ -73,12 +75,11 @@ class Judge:
             cache=cache,
         )
         self._engine = LiveEngine(self._setup, partial(_connect, self._listener))
-        self._process, self._lock = os.getpid(), threading.Lock()
+        self._lock, self._closed = threading.Lock(), False
+        self._gradings: set[asyncio.Task[list[Graded]]] = set()
         self._caveat = self._setup.judges.caveat
-        self._loop = BackgroundLoop()
-        self._finalizer = weakref.finalize(
-            self, _shut_down, self._loop, self._engine, self._process
-        )
+        self._loop = BackgroundLoop(partial(_shut_down, self._engine))
+        weakref.finalize(self, self._loop.stop)
 
     def score(self, output: Output, rubric: RubricLike, **extras: Unpack[Extras]) -> Graded:
         """Score one output. A `str` is the text itself; for a file or a folder, give a `Path`.
@@ -91,7 +92,8 @@ class Judge:
         >>> graded.score_min, graded.score_max
         (100.0, 100.0)
         """
-        return _wait(self._submit(self._one({"output": output, "rubric": rubric, **extras})))
+        item = {"output": output, "rubric": rubric, **extras}
+        return _wait(self._submit(self._one(self._submission(item))))
 
     async def ascore(self, output: Output, rubric: RubricLike, **extras: Unpack[Extras]) -> Graded:
         """`score`, without blocking the event loop.
@@ -100,8 +102,9 @@ class Judge:
         >>> asyncio.run(judge.Judge("openai").ascore("It is Paris.", ["Names Paris"])).score
         100.0
         """
-        work = self._one({"output": output, "rubric": rubric, **extras})
-        return await asyncio.wrap_future(self._submit(work))
+        item = {"output": output, "rubric": rubric, **extras}
+        submission = await asyncio.to_thread(self._submission, item)
+        return await self._await(self._one(submission))
 
     def score_many(self, items: Iterable[Item]) -> list[Graded]:
         """Score items at once, and return them in order. If any is bad, nothing is sent.
@@ -130,16 +133,20 @@ class Judge:
         1 100.0
         2 100.0
         """
-        run = await asyncio.wrap_future(self._submit(self._new_run()))
-        count = 0
+        run = await self._await(self._new_run())
 
-        def grade(item: Item) -> asyncio.Future[Graded]:
-            nonlocal count
-            count += 1
-            return asyncio.wrap_future(self._submit(self._one(item, count, run)))
+        async def submissions() -> AsyncGenerator[Submission, None]:
+            """Each is copied before the next is taken, since a caller may fill one dict again."""
+            number = 0
+            async for item in each(items):
+                number += 1
+                yield await asyncio.to_thread(self._submission, item, number)
 
-        width = self._engine.gate.width
-        async with aclosing(stream(items, grade, width, ordered=ordered)) as results:
+        async def grade(submission: Submission) -> Graded:
+            return await self._await(self._one(submission, run))
+
+        results = stream(submissions(), grade, self._engine.gate.width, ordered=ordered)
+        async with aclosing(results):
             async for graded in results:
                 yield graded
 
@@ -172,7 +179,8 @@ class Judge:
     def close(self) -> None:
         """Stop what is under way, and free the connections. It is also done at exit."""
         with self._lock:
-            self._finalizer()
+            self._closed = True
+        self._loop.close()
 
     def __enter__(self) -> Self:
         return self
@@ -189,26 +197,34 @@ class Judge:
     def __repr__(self) -> str:
         return f"<Judge {self.name}>"
 
+    def _submission(self, item: Any, number: int | None = None) -> Submission:
+        return to_submission(item, number, self._setup.rules, self._setup.settings.base)
+
     def _submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
-        if os.getpid() != self._process:
+        if self._loop.is_forked:
             work.close()
             raise InputError("A Judge can't be used across a fork. Make one in each process.")
         with self._lock:
-            if not self._finalizer.alive:
+            if self._closed:
                 work.close()
-                raise InputError("This Judge is closed. Make another.")
+                raise InputError(CLOSED)
             return self._loop.submit(work)
+
+    async def _await(self, work: Coroutine[Any, Any, T]) -> T:
+        try:
+            return await asyncio.wrap_future(self._submit(work))
+        except asyncio.CancelledError:
+            caller = asyncio.current_task()
+            if self._closed and caller and not caller.cancelling():
+                raise InputError(CLOSED) from None
+            raise
 
     async def _new_run(self) -> GradingRun:
         if self._setup.store.offline:
             return offline_run(self._setup, self._engine.accounts)
         return self._engine.new_run()
 
-    async def _one(
-        self, item: Any, number: int | None = None, run: GradingRun | None = None
-    ) -> Graded:
-        rules, base = self._setup.rules, self._setup.settings.base
-        submission = await asyncio.to_thread(to_submission, item, number, rules, base)
+    async def _one(self, submission: Submission, run: GradingRun | None = None) -> Graded:
         (graded,) = await self._many([submission], run)
         return graded
 
@@ -216,24 +232,35 @@ class Judge:
         self, submissions: Sequence[Submission], run: GradingRun | None = None
     ) -> list[Graded]:
         run = run or await self._new_run()
+        grading = asyncio.create_task(self._grade(submissions, run))
+        self._gradings.add(grading)  # the loop alone would not keep an abandoned one alive
+        grading.add_done_callback(self._gradings.discard)
+        try:
+            return await asyncio.shield(grading)
+        except asyncio.CancelledError:
+            run.abandon()
+            raise
+
+    async def _grade(self, submissions: Sequence[Submission], run: GradingRun) -> list[Graded]:
         notices, floor = FileNotices(), self._setup.settings.floor
 
         async def grade(numbered: tuple[int, Submission]) -> tuple[int, Judged]:
             return numbered[0], await run.grade(numbered[1])
 
         graded = {}
-        results = stream(enumerate(submissions), grade, self._engine.gate.width, ordered=False)
+        wanted = takewhile(lambda _: not run.abandoned, enumerate(submissions))
+        results = stream(wanted, grade, self._engine.gate.width, ordered=False)
         async with aclosing(results):
             async for number, judged in results:
                 notices.add(judged)
                 graded[number] = Graded.of(judged.verdicts, floor)
-        in_order = [graded[number] for number in range(len(submissions))]
-        await self._report(in_order, notices, run.stopped)
+        in_order = [graded[number] for number in sorted(graded)]
+        if not run.abandoned:
+            self._report(in_order, notices, run.stopped)
+        self._setup.store.replay.save_additions()
         return in_order
 
-    async def _report(
-        self, graded: list[Graded], notices: FileNotices, stopped: str | None
-    ) -> None:
+    def _report(self, graded: list[Graded], notices: FileNotices, stopped: str | None) -> None:
         verdicts = [verdict for one in graded for verdict in one.verdicts]
         if self._caveat and any(v.decided_by == "model" and v.verdict for v in verdicts):
             self._listener.warn(self._caveat)
@@ -241,12 +268,13 @@ class Judge:
         errors = [verdict for verdict in verdicts if verdict.status == "error"]
         for notice in (*notices, *about_unresolved(errors, stopped if errors else None)):
             self._listener.warn(notice)
-        self._setup.store.replay.save_additions()
 
 
 def _wait(future: Future[T]) -> T:
     try:
         return future.result()
+    except CancelledError:
+        raise InputError(CLOSED) from None
     finally:
         future.cancel()  # after Ctrl-C, nothing more is paid for
 
@@ -257,10 +285,6 @@ def _connect(listener: Listener, model: Model, key: str) -> Provider:
     return connect(model, key)
 
 
-def _shut_down(loop: BackgroundLoop, engine: LiveEngine, process: int) -> None:
-    async def close() -> None:
-        await engine.close()
-        engine.setup.close()
-
-    if os.getpid() == process:  # a forked child has no such thread
-        loop.stop(close())
+async def _shut_down(engine: LiveEngine) -> None:
+    await engine.close()
+    engine.setup.close()

@@ -32,7 +32,7 @@ class ChecklistFixture:
     ) -> Graded:
         """Fail the test unless the output is sure of a score of `at_least`, out of 100."""
         __tracebackhide__ = True
-        if not 0 <= at_least <= 100:
+        if 0 < at_least < 1 or not 0 <= at_least <= 100:
             raise InputError(f"at_least={at_least}: scores run from 0 to 100.")
         graded = self.judge.score(output, rubric, **extras)
         if absent := sum(verdict.error_kind == "not_recorded" for verdict in graded.verdicts):

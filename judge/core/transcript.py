@@ -35,6 +35,7 @@ class Transcript:
     source: str  # the format's name: it can name the agent, so no prompt may hold it
     distinctive: bool  # False for a plain chat, which may as well be the agent's own data
     complete: bool = True  # False if there may be calls that `events` lacks
+    stray_results: bool = False  # some answer a call that is not among the events
     notes: tuple[str, ...] = ()
 
     @property

@@ -68,11 +68,17 @@ class GradingRun:
         clients = {m: Client(m, senders[m], setup.store, accounts[m], halt) for m in senders}
         self._grader = setup.judges.grader(clients, setup.settings)
         self._done = 0
+        self.abandoned = False
 
     @property
     def stopped(self) -> str | None:
         """Why calls went unsent."""
         return self._halt.reason or self._halt.shortfall
+
+    def abandon(self) -> None:
+        """Send nothing more. Calls in flight are paid for, so they finish and are cached."""
+        self._halt.set("Nobody is waiting for it.")
+        self.abandoned = True
 
     async def grade_all(self, submissions: Iterable[Submission], sink: Sink | None) -> Outcome:
         results = stream(submissions, self.grade, self._gate.width, ordered=False)

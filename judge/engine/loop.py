@@ -1,9 +1,12 @@
 """Run coroutines from ordinary code, also where an event loop is already running."""
 
 import asyncio
+import atexit
+import os
 import threading
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -39,32 +42,46 @@ def _in_thread(work: Coroutine[Any, Any, T]) -> T:
 class BackgroundLoop:
     """An event loop in a thread of its own, to which any thread or other loop can hand work."""
 
-    def __init__(self) -> None:
-        self._loop = asyncio.new_event_loop()
+    def __init__(self, last: Callable[[], Awaitable[None]]) -> None:
+        """`last` runs when it stops."""
+        self._last, self._process = last, os.getpid()
+        self._loop, self._stopping = asyncio.new_event_loop(), asyncio.Event()
         self._thread = threading.Thread(target=self._serve, name="judge", daemon=True)
+        atexit.register(self.close)
         self._thread.start()
+
+    @property
+    def is_forked(self) -> bool:
+        """A forked child has no such thread."""
+        return os.getpid() != self._process
 
     def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         """Cancelling the future cancels the work."""
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
-    def stop(self, last: Coroutine[Any, Any, None]) -> None:
-        """Cancel what is under way, run `last`, and end the thread."""
-        done = self.submit(self._wind_down(last))
-        done.add_done_callback(lambda _: self._loop.call_soon_threadsafe(self._loop.stop))
-        if threading.current_thread() is not self._thread:  # a collection can come in any thread
-            done.result()
+    def stop(self) -> None:
+        """Waits for nothing: the garbage collector may call it while any lock is held."""
+        if not self.is_forked:
+            with suppress(RuntimeError):  # it has stopped already
+                self._loop.call_soon_threadsafe(self._stopping.set)
+
+    def close(self) -> None:
+        """Cancel what is under way, and wait for the thread to end."""
+        self.stop()
+        if not self.is_forked and threading.current_thread() is not self._thread:
             self._thread.join()
 
-    async def _wind_down(self, last: Coroutine[Any, Any, None]) -> None:
+    async def _until_stopped(self) -> None:
+        await self._stopping.wait()
         others = asyncio.all_tasks() - {asyncio.current_task()}
         for task in others:
             task.cancel()
         await asyncio.gather(*others, return_exceptions=True)
-        await last
+        await self._last()
 
     def _serve(self) -> None:
         try:
-            self._loop.run_forever()
+            self._loop.run_until_complete(self._until_stopped())
         finally:
             self._loop.close()
+            atexit.unregister(self.close)

@@ -25,8 +25,8 @@ async def stream(
 
     async def feed() -> None:
         try:
-            async with aclosing(_each(items)) as each:
-                async for item in each:
+            async with aclosing(each(items)) as pending:
+                async for item in pending:
                     task = asyncio.ensure_future(work(item))
                     running.add(task)
                     if ordered:
@@ -53,7 +53,7 @@ async def stream(
         await asyncio.gather(feeder, *running, return_exceptions=True)
 
 
-async def _each(items: Iterable[Item] | AsyncIterable[Item]) -> AsyncGenerator[Item, None]:
+async def each(items: Iterable[Item] | AsyncIterable[Item]) -> AsyncGenerator[Item, None]:
     if isinstance(items, AsyncIterable):
         async for item in items:
             yield item

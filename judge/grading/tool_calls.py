@@ -1,16 +1,25 @@
 """The check `tool_called`, which looks at the calls in the agent's logs and at nothing else."""
 
+import fnmatch
 import re
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
 
 from judge.core.files import Contents, File
 from judge.core.rubric import Check, ToolPattern
 from judge.core.text import some_of
-from judge.core.transcript import ToolCall
+from judge.core.transcript import Event, ToolCall
 from judge.core.verdict import PARTLY_READ, Decision, Quote
 
+if TYPE_CHECKING:
+    import regex
+
 QUOTED_CHARACTERS = 300
+
+_LOOKS_LIKE_A_CALL = re.compile(
+    r"(?im)(tool|function)[-_]?(call|use|invocation|code|name)s?\b|<(invoke|function)\b"
+    r"|\btype: tool-|^(\[assistant\] )?Action( Input)?:|\b(arguments|args|parameters)\"?:"
+)
 
 
 @dataclass(frozen=True)
@@ -20,17 +29,25 @@ class _Search:
 
     def first(self, wanted: ToolPattern, calls: list[ToolCall]) -> int | None:
         """The position of the first call that fits."""
-        import regex
-
-        flags = regex.MULTILINE | (regex.IGNORECASE if self.check.ignore_case else 0)
-        pattern = regex.compile(wanted.pattern, flags)
+        pattern = self._compiled(wanted.pattern)
         for position, call in enumerate(calls):
-            if wanted.name and not fnmatchcase(call.name.lower(), wanted.name.lower()):
+            if wanted.name and not fnmatch.fnmatchcase(call.name.lower(), wanted.name.lower()):
                 continue
             texts = (call.arguments, *call.values)
             if any(pattern.search(text, timeout=self.seconds) for text in texts):
                 return position
         return None
+
+    def may_be_in(self, wanted: ToolPattern, event: Event) -> bool:
+        """Whether the event could be that call, in a form that no reader knows."""
+        text = event.shown
+        if event.kind not in ("assistant", "other") or not _LOOKS_LIKE_A_CALL.search(text):
+            return False
+        if wanted.name:
+            names = set(re.findall(r"[\w.-]+", text.lower().replace("tool-", " ")))
+            return bool(fnmatch.filter(names, wanted.name.lower()))
+        unanchored = re.sub(r"^\^|(?<!\\)\$$", "", wanted.pattern)
+        return bool(self._compiled(unanchored).search(text, timeout=self.seconds))
 
     def in_time(self, position: int, calls: list[ToolCall]) -> bool | None:
         """Whether that call precedes `before`. None if that depends on what `before` means."""
@@ -47,7 +64,24 @@ class _Search:
             meanings = [ToolPattern(pattern=before)]
         limits = [self.first(meaning, calls) for meaning in meanings]
         answers = {limit is None or position < limit for limit in limits}
+        if position in limits:
+            answers = {self._earlier_in_call(meanings[limits.index(position)], calls[position])}
         return answers.pop() if len(answers) == 1 else None
+
+    def _earlier_in_call(self, before: ToolPattern, call: ToolCall) -> bool:
+        """One command may hold both, as in `pytest && git commit`."""
+        patterns = [self._compiled(self.check.pattern), self._compiled(before.pattern)]
+        for text in (*call.values, call.arguments):
+            first, second = (pattern.search(text, timeout=self.seconds) for pattern in patterns)
+            if first and second:
+                return bool(first[0]) and first.end() <= second.start()
+        return False
+
+    def _compiled(self, pattern: str) -> "regex.Pattern[str]":
+        import regex
+
+        flags = regex.MULTILINE | (regex.IGNORECASE if self.check.ignore_case else 0)
+        return regex.compile(pattern, flags)
 
 
 def check_tool_called(
@@ -69,7 +103,7 @@ def check_tool_called(
         )
     evidence = tuple(quote for _, quote in found)
     holds = any(in_time for in_time, _ in found)
-    if not found and (gap := _gap(logs, contents)):
+    if not found and (gap := _gap(search, wanted, logs, contents)):
         return _unknown(f"Found no call {wanted}, but {gap}.").flagged(PARTLY_READ)
     if holds:
         explanation = f"Found a call {wanted}" + (
@@ -102,9 +136,19 @@ def _order_is_unclear(
     return bool(found) and any(not search.in_time(len(calls), calls) for calls in others)
 
 
-def _gap(logs: list[File], contents: Contents) -> str | None:
-    if cut := [file.path for file in logs if file.log and not file.log.complete]:
-        return f"part of {some_of(cut, 3)} is missing"
+def _gap(search: _Search, wanted: ToolPattern, logs: list[File], contents: Contents) -> str | None:
+    """Why a call that was not found may have been made."""
+    for path, log in ((file.path, file.log) for file in logs if file.log):
+        if not log.complete:
+            return f"part of {path} is missing"
+        if log.stray_results:
+            return f"{path} holds results of calls that it does not show"
+        for event in log.events:
+            if search.may_be_in(wanted, event):
+                return f"line {event.line} of {path} may be that call, in an unknown form"
+    others = [file.path for file in contents.files if file.role == "transcript" and not file.log]
+    if others and not search.check.files:
+        return f"{some_of(others, 3)} is in no known format. To pass over it, give `files`"
     unseen = [item.file for item in contents.left_out if item.kind == "unseen"]
     return f"{some_of(unseen, 3)} could not be read" if unseen else None
 

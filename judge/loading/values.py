@@ -2,11 +2,9 @@
 
 import ast
 import json
-import math
 import os
 import re
 import warnings
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,11 +13,12 @@ from judge.core.errors import InputError
 from judge.core.files import LeftOut
 from judge.core.rubric import Rubric
 from judge.core.submission import Submission, SubmissionId
-from judge.core.syntax import MAX_DEPTH, parse_json, parse_yaml
+from judge.core.syntax import parse_json, parse_yaml
 from judge.core.text import file_name, well_formed, with_plain_newlines
 from judge.core.workspace import Workspace
 from judge.loading import chats
 from judge.loading.checklists import MAX_RUBRIC_BYTES, SUFFIXES, read_text, to_checklist
+from judge.loading.data import plain, without_nulls
 from judge.loading.files import FileRules, read_reference
 from judge.loading.rubrics import load_rubric, rubric_file_in, split_task
 from judge.loading.transcripts import RESPONSE
@@ -49,7 +48,7 @@ def make_submission(
         given = _workspace(reference, "reference", "reference.md", left_out)
         rubric = replace(rubric, references=read_reference(given, rules))
     layers = [_workspace(output, "output", RESPONSE, left_out)]
-    chat = chats.as_chat(output)
+    chat = chats.as_answer(output)
     if chat and not chats.is_one_plain_message(chat):
         layers.append(MemoryWorkspace({"transcript.json": _as_json(chat)}))
     if not is_blank(transcript):
@@ -67,32 +66,13 @@ def make_rubric(value: Any, rules: FileRules) -> Rubric:
         path = Path(value).expanduser()
         return load_rubric(rubric_file_in(path) if path.is_dir() else path, rules)
     try:
-        document = _rubric_text(value) if isinstance(value, str) else plain(value)
+        document = without_nulls(_rubric_text(value) if isinstance(value, str) else plain(value))
         checklist = to_checklist(_as_typed(document), "the rubric", number_repeats=True)
     except ValueError as error:
         raise InputError(f"the rubric: {error}") from None
     return Rubric(
         criteria=checklist.checklist, context=checklist.context, declared_total=checklist.total
     )
-
-
-def plain(value: Any, depth: int = 0) -> Any:
-    """As JSON would give it, whether it came from pandas, numpy, Arrow or pydantic."""
-    if value is None or isinstance(value, str | bytes | bool | int):
-        return value
-    if depth > MAX_DEPTH:
-        raise ValueError(f"nested more than {MAX_DEPTH} levels deep, which is the limit")
-    if isinstance(value, float):
-        return None if math.isnan(value) else float(value)
-    if isinstance(value, Mapping):
-        # Arrow gives each record every key that any record has.
-        items = ((key, plain(item, depth + 1)) for key, item in value.items())
-        return {key: item for key, item in items if item is not None}
-    if isinstance(value, list | tuple):
-        return [plain(item, depth + 1) for item in value]
-    if hasattr(value, "model_dump"):
-        return plain(value.model_dump(), depth + 1)
-    return plain(value.tolist(), depth + 1) if hasattr(value, "tolist") else value
 
 
 def is_blank(value: Any) -> bool:
@@ -174,7 +154,7 @@ def _workspace(value: Any, what: str, name: str, left_out: list[LeftOut]) -> Wor
         if path.is_dir():
             return FolderWorkspace(path)
         return FileWorkspace(path, file_name(Path(value).name))
-    if chat := chats.as_chat(value):
+    if chat := chats.as_answer(value):
         left_out += _unshown(chat, what)
         return MemoryWorkspace({name: chats.last_answer(chat)})
     if not isinstance(value, dict):
@@ -193,7 +173,7 @@ def _transcript(value: Any) -> Workspace:
         return FileWorkspace(path, "transcript" + Path(value).suffix)
     if isinstance(value, str | bytes):
         return MemoryWorkspace({"transcript.md": value})
-    return MemoryWorkspace({"transcript.json": _as_json(value)})
+    return MemoryWorkspace({"transcript.json": _as_json(chats.as_chat(value) or value)})
 
 
 def _existing(value: os.PathLike[str]) -> Path:

@@ -27,6 +27,9 @@ SPEAKERS: dict[str, EventKind] = {
     "agent": "assistant",
     "ai": "assistant",
     "model": "assistant",
+    "bot": "assistant",
+    "chatbot": "assistant",
+    "gpt": "assistant",
 }
 _TEXT_BLOCKS = ("text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal")
 _THINKING_BLOCKS = ("thinking", "redacted_thinking", "reasoning")
@@ -130,7 +133,7 @@ def _content(speaker: EventKind, content: Any, log: Recorder) -> None:
 
 def _block_text(block: Any, log: Recorder) -> str:
     kind = string(block, "type")
-    if kind in _TEXT_BLOCKS:
+    if kind in _TEXT_BLOCKS or (isinstance(block, dict) and block.keys() == {"text"}):
         return plain(first_of(block, "text", "refusal", "content"))
     if kind == "document" and string(block, "source", "type") == "text":
         return string(block, "source", "data")

@@ -52,6 +52,7 @@ class Recorder:
         self._calls = 0
         self._call_numbers: dict[str, int] = {}
         self._stray_lines: list[int] = []
+        self._stray_results = False
 
     def each(self, items: Iterable[Any]) -> Iterator[Record]:
         """The items that are objects. Every other one is recorded as text, in its place."""
@@ -116,6 +117,8 @@ class Recorder:
         label = "result"
         if self.has_call(call_id):
             label += f" {self._call_numbers[plain(call_id)]}"
+        elif call_id is not None or not self._calls:
+            self._stray_results = True
         if failed:
             label += ": error"
         if text.startswith(('{"', '[{"')) and "\\" in text and "\n" not in text.rstrip():
@@ -147,6 +150,7 @@ class Recorder:
             source=source,
             distinctive=True,
             complete=self.complete,
+            stray_results=self._stray_results,
             notes=tuple(self._notes),
         )
 

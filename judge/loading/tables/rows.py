@@ -7,7 +7,8 @@ from typing import Any
 
 from judge.core.errors import InputError
 from judge.core.syntax import plain_key, plain_keys
-from judge.loading.values import is_blank, plain
+from judge.loading.data import plain
+from judge.loading.values import is_blank
 
 MOST_TITLE_ROWS = 50
 

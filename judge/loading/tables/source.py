@@ -16,6 +16,7 @@ from judge.core.rubric import Rubric
 from judge.core.submission import Submission, SubmissionId
 from judge.core.text import digest, file_name, some_of, well_formed
 from judge.loading import chats
+from judge.loading.data import without_nulls
 from judge.loading.files import FileRules
 from judge.loading.rubric_lookup import RubricLookup
 from judge.loading.tables.columns import map_columns
@@ -226,11 +227,12 @@ def _nearly_the_same(names: Iterable[str]) -> str:
 
 def _as_files_or_text(value: Any) -> Any:
     """An object in a cell is a structured answer, unless all its keys are names of files."""
-    if not isinstance(value, dict) or chats.as_chat(value):
+    if not isinstance(value, dict) or chats.as_answer(value):
         return value
     named = all(re.search(r"\w\.\w+$|/", str(name)) for name in value)
-    are_files = named and all(isinstance(content, str | bytes) for content in value.values())
-    return value if are_files else as_text(value)
+    files = without_nulls(value)
+    are_files = named and all(isinstance(content, str | bytes) for content in files.values())
+    return files if are_files else as_text(value)
 
 
 def _scenario_name(rubric: Rubric) -> str:
