@@ -195,7 +195,7 @@ def test_inspect_shows_choices_and_names_images(tmp_path):
     choice, picture = read(inspect_log(tmp_path / "a.eval", log))
     assert choice.task == "Capital?\n\nA) Lyon\nB) Paris"
     assert picture.task == "[image not shown]"
-    assert "image" in picture.notes[0]
+    assert picture.notes[0].file == "image in a message"
 
 
 def test_inspect_leaves_out_grades_in_messages_and_metadata(tmp_path):

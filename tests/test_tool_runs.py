@@ -79,3 +79,18 @@ def test_a_real_inspect_log(data, cli):
     ran = cli("batch", log, "--rubrics", "one.yaml", "--out", "out", "--json")
     assert (ran.code, ran.json["agents"][0]["score"]) == (0, 0)
     assert ran.json["agents"][0]["scenarios"] > 1
+
+
+@pytest.mark.parametrize("tool", ["inspect", "promptfoo"])
+def test_a_picture_that_is_not_shown_leaves_a_fail_open(project, cli, server, tool):
+    if tool == "inspect":
+        step = {"role": "assistant", "content": [{"type": "image", "image": "data:..."}]}
+        sample = made.inspect_sample(answer="See the map.", steps=[step])
+        path = made.inspect_log(project.root / "a.eval", [sample])
+    else:
+        row = made.promptfoo_row("See the map.")
+        row["response"]["images"] = [{"data": "..."}]
+        path = made.promptfoo_results(project.root / "results.json", [row])
+    ran = cli("batch", path, "--rubrics", "one.yaml", "--json")
+    assert [(a["score_min"], a["score_max"]) for a in ran.json["agents"]] == [(0, 100)]
+    assert "Left out (only a message's text is read)" in ran.err

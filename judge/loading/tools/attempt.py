@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from judge.core.errors import InputError
+from judge.core.files import LeftOut
 from judge.loading.tools.reading import naming_os_errors
 
 Message = dict[str, Any]
+Note = str | LeftOut
+"""A remark; or work that can't be shown, and so could change a verdict."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +34,7 @@ class Attempt:
     rubric: list[dict[str, Any]] | None = None
     tags: Mapping[str, str] = field(default_factory=dict)
     failure: str | None = None  # why there is nothing to score
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
 
 class ToolResults(ABC):

@@ -3,14 +3,19 @@
 import json
 from typing import Any
 
-from judge.loading.tools.attempt import Message
+from judge.core.files import LeftOut
+from judge.loading.tools.attempt import Message, Note
 
 
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def content_text(content: Any, notes: list[str]) -> str:
+def unshown(what: str) -> LeftOut:
+    return LeftOut(file=what, reason="only a message's text is read", kind="unseen")
+
+
+def content_text(content: Any, notes: list[Note]) -> str:
     """The text of a message, whose content may be a list of parts."""
     if not isinstance(content, list):
         return "" if content is None else as_text(content)
@@ -24,7 +29,7 @@ def content_text(content: Any, notes: list[str]) -> str:
         elif kind is None:
             texts.append(as_text(part))
         else:
-            notes.append(f"Content of type {kind!r:.40} is left out of a message.")
+            notes.append(unshown(f"{kind!s:.40} in a message"))
             texts.append(f"[{kind!s:.40} not shown]")
     return "\n".join(texts)
 

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from judge.core.errors import InputError
-from judge.loading.tools.attempt import Attempt, Message
+from judge.loading.tools.attempt import Attempt, Message, Note
 from judge.loading.tools.chat import Chat, content_text
 from judge.loading.tools.metadata import rubric_in, tags_in
 from judge.loading.tools.naming import fingerprint, shortened
@@ -157,7 +157,7 @@ def _failure(sample: Sample, output: str) -> str | None:
     return None
 
 
-def _task(sample: Sample, notes: list[str]) -> str | list[Message]:
+def _task(sample: Sample, notes: list[Note]) -> str | list[Message]:
     options = "\n".join(f"{_letter(index)}) {text}" for index, text in enumerate(sample.choices))
     if isinstance(sample.input, str):
         return f"{sample.input}\n\n{options}" if options else sample.input
@@ -176,7 +176,7 @@ def _letter(index: int) -> str:
     return chr(ord("A") + index) if index < 26 else str(index - 25)
 
 
-def _messages(sample: Sample, notes: list[str]) -> list[Message]:
+def _messages(sample: Sample, notes: list[Note]) -> list[Message]:
     """What followed the task. Messages of the input, such as worked examples, earn no credit."""
     chat = Chat()
     for message in sample.messages:
@@ -196,7 +196,7 @@ def _may_give_the_grade(message: _Message, sample: Sample) -> bool:
     return sample.scored_midway or content_text(message.content, []).strip().startswith(_FEEDBACK)
 
 
-def _add(chat: Chat, message: _Message, notes: list[str]) -> None:
+def _add(chat: Chat, message: _Message, notes: list[Note]) -> None:
     content = message.content
     if isinstance(content, list):
         # Tools that the provider ran itself, such as a web search, are parts of the content.

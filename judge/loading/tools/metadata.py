@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from judge.core.syntax import plain_key
+from judge.loading.tools.attempt import Note
 
 _MAX_TAG_CHARACTERS = 60
 _RUBRIC_KEYS = ("rubric", "rubrics", "criteria", "checklist")
@@ -27,7 +28,7 @@ def tags_in(metadata: Mapping[str, Any]) -> dict[str, str]:
     return tags
 
 
-def rubric_in(metadata: Mapping[str, Any], notes: list[str]) -> list[dict[str, Any]] | None:
+def rubric_in(metadata: Mapping[str, Any], notes: list[Note]) -> list[dict[str, Any]] | None:
     key = next((key for key in _RUBRIC_KEYS if metadata.get(key)), None)
     if key is None:
         return None

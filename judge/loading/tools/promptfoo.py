@@ -10,8 +10,8 @@ from pydantic import AliasChoices, Field
 from pydantic_core import from_json
 
 from judge.core.errors import InputError
-from judge.loading.tools.attempt import Attempt, Message, ToolResults
-from judge.loading.tools.chat import Chat, as_text, content_text
+from judge.loading.tools.attempt import Attempt, Message, Note, ToolResults
+from judge.loading.tools.chat import Chat, as_text, content_text, unshown
 from judge.loading.tools.metadata import tags_in
 from judge.loading.tools.naming import canonical, differing_keys, fingerprint, shortened
 from judge.loading.tools.promptfoo_rubric import Assertion, rubric_of
@@ -106,7 +106,7 @@ class Results(ToolResults):
         # Rows are written as they finish.
         rows = sorted(_rows(self.path), key=lambda row: (row.test_index, row.column))
         for row, agent, scenario in zip(rows, _agents(rows), _scenarios(rows), strict=True):
-            notes: list[str] = []
+            notes: list[Note] = []
             task = _task(row.prompt.raw, notes)
             output, messages = _answer(row.response, notes)
             rubric = rubric_of(row.test.assertions, row.test.vars | row.vars, notes)
@@ -216,7 +216,7 @@ def _from_variables(variables: dict[str, Any]) -> str:
     return f"{words or 'test'}-{fingerprint(variables)}"
 
 
-def _task(prompt: str, notes: list[str]) -> str | list[Message]:
+def _task(prompt: str, notes: list[Note]) -> str | list[Message]:
     """A chat prompt is stored as JSON inside the text."""
     try:
         messages = from_json(prompt)
@@ -230,13 +230,13 @@ def _task(prompt: str, notes: list[str]) -> str | list[Message]:
     ]
 
 
-def _answer(response: _Response, notes: list[str]) -> tuple[str | None, list[Message] | None]:
+def _answer(response: _Response, notes: list[Note]) -> tuple[str | None, list[Message] | None]:
     """The output, and the tool calls if it made any."""
     output = response.output
     if output is None or (response.error and not output):
         return None, None
     if response.audio or response.images or response.video:
-        notes.append("The response's images, audio or video are left out.")
+        notes.append(unshown("images, audio or video in the response"))
     is_message = has_keys(output, "tool_calls")
     calls = output["tool_calls"] if is_message else output
     if not isinstance(calls, list) or not calls or not all(map(_is_call, calls)):

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from judge.core.text import some_of
+from judge.loading.tools.attempt import Note
 from judge.loading.tools.metadata import as_rubric
 from judge.loading.tools.reading import Record
 
@@ -24,7 +25,7 @@ class Assertion(Record):
 
 
 def rubric_of(
-    assertions: list[Assertion], variables: Mapping[str, Any], notes: list[str]
+    assertions: list[Assertion], variables: Mapping[str, Any], notes: list[Note]
 ) -> list[dict[str, Any]] | None:
     """None unless every criterion can be worded, as a part of a rubric would give a wrong score."""
     criteria, others = [], set()

@@ -86,7 +86,12 @@ class ToolSource:
             reference=attempt.reference,
             tags=tuple(f"{tag}:{value}" for tag, value in attempt.tags.items()),
         )
-        notes = tuple(LeftOut(file="the attempt", reason=n, kind="noted") for n in attempt.notes)
+        notes = tuple(
+            LeftOut(file="the attempt", reason=note, kind="noted")
+            if isinstance(note, str)
+            else note
+            for note in attempt.notes
+        )
         return replace(
             submission,
             files=_files(attempt),

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import Field
 
 from judge.core.text import file_name
-from judge.loading.tools.attempt import Attempt, ToolResults
+from judge.loading.tools.attempt import Attempt, Note, ToolResults
 from judge.loading.tools.metadata import rubric_in
 from judge.loading.tools.reading import (
     Record,
@@ -72,7 +72,7 @@ class Predictions(ToolResults):
                 agent = _model(prediction, file)
                 if agent in clashing:
                     agent += f" ({file_name(file.name)})"
-                notes: list[str] = []
+                notes: list[Note] = []
                 rubric = rubric_in(row, notes)
                 repository, separator, _ = prediction.instance_id.rpartition("-")
                 is_from_github = separator and "__" in repository
