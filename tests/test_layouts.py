@@ -119,3 +119,70 @@ def test_a_bad_layout_is_explained(simple, layout):
     ran = simple.batch("--layout", layout)
     assert ran.code == 2
     assert "{agent} and {scenario}" in ran.err
+
+
+def trials(project):
+    return sorted({v["trial"] for v in project.verdicts})
+
+
+@pytest.mark.parametrize(
+    "name", ["trial {}/r.md", "Trial_0{}/r.md", "attempt-{}/r.md", "run{}/r.md", "trial-{}.md"]
+)
+def test_trials_are_found_however_they_are_spelled(project, name):
+    project.rubric(x=1)
+    for number in (1, 2, 10):
+        project.submit(name=name.format(number))
+    project.batch()
+    assert trials(project) == [1, 2, 10]
+
+
+def test_an_experiments_runs_beside_its_report_are_one_submission(simple, server):
+    for number in (1, 2):
+        simple.submit(text=f"loss,{number}", name=f"run{number}/metrics.csv")
+    assert "judged as one submission" in simple.batch().err
+    assert trials(simple) == [1]
+    assert all(words in server.calls[0].text for words in ("The report.", "loss,1", "loss,2"))
+
+
+@pytest.mark.parametrize(
+    ("beside", "inside"), [("report.md", "report.md"), ("README.md", "metrics.csv")]
+)
+def test_folders_that_may_be_trials_or_work_are_refused(project, beside, inside):
+    project.rubric(x=1)
+    for name in (beside, f"run1/{inside}", f"run2/{inside}"):
+        project.submit(name=name)
+    ran = project.batch()
+    assert (ran.code, "can't tell if run1, run2 are trials" in ran.err) == (2, True)
+    project.batch("--layout", "{agent}/{scenario}")
+    assert trials(project) == [1]
+    ran = project.batch("--layout", "{agent}/{scenario}/{trial}")
+    assert (trials(project), f"a/s/{beside}" in ran.err) == ([1, 2], True)
+
+
+def test_notes_beside_trials_are_recorded(project):
+    project.rubric(x=1)
+    for name in ("notes.md", "trial-1/r.md", "trial-2/r.md"):
+        project.submit(name=name)
+    assert "Left out (beside the trials)" in project.batch().err
+    recorded = [{"file": "../notes.md", "reason": "beside the trials"}]
+    assert [v["left_out"] for v in project.verdicts] == [recorded, recorded]
+
+
+@pytest.mark.parametrize(
+    ("labels", "numbers"), [(("seed-7", "seed-42"), [7, 42]), (("trial-a", "trial-b"), [1, 2])]
+)
+def test_other_labels_get_a_hint_and_work_in_a_layout(project, labels, numbers):
+    project.rubric(x=1)
+    for label in labels:
+        project.submit(f"a/s/{label}")
+    assert "judged together" in project.batch().err
+    project.batch("--layout", "{agent}/{scenario}/{trial}")
+    assert trials(project) == numbers
+
+
+def test_a_submission_named_like_a_grading_file_is_found(project):
+    project.rubric("color-grading", x=1)
+    project.write("run/a/color-grading.json", '{"gain": 1}')
+    project.write("run/a/old-grading.json", json.dumps(GRADING))
+    assert project.batch().code == 0
+    assert {v["scenario"] for v in project.verdicts} == {"color-grading"}

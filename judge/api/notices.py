@@ -51,7 +51,7 @@ class FileNotices:
         for item in judged.contents.left_out:
             if item.is_work:
                 self.with_unseen_work.add(name)
-            if item.is_listed:
+            if item.is_listed or item.kind == "aside":
                 self._left_out[item.reason].add(f"{name}/{item.file}")
             elif item.kind == "noted":
                 self._remarks[item.reason.removesuffix(".")].add(str(name))

@@ -9,6 +9,7 @@ from judge.core.text import byte_size, digest
 from judge.core.transcript import Transcript
 
 Role = Literal["output", "input", "transcript", "reference"]
+Kind = Literal["skipped", "aside", "noted", "hidden", "withheld", "unreadable", "unseen"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,8 +62,9 @@ class File:
 class LeftOut:
     file: str
     reason: str
-    kind: Literal["skipped", "hidden", "withheld", "noted", "unreadable", "unseen"] = "skipped"
-    """skipped: not work to grade. noted: the same, and only the user hears of it.
+    kind: Kind = "skipped"
+    """skipped: not work to grade. aside: the same, and only the user hears of it.
+    noted: as aside, but a remark and not a file.
     hidden: the same, and nobody does. withheld: a likely secret.
     unreadable: work that has no text. unseen: work that we failed to show, so it may decide."""
     change: Change | None = None
@@ -70,7 +72,7 @@ class LeftOut:
     @property
     def is_listed(self) -> bool:
         """The judge is told of it."""
-        return self.kind not in ("hidden", "noted")
+        return self.kind not in ("hidden", "aside", "noted")
 
     @property
     def is_work(self) -> bool:

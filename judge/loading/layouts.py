@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from judge.core.errors import InputError
 from judge.core.submission import SubmissionId
-from judge.core.text import file_name
-from judge.loading.files import RESULT_FILES
+from judge.core.text import file_name, some_of
+from judge.loading.grades import RESULT_FILES, are_results, holds_grades, is_named_as_grading
+from judge.loading.trials import BOOKKEEPING, Trial, numbered_trials, trials_in
 
 EXPECTED = """The expected layout is one of:
     RUN/<agent>/<scenario>/...            any files
@@ -20,8 +21,9 @@ EXPECTED = """The expected layout is one of:
     RUN/<eval>/<config>/outputs/...       a skill-creator workspace
 Describe any other with --layout, as in --layout '{agent}/eval-{scenario}-output.md'"""
 
-_TRIAL = re.compile(r"(?i)(?:trial|run)[-_]?(\d{1,9})")
-_NOT_SUBMISSIONS = re.compile(r"(?i)thumbs\.db|desktop\.ini|(.*[-_. ])?grading\.json|node_modules")
+_TRIAL_PATTERNS = ("[0-9]{1,9}", "[^/]+")
+_TELLING_BYTES = 1_000_000
+_NOT_SUBMISSIONS = re.compile(r"(?i)thumbs\.db|desktop\.ini|node_modules")
 
 
 class Place(NamedTuple):
@@ -31,6 +33,8 @@ class Place(NamedTuple):
     location: str
     """Not a Path, since a large run has many thousands of these, and a Path is far larger."""
     outputs_only: bool = False
+    beside: tuple[str, ...] = ()
+    """What is beside the trials, and so in none of them."""
 
     @property
     def path(self) -> Path:
@@ -48,7 +52,7 @@ def find_places(
         )
     try:
         if layout:
-            found = list(_by_pattern(run, layout))
+            found = list(_by_pattern(run, layout, notify))
         elif _is_workspace(run, has_rubric):
             found = list(_in_workspace(run, notify))
         else:
@@ -68,27 +72,37 @@ def find_places(
 
 
 def is_results_folder(path: Path) -> bool:
-    return all(os.path.isfile(path / name) for name in RESULT_FILES)
+    has_files = all(os.path.isfile(path / name) for name in RESULT_FILES)
+    return has_files and are_results(lambda name: _start_of(path / name))
+
+
+def _start_of(file: Path) -> str:
+    with file.open("rb") as opened:
+        return opened.read(_TELLING_BYTES).decode(errors="replace").replace("\0", "")
 
 
 def _entries(folder: Path) -> list[Path]:
     names = sorted(os.listdir(folder))
-    return [folder / n for n in names if n[0] not in "._" and not _NOT_SUBMISSIONS.fullmatch(n)]
+    paths = [folder / n for n in names if n[0] not in "._" and not _NOT_SUBMISSIONS.fullmatch(n)]
+    return [path for path in paths if not _is_grading(path)]
+
+
+def _is_grading(path: Path) -> bool:
+    if not (is_named_as_grading(path.name) and path.is_file()):
+        return False
+    return path.name == "grading.json" or holds_grades(_start_of(path))
 
 
 def _folders(folder: Path) -> list[Path]:
     return [path for path in _entries(folder) if path.is_dir() and not is_results_folder(path)]
 
 
-def _trials(place: Path, notify: Callable[[str], None]) -> list[tuple[int, Path]]:
+def _trials(
+    place: Path, notify: Callable[[str], None], *, in_workspace: bool = False
+) -> list[Trial]:
     if place.is_symlink() or not place.is_dir():
-        return [(1, place)]
-    entries = _entries(place)
-    trials = [(int(m[1]), p) for p in entries if (m := _TRIAL.fullmatch(p.name)) and p.is_dir()]
-    beside = {p.name for p in entries} - {p.name for _, p in trials} - {"eval_metadata.json"}
-    if trials and beside:
-        notify(f"{place}: left out, being beside its trial folders: {', '.join(sorted(beside))}")
-    return trials or [(1, place)]
+        return [Trial(1, place)]
+    return trials_in(place, _entries(place), notify, in_workspace=in_workspace)
 
 
 def _by_agent(
@@ -104,8 +118,9 @@ def _by_agent(
                 scenario = file_name(place.stem)
                 if scenario.lower() == "readme" and not has_rubric(scenario):
                     continue
-            for trial, path in _trials(place, notify):
-                yield Place(SubmissionId(name, sys.intern(scenario), trial), str(path))
+            for trial, path, beside in _trials(place, notify):
+                submission = SubmissionId(name, sys.intern(scenario), trial)
+                yield Place(submission, str(path), beside=beside)
 
 
 def _is_workspace(run: Path, has_rubric: Callable[[str], bool]) -> bool:
@@ -116,7 +131,7 @@ def _is_workspace(run: Path, has_rubric: Callable[[str], bool]) -> bool:
     with_outputs = [
         config
         for config in configs
-        if any((path / "outputs").is_dir() for _, path in _trials(config, lambda _: None))
+        if (config / "outputs").is_dir() or any(config.glob("*[0-9]/outputs"))
     ]
     return any(
         has_rubric(config.parent.name)
@@ -131,20 +146,20 @@ def _is_workspace(run: Path, has_rubric: Callable[[str], bool]) -> bool:
 def _in_workspace(run: Path, notify: Callable[[str], None]) -> Iterator[Place]:
     for scenario in _folders(run):
         trials = [
-            (config, trial, path)
+            (config, trial)
             for config in _folders(scenario)
             if config.name != "inputs"
-            for trial, path in _trials(config, notify)
+            for trial in _trials(config, notify, in_workspace=True)
         ]
-        if not any((path / "outputs").is_dir() for _, _, path in trials):
+        if not any((trial.path / "outputs").is_dir() for _, trial in trials):
             notify(f"{scenario} has no <config>/outputs, so it is not counted as an eval.")
             continue
-        for config, trial, path in trials:
+        for config, (trial, path, beside) in trials:
             name = SubmissionId(file_name(config.name), file_name(scenario.name), trial)
-            yield Place(name, str(path), outputs_only=True)
+            yield Place(name, str(path), outputs_only=True, beside=beside)
 
 
-def _by_pattern(run: Path, layout: str) -> Iterator[Place]:
+def _by_pattern(run: Path, layout: str, notify: Callable[[str], None]) -> Iterator[Place]:
     segments = [part for part in layout.replace("\\", "/").split("/") if part not in ("", ".")]
     fields = set(re.findall(r"\{(.*?)\}", layout))
     if not {"agent", "scenario"} <= fields <= {"agent", "scenario", "trial"} or ".." in segments:
@@ -152,24 +167,45 @@ def _by_pattern(run: Path, layout: str) -> Iterator[Place]:
             f"--layout {layout!r} must be a path inside the run that holds {{agent}} and "
             "{scenario}, and may hold {trial} and *, as in '{agent}/eval-{scenario}-output.md'."
         )
-    pattern, places = "", [run]
-    for segment in segments:
-        for piece in re.split(r"(\{.*?\}|\*)", ("/" if pattern else "") + segment):
-            field = piece[1:-1] if piece.startswith("{") and piece.endswith("}") else None
-            if field and f"(?P<{field}>" in pattern:
-                pattern += f"(?P={field})"
-            elif field:
-                pattern += f"(?P<{field}>{'[0-9]{1,9}' if field == 'trial' else '[^/]+'})"
-            else:
-                pattern += "[^/]*" if piece == "*" else re.escape(piece)
-        places = [
-            path
-            for place in places
-            if place.is_dir() and (place == run or not is_results_folder(place))
-            for path in _entries(place)
-            if re.fullmatch(pattern, file_name(path.relative_to(run).as_posix()))
-        ]
-    for path in places:
-        if match := re.fullmatch(pattern, file_name(path.relative_to(run).as_posix())):
-            trial = int(match["trial"]) if "trial" in fields else 1
-            yield Place(SubmissionId(match["agent"], match["scenario"], trial), str(path))
+    matches: dict[Path, re.Match[str] | None] = {run: None}
+    unmatched: list[Path] = []
+    for depth in range(1, len(segments) + 1):
+        patterns = [_pattern("/".join(segments[:depth]), trial) for trial in _TRIAL_PATTERNS]
+        folders = [p for p in matches if p.is_dir() and (p == run or not is_results_folder(p))]
+        matches = {}
+        for path in (path for folder in folders for path in _entries(folder)):
+            name = file_name(path.relative_to(run).as_posix())
+            if match := next(filter(None, (p.fullmatch(name) for p in patterns)), None):
+                matches[path] = match
+            elif (depth > 1 or len(segments) == 1 or path.is_dir()) and not _is_record(path):
+                unmatched.append(path)
+    labelled: dict[tuple[str, str], dict[Path, str]] = defaultdict(dict)
+    for path, match in matches.items():
+        assert match is not None
+        labelled[match["agent"], match["scenario"]][path] = match.groupdict().get("trial", "1")
+    for (agent, scenario), labels in labelled.items():
+        numbers = numbered_trials(labels)
+        unmatched += [path for path in labels if path not in numbers and not _is_record(path)]
+        for path, number in numbers.items():
+            yield Place(SubmissionId(agent, scenario, number), str(path))
+    if unmatched and labelled:
+        names = sorted(file_name(path.relative_to(run).as_posix()) for path in unmatched)
+        notify(f"Not judged, since --layout does not match them: {some_of(names)}")
+
+
+def _pattern(layout: str, trial: str) -> re.Pattern[str]:
+    pattern = ""
+    for piece in re.split(r"(\{.*?\}|\*)", layout):
+        field = piece[1:-1] if piece.startswith("{") and piece.endswith("}") else None
+        if field and f"(?P<{field}>" in pattern:
+            pattern += f"(?P={field})"
+        elif field:
+            pattern += f"(?P<{field}>{trial if field == 'trial' else '[^/]+'})"
+        else:
+            pattern += "[^/]*" if piece == "*" else re.escape(piece)
+    return re.compile(pattern)
+
+
+def _is_record(path: Path) -> bool:
+    """Of how the run was made or graded, so that nobody takes it for a submission."""
+    return path.name in BOOKKEEPING or path.name.endswith("config.json") or is_results_folder(path)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from judge.config import Settings
 from judge.core.errors import InputError, check_names
+from judge.core.files import LeftOut
 from judge.core.listener import Listener
 from judge.core.rubric import Rubric
 from judge.core.submission import Submission, SubmissionId
@@ -64,6 +65,10 @@ class FolderSource:
                 rubric=self._rubric(place.id),
                 files=_workspace(place),
                 outputs_only=place.outputs_only,
+                left_out=tuple(
+                    LeftOut(file=f"../{name}", reason="beside the trials", kind="aside")
+                    for name in place.beside
+                ),
             )
 
     def _rubric(self, name: SubmissionId) -> Rubric:
