@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from loopback import by_words
+from loopback import by_words, verdict
 
 import judge
 
@@ -74,6 +74,35 @@ def test_data_that_looks_like_a_log_stays_output(simple, server, name, text, rol
     simple.submit(text=text, name=name)
     simple.batch()
     assert ("(transcript)" in server.calls[0].text) == (role == "transcript")
+
+
+@pytest.mark.parametrize(
+    ("files", "rubric", "task"),
+    [
+        ({"conversation.json": CHAT}, ["Is polite"], "Write a dialogue to conversation.json."),
+        ({"chat.json": CHAT}, [{"name": "a", "description": "chat.json is polite"}], None),
+        (
+            {"a.json": CHAT},
+            ["One", {"name": "b", "check": {"type": "json", "files": "*.json"}}],
+            "",
+        ),
+        ({"conversation.json": CHAT, "run.jsonl": LOG}, ["Is polite"], None),
+    ],
+)
+def test_a_chat_that_the_agent_had_to_write_stays_output(server, files, rubric, task):
+    judge.Judge("openai").score(files, rubric, task=task)
+    assert CHAT in server.calls[0].text
+
+
+def test_what_the_user_said_is_no_proof(server):
+    chat = [
+        {"role": "user", "content": "Hello.\nMy order is number 4471."},
+        {"role": "assistant", "content": "I can't help with orders."},
+    ]
+    for quote, unproven in (("order is number 4471", True), ("can't help with", False)):
+        server.answer = lambda asked, quote=quote: verdict("pass", quote)
+        graded = judge.Judge("openai", cache=False).score(chat, ["Finds the order"])
+        assert graded.verdicts[0].unproven == unproven
 
 
 def test_a_log_that_is_cut_off_says_so_and_proves_no_absence(simple):

@@ -1,5 +1,6 @@
 """What an agent did, in one shape whatever wrote the log."""
 
+from bisect import bisect_right
 from dataclasses import dataclass
 from typing import Literal
 
@@ -41,3 +42,8 @@ class Transcript:
     @property
     def tool_calls(self) -> list[ToolCall]:
         return [event for event in self.events if isinstance(event, ToolCall)]
+
+    def is_from_user(self, first_line: int, last_line: int) -> bool:
+        """Whether those lines are all in one message of the user's."""
+        event = self.events[bisect_right(self.events, first_line, key=lambda e: e.line) - 1]
+        return event.kind == "user" and not event.subagent and last_line <= event.last_line

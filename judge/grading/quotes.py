@@ -186,6 +186,8 @@ def _side(excerpt: Excerpt, skipped: str) -> str:
 def _by_the_agent(span: Span) -> Iterator[Span]:
     """The one test of whose words a span holds. Of a diff, only the lines that changed."""
     file = span.file
+    if file.log and file.log.is_from_user(span.line, span.line + span.text.count("\n")):
+        return
     if not (file.change and file.change.how in ("modified", "renamed")):
         if file.is_work:
             yield span

@@ -21,7 +21,7 @@ def read_submission(submission: Submission, rules: FileRules) -> Contents:
     """The agent's files, after those that it was given and before the reference."""
     if submission.failure:
         raise RefusedError(submission.failure)
-    base = submission.base
+    base, rules = submission.base, replace(rules, rubric=submission.rubric)
     try:
         with opened(base.files if base else None):
             own = _work_and_inputs(submission, rules)

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from judge.core.errors import InputError
 from judge.core.files import Contents, File, LeftOut, Role
 from judge.core.globs import matcher, matches_any
+from judge.core.rubric import Rubric
 from judge.core.workspace import Entry, Workspace
 from judge.loading.readers import MAX_FILE_BYTES, RenderedJson, UnreadableError, read, rendered
-from judge.loading.transcripts import as_transcript
+from judge.loading.transcripts import as_transcript, chats_beside_a_log
 
 MAX_FILES = 20_000
 MAX_SUBMISSION_BYTES = 200_000_000
@@ -44,6 +45,8 @@ class FileRules:
     allow_secrets: tuple[str, ...] = ()
     transcripts: tuple[str, ...] = ()
     images: bool = True
+    rubric: Rubric | None = None
+    """The submission's own, which tells what the agent was asked to make."""
 
 
 def read_workspace(
@@ -66,6 +69,11 @@ def read_workspace(
             size += len(found.image.base64) if found.image else found.size
         if size > MAX_SUBMISSION_BYTES:
             raise TooLargeError("more text and images than the limit of 200 MB")
+    if chats := chats_beside_a_log(files):
+        again = (e for e in entries if isinstance(e, Entry) and e.path in chats)
+        plain = (replace(reader, find_logs=False).read(entry) for entry in again)
+        as_work = {f.path: f for f in plain if isinstance(f, File) and f.role == "output"}
+        files = [as_work.get(file.path, file) for file in files]
     return Contents(
         files=tuple(sorted(files, key=lambda file: file.path)),
         left_out=tuple(sorted(left_out, key=lambda item: item.file)),
@@ -169,7 +177,8 @@ class _Reader:
             return File(path=name, role=role, image=content)
         named = role == "transcript"
         may_be_log = self.find_logs and role != "input"
-        if may_be_log and (log := as_transcript(name, content, named=named, alone=self.alone)):
+        rubric, alone = self.rules.rubric, self.alone
+        if may_be_log and (log := as_transcript(name, content, rubric, named=named, alone=alone)):
             return replace(log, remarks=(*remarks, *log.remarks))
         text = rendered(name, content, transcript=named)
         file = File(path=name, role=role, text=str(text), from_json=isinstance(text, RenderedJson))

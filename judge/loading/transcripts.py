@@ -4,6 +4,8 @@ import re
 from dataclasses import replace
 
 from judge.core.files import Contents, File
+from judge.core.globs import matches_any
+from judge.core.rubric import Rubric
 from judge.core.transcript import Transcript
 from judge.loading.logs import CHAT, read_log
 
@@ -22,10 +24,14 @@ _LOG_NAME = re.compile(
 )
 
 
-def as_transcript(path: str, text: str, *, named: bool, alone: bool) -> File | None:
+def as_transcript(
+    path: str, text: str, rubric: Rubric | None, *, named: bool, alone: bool
+) -> File | None:
     """The file as a log, if it is one. `named` says that the user called it so."""
     log = read_log(text, named=named)
-    if log is None or not (named or _is_own_log(path, log, alone)):
+    if log is None:
+        return None
+    if not named and (not _is_own_log(path, log, alone) or _is_asked_for(path, log, rubric)):
         return None
     return File(
         path=path,
@@ -64,6 +70,33 @@ def _is_own_log(path: str, log: Transcript, alone: bool) -> bool:
     if _DATA_WORD.search(path):
         return alone and log.distinctive
     return log.distinctive or alone or bool(_LOG_NAME.fullmatch(path))
+
+
+def _is_asked_for(path: str, log: Transcript, rubric: Rubric | None) -> bool:
+    """A chat whose name is in the task or the rubric is what the agent had to write."""
+    if rubric is None or log.source != CHAT:
+        return False
+    globs: list[str] = []
+    texts = [rubric.task, rubric.context]
+    for criterion in rubric.criteria:
+        check = criterion.check
+        if check and check.type == "tool_called":
+            if matches_any(check.files, path):
+                return False
+        elif check:
+            globs += check.files or criterion.files
+        texts.append(criterion.description)
+    name = re.compile(rf"(?<![\w.-]){re.escape(path.rpartition('/')[2])}(?![\w-])")
+    globs = [glob for glob in globs if glob.strip("*/")]
+    return matches_any(tuple(globs), path) or any(map(name.search, texts))
+
+
+def chats_beside_a_log(files: list[File]) -> set[str]:
+    """Where an agent's own log is there, a chat with no tool calls is part of its work."""
+    logs = {file.path: file.log for file in files if file.log}
+    if all(log.source == CHAT for log in logs.values()):
+        return set()
+    return {path for path, log in logs.items() if not log.distinctive}
 
 
 def _blind(file: File, taken: set[str]) -> File:

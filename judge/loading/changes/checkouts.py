@@ -124,7 +124,7 @@ def _as_log(version: Version, rules: FileRules, prefix: str) -> File | None:
         return None
     named = bool(_NAMED_AS_LOG.fullmatch(path))
     named = named or matches_any(rules.transcripts, path, prefix + path)
-    log = as_transcript(path, version.text, named=named, alone=False)
+    log = as_transcript(path, version.text, rules.rubric, named=named, alone=False)
     if log is None and named:
         return File(
             path=path, role="transcript", text=rendered(path, version.text, transcript=True)
