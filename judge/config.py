@@ -22,14 +22,14 @@ PATH_SETTINGS = ("rubrics", "prompts", "out", "cache_dir")
 BASE_INPUTS, BASE_NONE = "inputs", "none"
 
 
-def _http_url(url: str) -> str:
+def http_url(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError(f"{url!r} is not a URL such as http://localhost:8000/v1")
     return url.rstrip("/")
 
 
-Url = Annotated[str, AfterValidator(_http_url)]
+Url = Annotated[str, AfterValidator(http_url)]
 
 
 class _Section(BaseModel):
@@ -88,11 +88,16 @@ Columns = Annotated[
 
 class Settings(_Section):
     model: str = Field(
-        "local", description="`local`, `openai[:MODEL]`, `anthropic[:MODEL]` or `compatible:MODEL`."
+        "local",
+        description="`local`, `openai`, `anthropic`, `azure`, `bedrock`, `vertex` or `compatible`, "
+        "with `:MODEL`.",
     )
     base_url: Url | None = Field(None, description="The judge's server.")
     api_key_env: str | None = Field(
         None, description="The variable that holds the key, if not the provider's usual one."
+    )
+    cloud_identity: bool = Field(
+        False, description="Let `bedrock` and `vertex` sign in as the cloud machine they run on."
     )
     effort: str | None = Field(None, description="Reasoning effort: `low`, `medium`, `high`...")
     temperature: float | None = Field(
@@ -102,10 +107,14 @@ class Settings(_Section):
         2048, ge=16, description="Cap on a reply; raised for one that is cut off."
     )
     structured_output: bool = Field(
-        True, description="Send the reply's schema. Turn off for a server that rejects it."
+        True, description="Send the reply's schema, if the server takes one. `bedrock`: off."
+    )
+    cache_markers: bool | None = Field(
+        None, description="Mark the prompt for the provider's cache. Default: by the model's name."
     )
     images: bool | None = Field(
-        None, description="Whether the judge takes images. Default: `openai` and `anthropic` do."
+        None,
+        description="Whether the judge takes images. Default: `compatible` takes none.",
     )
 
     rubrics: Path | None = Field(None, description="Default: the nearest `rubrics/`.")

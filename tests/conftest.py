@@ -14,6 +14,10 @@ from marks import by_marks, score_marks
 from judge.cli.app import main
 
 ROOT = Path(__file__).parent.parent
+PROVIDERS_VARIABLES = (
+    *("OPENAI_", "ANTHROPIC_", "JUDGE_API_KEY", "RAY_"),
+    *("AZURE_", "AWS_", "GOOGLE_", "CLOUDSDK_", "CLOUD_ML_"),
+)
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -30,7 +34,7 @@ def server():
 def isolated(monkeypatch, tmp_path, server):
     """No test can reach a real provider, a real key or the user's cache."""
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "ANTHROPIC_", "RAY_")):
+        if name.startswith(PROVIDERS_VARIABLES):
             monkeypatch.delenv(name)
     for provider in ("openai", "anthropic"):
         monkeypatch.setenv(f"{provider.upper()}_API_KEY", "dummy")

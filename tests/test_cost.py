@@ -69,6 +69,27 @@ def test_a_dry_run_needs_no_key_and_allows_for_both_caches(many, server, monkeyp
     assert server.calls == []
 
 
+def test_the_dry_runs_most_covers_every_re_ask(simple, server):
+    dry = simple.batch("--dry-run", "--json").json
+    assert "up to 12 calls" in simple.batch("--dry-run").out
+
+    def worst(asked):
+        tries = sum(call.criterion == asked.criterion for call in server.calls)
+        return Says("?") if tries % 3 else verdict("pass", "Words that are not in the report.")
+
+    server.answer = worst
+    ran = simple.batch("--json").json
+    assert (dry["calls"], dry["calls_max"], ran["calls"]["sent"]) == (2, 12, 12)
+    assert ran["cost_usd"] <= dry["cost_usd_max"]
+
+
+def test_calls_that_timed_out_are_not_said_to_be_free(simple, server):
+    simple.configure(model="openai:m", prices=PRICES, timeout=0.2, retries=0)
+    server.answer = lambda asked: server.hang()
+    assert "2 calls that timed out" in " ".join(simple.batch().out.split())
+    assert simple.summary["unmetered"]["most_usd"] > 2 * 2048 * 50e-6
+
+
 def test_one_call_per_submission_goes_ahead_and_the_rest_find_it_cached(many, server):
     answered, early, in_flight, most = set(), [], [], []
 

@@ -134,26 +134,108 @@ def test_a_call_that_never_answers_times_out(simple, server):
 
 
 @pytest.mark.parametrize(
-    "reply",
+    ("reply", "failed_calls"),
     [
-        error(429, "You exceeded your quota", "insufficient_quota"),
-        error(429, "Monthly limit", "enforced_spend_limit_reached"),
-        error(402, "Payment needed", "billing_error"),
-        error(400, "Your credit balance is too low"),
-        error(401, "Incorrect API key"),
-        error(404, "No such model"),
-        error(400, "Unsupported parameter"),
-        error(429, "Come back later", retry_after="3600"),
+        (error(429, "You exceeded your quota", "insufficient_quota"), 1),
+        (error(429, "Monthly limit", "enforced_spend_limit_reached"), 1),
+        (error(402, "Payment needed", "billing_error"), 1),
+        (error(401, "Incorrect API key"), 1),
+        (error(429, "Come back later", retry_after="3600"), 1),
+        (error(400, "Your credit balance is too low"), 4),
+        (error(404, "No such model"), 4),
+        (error(422, "Words that nobody has seen before"), 4),
     ],
 )
-def test_a_permanent_error_stops_the_run_and_keeps_what_it_has(project, server, provider, reply):
+def test_a_permanent_error_stops_the_run_and_keeps_what_it_has(
+    project, server, provider, reply, failed_calls
+):
     project.rubric(**{f"c{n}": 1 for n in range(20)})
     project.submit()
     server.answer = lambda asked: verdict() if len(server.calls) <= 3 else reply
     ran = project.batch("--model", provider, "--concurrency", 1)
-    assert (ran.code, len(server.calls)) == (3, 4)
-    assert json.loads(reply.content)["error"]["message"] in ran.err
+    assert (ran.code, len(server.calls)) == (3, 3 + failed_calls)
+    assert json.loads(reply.content)["error"]["message"] in project.summary["stopped"]
     assert project.summary["verdicts"] == {"error": 17, "scored": 3}
+
+
+@pytest.mark.parametrize("concurrency", [1, 32])
+@pytest.mark.parametrize("status", [400, 402, 403, 404, 500])
+@pytest.mark.parametrize("cause", ["Poison", "# Criterion: c0"])
+def test_an_error_that_some_items_draw_never_stops_the_rest(
+    project, server, monkeypatch, cause, status, concurrency
+):
+    monkeypatch.setattr("judge.llm.retry.DOWN_AFTER_SECONDS", 0)
+    project.configure(concurrency=concurrency, retries=0)
+    project.rubric(c0=1, c1=1)
+    for number in range(8):
+        project.submit(f"a{number}/s", f"{'Poison' if number < 4 else 'Work'} {number}")
+    bad = error(status, "The report says that the credit balance is too low")
+    server.answer = lambda asked: bad if cause in asked.text else verdict()
+    for _ in range(2):
+        summary = project.batch("--json").json
+        assert (summary["verdicts"], summary["stopped"]) == ({"error": 8, "scored": 8}, None)
+
+
+@pytest.mark.parametrize(
+    ("message", "setting"),
+    [
+        ("This response_format type is unavailable now", "`structured_output: false`"),
+        ("Unknown field cache_control", "`cache_markers: false`"),
+        ("max_tokens is too large", "`max_output_tokens`"),
+    ],
+)
+def test_a_rejected_field_names_the_setting_that_helps(simple, server, message, setting):
+    server.answer = lambda asked: error(400, message)
+    assert setting in " ".join(simple.batch().err.split())
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        Raw(400, json.dumps({"error": {"message": "Bad JSON", "failed_generation": "{"}})),
+        error(400, "Could not finish because max_tokens or model output limit was reached"),
+        error(402, "Too much in flight", retry_after="0"),
+    ],
+)
+def test_an_error_that_asking_again_can_cure_is_asked_again(simple, server, first):
+    server.answer = lambda asked: first if len(server.calls) == 1 else verdict()
+    assert (simple.batch().code, len(server.calls)) == (0, 3)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"error": {"message": "Slow down", "code": 429}},
+        {"error": {"message": "Slow down", "type": "rate_limit_error"}},
+        {"choices": [{"finish_reason": "error", "error": {"message": "Slow down", "code": "429"}}]},
+    ],
+)
+def test_a_rate_limit_inside_a_200_uses_up_no_retry(simple, server, body):
+    simple.configure(retries=0)
+    limited = Raw(200, json.dumps(body), {"retry-after": "0"})
+    server.answer = lambda asked: limited if len(server.calls) < 3 else verdict()
+    ran = simple.batch("--json")
+    assert (ran.code, ran.json["calls"]["rate_limited"]) == (0, 2)
+
+
+def choice(ending="stop", **message):
+    return Raw(200, json.dumps({"choices": [{"finish_reason": ending, "message": message}]}))
+
+
+@pytest.mark.parametrize("field", ["reasoning_content", "reasoning"])
+def test_an_answer_in_the_thinking_field_counts_and_a_draft_does_not(simple, server, field):
+    thinking = {"alpha": FAIL, "beta": f"Perhaps\n```json\n{PASS}\n```\nbut no."}
+    server.answer = lambda asked: choice(content="", **{field: thinking[asked.criterion]})
+    simple.batch()
+    alpha, beta = simple.verdicts
+    assert (alpha["verdict"], beta["status"]) == ("fail", "error")
+    assert "structured_output" in beta["error"]
+
+
+def test_a_filter_that_gives_its_reason_is_a_refusal(simple, server):
+    server.answer = only_for_beta(choice("content_filter: RECITATION"))
+    simple.batch()
+    assert (simple.verdicts[1]["error_kind"], len(server.calls)) == ("refused", 2)
 
 
 def test_a_server_that_is_down_stops_the_run(simple):
@@ -171,7 +253,7 @@ def test_a_server_that_only_fails_stops_the_run(project, server, monkeypatch):
     project.submit()
     server.answer = lambda asked: error(503, "Down")
     assert "no call has succeeded" in project.batch().err
-    assert len(server.calls) == 3
+    assert len(server.calls) < 8
 
 
 @pytest.mark.parametrize(

@@ -20,10 +20,12 @@ class JudgeOptions(TypedDict, total=False):
 
     base_url: str | None
     api_key_env: str | None
+    cloud_identity: bool | None
     effort: str | None
     temperature: float | None
     max_output_tokens: int | None
     structured_output: bool | None
+    cache_markers: bool | None
     images: bool | None
 
     prompts: PathLike | None

@@ -80,10 +80,12 @@ def estimate(run: Run, *, via: Via = "live", **options: Unpack[BatchOptions]) ->
         replayed=sum(account.replayed for account in accounts),
         calls=most.calls,
         calls_min=least.calls,
+        calls_max=found.with_reasks.calls,
         input_tokens=most.input_tokens,
         output_tokens=most.output_tokens,
         cost_usd=most.batch_cost if in_batch else most.live_cost,
         cost_usd_min=least.batch_cost if in_batch else least.live_cost,
+        cost_usd_max=found.with_reasks.batch_cost if in_batch else found.with_reasks.live_cost,
         live_cost_usd=most.live_cost,
         batch_cost_usd=most.batch_cost if has_batch_api else None,
         local_seconds=round(found.local_seconds),
@@ -109,6 +111,7 @@ def submit(run: Run, **options: Unpack[BatchOptions]) -> Results | Jobs:
 
     with _open(run, "batch-api", options) as session:
         writer = _writer(session)
+        session.setup.judges.announce_servers(session.setup.settings, session.listener)
         rounds = BatchRun(session.setup, session.work, session.listener)
         found = run_sync(rounds.run(writer.add, wait=False))
         return _finish(session, writer, found) if isinstance(found, Outcome) else Jobs(jobs=found)
@@ -124,6 +127,7 @@ def cancel(run: Run, **options: Unpack[BatchOptions]) -> Jobs:
     from judge.engine.batch_api import BatchRun
 
     with _open(run, "batch-api", options) as session:
+        session.setup.judges.announce_servers(session.setup.settings, session.listener)
         rounds = BatchRun(session.setup, session.work, session.listener)
         return Jobs(jobs=run_sync(rounds.cancel()))
 
@@ -145,6 +149,7 @@ def _execute(session: Session, via: Via, sink: Sink) -> Outcome:
     setup, work, listener = session.setup, session.work, session.listener
     if setup.store.offline:
         return run_sync(offline_run(setup).grade_all(work, sink))
+    setup.judges.announce_servers(setup.settings, listener)
     if via == "batch-api":
         from judge.engine.batch_api import BatchRun
 

@@ -29,7 +29,7 @@ from judge.engine.setup import Setup
 from judge.engine.streaming import each, stream
 from judge.llm.calls import Provider
 from judge.llm.ledger import add_costs
-from judge.llm.models import Model
+from judge.llm.models import Key, Model
 from judge.llm.providers import connect
 from judge.llm.replay import Replay
 from judge.loading.values import make_rubric
@@ -74,6 +74,8 @@ class Judge:
             offline=options.get("offline", False),
             cache=cache,
         )
+        if not self._setup.store.offline:
+            self._setup.judges.announce_servers(settings, self._listener)
         self._engine = LiveEngine(self._setup, partial(_connect, self._listener))
         self._lock, self._closed = threading.Lock(), False
         self._gradings: set[asyncio.Task[list[Graded]]] = set()
@@ -279,7 +281,7 @@ def _wait(future: Future[T]) -> T:
         future.cancel()  # after Ctrl-C, nothing more is paid for
 
 
-def _connect(listener: Listener, model: Model, key: str) -> Provider:
+def _connect(listener: Listener, model: Model, key: Key) -> Provider:
     if model.is_local:
         confirm_embedded(model, listener)
     return connect(model, key)

@@ -24,7 +24,7 @@ from judge.store.folder import ResultsFolder
 from judge.store.labels import FILE_NAME, LabelFile
 from judge.store.snapshots import snapshot_line
 from judge.store.spool import Spool, VerdictLog
-from judge.store.summary import FORMAT, Calls, Escalation, Hashes, Saved, Summary, Tokens
+from judge.store.summary import FORMAT, Calls, Escalation, Hashes, Saved, Summary, Tokens, Unmetered
 
 
 class ResultsWriter:
@@ -84,6 +84,10 @@ class ResultsWriter:
                 cost_usd=_dollars(outcome.accounts[stronger].cost),
             )
         rubrics = dict(sorted(self._rubrics.items()))
+        unmetered = Unmetered(
+            calls=sum(account.unmetered for account in accounts),
+            most_usd=round(sum(account.unmetered_cost for account in accounts), 9),
+        )
         return Summary(
             format=1 if setup.settings.floor == "submission" else FORMAT,
             created=datetime.now(UTC).isoformat(timespec="milliseconds"),
@@ -97,6 +101,7 @@ class ResultsWriter:
             calls=Calls.total(accounts),
             tokens=Tokens(**sum((account.tokens for account in accounts), Counter[str]())),
             cost_usd=_dollars(add_costs(*(account.cost for account in accounts))),
+            unmetered=unmetered if unmetered.calls else None,
             saved=Saved(
                 reuse_usd=round(sum(account.saved_by_reuse for account in accounts), 9),
                 prompt_cache_usd=round(sum(a.saved_by_prompt_cache for a in accounts), 9),

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 class Estimate:
     """Calls, tokens and costs are the most that votes, further reading and escalation can take.
 
+    They suppose that each reply can be used. The `_max` ones have every re-ask too.
+
     >>> import judge
     >>> judge.estimate("runs/2024-06", model="openai").cost_usd < 1
     True
@@ -20,11 +22,13 @@ class Estimate:
     replayed: int
     calls: int
     calls_min: int
+    calls_max: int = 0
     input_tokens: int
     output_tokens: int
     cost_usd: float | None
     """None if the price is unknown."""
     cost_usd_min: float | None
+    cost_usd_max: float | None = None
     live_cost_usd: float | None
     batch_cost_usd: float | None
     local_seconds: int

@@ -8,6 +8,7 @@ from judge.engine.dry_run import PENDING, dry_run
 from judge.engine.grading_run import Outcome, Sink
 from judge.engine.setup import Setup
 from judge.llm.calls import Call, Reply, Usage
+from judge.llm.client import MAX_ASKS
 from judge.llm.ledger import add_costs
 from judge.llm.models import Model
 from judge.llm.prices import Pricing
@@ -27,13 +28,13 @@ class Forecast:
     live_cost: float | None = 0.0
     batch_cost: float | None = 0.0
 
-    def add(self, other: "Forecast") -> None:
-        self.calls += other.calls
-        self.input_tokens += other.input_tokens
-        self.fresh_tokens += other.fresh_tokens
-        self.output_tokens += other.output_tokens
-        self.live_cost = add_costs(self.live_cost, other.live_cost)
-        self.batch_cost = add_costs(self.batch_cost, other.batch_cost)
+    def add(self, other: "Forecast", times: int = 1) -> None:
+        self.calls += other.calls * times
+        self.input_tokens += other.input_tokens * times
+        self.fresh_tokens += other.fresh_tokens * times
+        self.output_tokens += other.output_tokens * times
+        self.live_cost = add_costs(self.live_cost, *[other.live_cost] * times)
+        self.batch_cost = add_costs(self.batch_cost, *[other.batch_cost] * times)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +42,8 @@ class Forecasts:
     outcome: Outcome
     least: dict[Model, Forecast]
     most: dict[Model, Forecast]
+    with_reasks: Forecast
+    """The most, were each reply asked for again as often as it can be."""
 
     @property
     def local_seconds(self) -> float:
@@ -60,6 +63,7 @@ async def forecast(
         outcome=await dry_run(setup, senders).grade_all(submissions, sink),
         least={model: sender.least for model, sender in senders.items()},
         most={model: sender.most for model, sender in senders.items()},
+        with_reasks=total({model: sender.with_reasks for model, sender in senders.items()}),
     )
 
 
@@ -79,6 +83,7 @@ class _Forecaster:
     output_tokens: int
     least: Forecast = field(default_factory=Forecast)
     most: Forecast = field(default_factory=Forecast)
+    with_reasks: Forecast = field(default_factory=Forecast)
     _seen: set[str] = field(default_factory=set)
 
     async def send(self, call: Call) -> Reply:
@@ -87,6 +92,16 @@ class _Forecaster:
         prefix = call.request.prefix
         warm = prefix.digest in self._seen
         self._seen |= {call.id, prefix.digest}
+        one = self._one(call, warm=warm)
+        self.most.add(one)
+        if not call.request.speculative:
+            self.least.add(one)
+        self.with_reasks.add(one)
+        self.with_reasks.add(one if warm else self._one(call, warm=True), _most_calls(call) - 1)
+        return PENDING
+
+    def _one(self, call: Call, *, warm: bool) -> Forecast:
+        prefix = call.request.prefix
         tokens, output = call.estimated_tokens, self.output_tokens * call.request.answers
         shortest = self.model.traits.shortest_cached_prefix
         cached = prefix.estimated_tokens
@@ -95,7 +110,7 @@ class _Forecaster:
         read, written = (cached, 0) if warm else (0, cached)
         live = Usage(input=tokens, cache_read=read, cache_write=written, output=output)
         uncached = self.pricing.cost(Usage(input=tokens, output=output))
-        one = Forecast(
+        return Forecast(
             calls=1,
             input_tokens=tokens,
             fresh_tokens=tokens - read,
@@ -103,7 +118,11 @@ class _Forecaster:
             live_cost=self.pricing.cost(live),
             batch_cost=None if uncached is None else uncached / 2,
         )
-        self.most.add(one)
-        if not call.request.speculative:
-            self.least.add(one)
-        return PENDING
+
+
+def _most_calls(call: Call) -> int:
+    """A criterion may need a second look at its quotes, and one of a group a call of its own."""
+    alone = 2 * MAX_ASKS
+    if call.request.subject.get("ask") == "grouped":
+        return MAX_ASKS + alone * call.request.answers
+    return alone

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from judge.config import Panelist, Settings
 from judge.core.errors import InputError
+from judge.core.listener import Listener
 from judge.grading.asking import ModelGrader
 from judge.grading.parse import ReplyFormat
 from judge.grading.prepared import Grader
 from judge.grading.votes import EscalatingGrader, VotingGrader
 from judge.llm.client import Client
-from judge.llm.models import Model, on_server_of, resolve
+from judge.llm.models import Key, Model, on_own_servers, resolve
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,11 +25,12 @@ class Judges:
         own = Panelist(
             model=settings.model, base_url=settings.base_url, api_key_env=settings.api_key_env
         )
-        members = [on_server_of(own, member) for member in settings.panel] or [own]
+        others = on_own_servers(own, [*settings.panel, *filter(None, [settings.escalate])])
+        members = others[: len(settings.panel)] or [own]
         panel = tuple(resolve(member, settings) for member in members)
         if len({model.identity for model in panel}) < len(panel):
             raise InputError("The panel names a judge twice. To ask one again, set `votes`.")
-        stronger = settings.escalate and resolve(on_server_of(own, settings.escalate), settings)
+        stronger = settings.escalate and resolve(others[-1], settings)
         if stronger and stronger.identity in {model.identity for model in panel}:
             raise InputError(f"{stronger} would only repeat itself. Escalate to another judge.")
         return cls(panel=panel, votes=settings.votes, stronger=stronger or None)
@@ -49,9 +51,21 @@ class Judges:
     def caveat(self) -> str | None:
         return next((model.traits.caveat for model in self.panel if model.traits.caveat), None)
 
-    def api_keys(self) -> dict[Model, str]:
+    def api_keys(self) -> dict[Model, Key]:
         """All at once, so that a missing one is found before any spending."""
         return {model: model.api_key() for model in self.models}
+
+    def announce_servers(self, settings: Settings, listener: Listener) -> None:
+        """Before any call: a server that goes unused, and a key that would go to a stranger."""
+        if settings.base_url and all(m.base_url != settings.base_url for m in self.models):
+            listener.warn(
+                "`base_url` is not used, since each judge goes to its own provider. To send one "
+                "elsewhere, give it a `base_url` of its own in the `panel`."
+            )
+        astray = {(model.key_going_astray(), model.host): model for model in self.models}
+        for (variable, host), model in astray.items():
+            if variable and not listener.confirm(_key_notice(variable, model)):
+                raise InputError(f"Stopped, with nothing sent to {host}.")
 
     def grader(self, clients: Mapping[Model, Client], settings: Settings) -> Grader:
         reply_format = ReplyFormat(partial=settings.partial, group=settings.group)
@@ -72,3 +86,13 @@ class Judges:
         if self.stronger:
             return EscalatingGrader(first=grader, stronger=asking(self.stronger, 1))
         return grader
+
+
+def _key_notice(variable: str, model: Model) -> str:
+    notice = f"The key in {variable} will be sent to {model.host}"
+    if not model.traits.borrowed_key:
+        return f"{notice}. If that is meant, set `api_key_env: {variable}` in the config."
+    return (
+        f"{notice}, with any other OPENAI_ headers. To keep them back, put that server's key in "
+        f"{model.traits.key_variables[0]}, or `none` if it takes none."
+    )

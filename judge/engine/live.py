@@ -15,14 +15,16 @@ from judge.engine.setup import Setup
 from judge.llm.calls import Call, Fault, Prefix, Provider, Reply
 from judge.llm.ledger import Halt
 from judge.llm.limiter import Limiter
-from judge.llm.models import Model
+from judge.llm.models import Key, Model
 from judge.llm.providers import connect
-from judge.llm.retry import Health, with_retries
+from judge.llm.retry import Health, harmless, with_retries
+from judge.llm.slots import Slots
+from judge.llm.truncation import Window
 
 WARM_AFTER_SECONDS = 20.0  # a provider caches a prefix when its answer begins, not when it ends
 SHORTEST_CAP_TOKENS = 512
 
-Connect = Callable[[Model, str], Provider]
+Connect = Callable[[Model, Key], Provider]
 
 
 @dataclass
@@ -45,6 +47,7 @@ class _Endpoint:
     """What is known of one model's server, from all runs so far."""
 
     limiter: Limiter
+    window: Window | None
     health: Health = field(default_factory=Health)
     lanes: WeakKeyDictionary[Prefix, _Lane] = field(default_factory=WeakKeyDictionary)
     longest_output: int = 0
@@ -62,13 +65,23 @@ class LiveEngine:
         self.gate = Gate(local_copies if models[0].is_local else settings.concurrency)
         limiters = {
             _server_of(model): Limiter(
-                local_copies if model.is_local else settings.concurrency,
+                Slots(
+                    most=local_copies if model.is_local else settings.concurrency,
+                    first=model.traits.first_burst,
+                    timeout=model.timeout,
+                ),
                 settings.requests_per_minute,
                 settings.tokens_per_minute,
             )
             for model in models
         }
-        self._endpoints = {model: _Endpoint(limiters[_server_of(model)]) for model in models}
+        self._endpoints = {
+            model: _Endpoint(
+                limiters[_server_of(model)],
+                Window() if model.base_url and model.traits.may_cut_prompts else None,
+            )
+            for model in models
+        }
         self._connect = connect
         self._providers: dict[Model, Provider] = {}
 
@@ -114,20 +127,45 @@ class LiveSender:
         self._account = engine.accounts[model]
         self._budget = None if model.is_local else engine.budget
         self._provider: Provider | None = None
+        self._checking = False
 
     async def send(self, call: Call) -> Reply:
         if self._provider is None:
             self._provider = self._engine.provider(self._model)
-        endpoint, began = self._endpoint, monotonic()
-        lane = endpoint.lanes.setdefault(call.request.prefix, _Lane())
+        endpoint, window = self._endpoint, self._endpoint.window
+        if window and (refusal := window.refusal(call)):
+            return refusal
         endpoint.calls_under_way += 1
         try:
-            attempt = partial(self._in_turn, call, lane)
-            reply = await with_retries(attempt, self._settings.retries, self._halt)
+            reply = await self._retried(call)
+            return await window.checked(call, reply, self._retried) if window else reply
         finally:
             endpoint.calls_under_way -= 1
+
+    async def _retried(self, call: Call) -> Reply:
+        endpoint, began = self._endpoint, monotonic()
+        lane = endpoint.lanes.setdefault(call.request.prefix, _Lane())
+        attempt = partial(self._watched, call, lane)
+        reply = await with_retries(attempt, self._settings.retries, self._halt)
         if reply.fault is Fault.UNREACHABLE and not endpoint.health.answered_since(began):
             self._stop(reply.detail)
+        return reply
+
+    async def _watched(self, call: Call, lane: _Lane) -> Reply:
+        """An error is its own call's, however it is worded, unless a harmless call fails too."""
+        reply, health = await self._in_turn(call, lane), self._endpoint.health
+        if not reply.fault or self._checking or not (doubt := health.doubt(reply)):
+            return reply
+        self._checking, began = True, monotonic()
+        try:
+            control = harmless(call, self._model.max_output_tokens)
+            answer = await self._within_budget(control, _Lane(warm=True))
+        finally:
+            self._checking = False
+        if health.answered_since(began):
+            health.clear_doubt()
+        elif answer.fault in (reply.fault, Fault.REJECTED):
+            self._stop(doubt)
         return reply
 
     async def _in_turn(self, call: Call, lane: _Lane) -> Reply:
@@ -184,6 +222,9 @@ class LiveSender:
                 loop = asyncio.get_running_loop()
                 timer = loop.call_later(WARM_AFTER_SECONDS, lambda: lane.release(warm=True))
             reply = self._account.charge(await self._provider.send(call), self._pricing)
+            if reply.may_be_billed:
+                self._account.unmetered += 1
+                self._account.unmetered_cost += worst_case(call, self._pricing, lane.prefix_tokens)
             if reason := self._endpoint.health.reason_to_stop(call.id, ticket.sent_at, reply):
                 self._stop(reason)
             return reply

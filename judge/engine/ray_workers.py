@@ -21,7 +21,7 @@ from judge.core.text import plural
 from judge.engine.live import LiveEngine
 from judge.engine.setup import Setup
 from judge.llm.calls import Call, Fault, Prefix, Reply
-from judge.llm.models import Model
+from judge.llm.models import Key, Model
 from judge.llm.providers import connect
 
 START_SECONDS = 120
@@ -81,7 +81,7 @@ def kept_to_this_machine() -> Iterator[None]:
 class JudgeWorker:
     """One to a node."""
 
-    def __init__(self, model: Model, key: str) -> None:
+    def __init__(self, model: Model, key: Key) -> None:
         self._model, self._key = model, key
         self._provider: Any = None
 
@@ -94,7 +94,7 @@ class JudgeWorker:
 class Workers:
     """A provider that keeps each prefix on one worker, where it is warm."""
 
-    def __init__(self, ray: Any, nodes: list[str], model: Model, key: str) -> None:
+    def __init__(self, ray: Any, nodes: list[str], model: Model, key: Key) -> None:
         self._ray, self._model = ray, model
         # Should its node be lost, a worker starts again on another.
         affinity = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy

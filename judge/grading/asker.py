@@ -87,7 +87,7 @@ class Asker:
     def failure(self, reply: Reply) -> Decision:
         assert reply.fault is not None
         return Decision(
-            error=_WHAT_WENT_WRONG.get(reply.fault, "") + reply.detail,
+            error=_WHAT_WENT_WRONG.get(reply.fault, "") + reply.explained,
             raw_reply=well_formed(reply.text[:MOST_RAW_CHARACTERS]) or None,
             flags=(REFUSED,) if reply.fault is Fault.REFUSED else (),
             error_kind=reply.fault.name.lower(),

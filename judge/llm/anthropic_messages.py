@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from judge.llm.calls import Call, Fault, Reply, Usage
+from judge.llm.calls import Call, Fault, Reply, Usage, token_count
+from judge.llm.faults import brief
 from judge.llm.http import post
-from judge.llm.models import Model
+from judge.llm.models import Key, Model
+from judge.llm.sdk import make_client
 
 _FAULTS = {
     "max_tokens": Fault.CUT_OFF,
@@ -14,27 +16,15 @@ _FAULTS = {
 }
 
 
-def make_client(model: Model, key: str) -> Any:
-    import anthropic
-
-    return anthropic.AsyncAnthropic(
-        api_key=key,
-        base_url=model.base_url or "https://api.anthropic.com",
-        max_retries=0,
-        timeout=anthropic.Timeout(model.timeout, connect=10),
-        http_client=anthropic.DefaultAioHttpClient(),
-    )
-
-
 class AnthropicMessages:
-    def __init__(self, model: Model, key: str) -> None:
+    def __init__(self, model: Model, key: Key) -> None:
         self._model, self._client = model, make_client(model, key)
 
     async def send(self, call: Call) -> Reply:
         import anthropic
 
-        body, timeout = request_body(self._model, call), self._model.timeout
-        return await post(anthropic, self._client, "/v1/messages", body, parse_reply, timeout)
+        body = request_body(self._model, call)
+        return await post(anthropic, self._client, self._model, "/v1/messages", body, parse_reply)
 
     async def close(self) -> None:
         await self._client.close()
@@ -46,7 +36,8 @@ def request_body(model: Model, call: Call) -> dict[str, Any]:
     for caption, image in prefix.images:
         source = {"type": "base64", "media_type": image.media_type, "data": image.base64}
         shared += [{"type": "text", "text": caption}, {"type": "image", "source": source}]
-    shared[-1]["cache_control"] = {"type": "ephemeral"}
+    if model.cache_markers:
+        shared[-1]["cache_control"] = {"type": "ephemeral"}
     output: dict[str, Any] = {"effort": model.effort} if model.effort else {}
     if model.structured_output:
         output["format"] = {"type": "json_schema", "schema": call.request.schema.portable}
@@ -68,7 +59,7 @@ def parse_reply(body: dict[str, Any]) -> Reply:
     return Reply(
         text=text,
         fault=_FAULTS.get(ending),
-        detail=f"{ending} ({category})" if category else ending,
+        detail=brief(f"{ending} ({category})" if category else ending),
         usage=_usage(body.get("usage")),
     )
 
@@ -77,7 +68,7 @@ def _usage(usage: dict[str, Any] | None) -> Usage | None:
     if not usage:
         return None
     fresh, read, written, output = (
-        int(usage.get(f"{kind}_tokens") or 0)
+        token_count(usage.get(f"{kind}_tokens"))
         for kind in ("input", "cache_read_input", "cache_creation_input", "output")
     )
     return Usage(input=fresh + read + written, cache_read=read, cache_write=written, output=output)

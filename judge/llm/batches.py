@@ -9,8 +9,9 @@ from typing import Any, Protocol
 from judge.core.errors import InputError, JudgeError
 from judge.llm import anthropic_messages, openai_chat
 from judge.llm.calls import Call, Fault, Reply
-from judge.llm.http import interpret
-from judge.llm.models import Model
+from judge.llm.faults import interpret
+from judge.llm.models import Key, Model
+from judge.llm.sdk import make_client
 
 READ_RETRIES = 4
 TRANSFER_SECONDS = 900
@@ -48,7 +49,7 @@ def check_has_batch_api(model: Model) -> None:
         raise InputError(f"{model} has no Batch API. Use --model openai or --model anthropic.")
 
 
-def connect_batch(model: Model, key: str) -> BatchApi:
+def connect_batch(model: Model, key: Key) -> BatchApi:
     return (AnthropicBatches if model.traits.wire == "messages" else OpenAIBatches)(model, key)
 
 
@@ -56,12 +57,12 @@ class OpenAIBatches:
     most_requests = 50_000
     most_bytes = 195_000_000
 
-    def __init__(self, model: Model, key: str) -> None:
+    def __init__(self, model: Model, key: Key) -> None:
         import openai
 
         self._model, self._sdk = model, openai
         # A submission is never retried: one that timed out may have gone through.
-        self._once = openai_chat.make_client(model, key).with_options(timeout=TRANSFER_SECONDS)
+        self._once = make_client(model, key).with_options(timeout=TRANSFER_SECONDS)
         self._client = self._once.with_options(max_retries=READ_RETRIES)
 
     def item(self, call: Call) -> bytes:
@@ -112,11 +113,11 @@ class AnthropicBatches:
     most_requests = 100_000
     most_bytes = 250_000_000
 
-    def __init__(self, model: Model, key: str) -> None:
+    def __init__(self, model: Model, key: Key) -> None:
         import anthropic
 
         self._model, self._sdk = model, anthropic
-        client = anthropic_messages.make_client(model, key)
+        client = make_client(model, key)
         self._once = client.with_options(timeout=TRANSFER_SECONDS)
         self._client = self._once.with_options(max_retries=READ_RETRIES)
 

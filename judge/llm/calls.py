@@ -12,6 +12,7 @@ from judge.core.text import byte_size, digest
 
 BYTES_PER_TOKEN = 4
 IMAGE_TOKENS = 1_600
+MOST_TOKENS = 10**9
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -91,6 +92,14 @@ class Usage:
     output: int = 0
 
 
+def token_count(value: Any) -> int:
+    """As a server gave it. A ValueError or TypeError if it is no count."""
+    count = int(value or 0)
+    if not 0 <= count <= MOST_TOKENS:
+        raise ValueError(value)
+    return count
+
+
 class Fault(Enum):
     # Try again unchanged.
     TRANSIENT = auto()
@@ -125,12 +134,18 @@ class Reply:
     text: str = ""
     fault: Fault | None = None
     detail: str = ""
+    advice: str = ""
+    """For the user: the setting that may help."""
     usage: Usage | None = None
     cost: float | None = None
     may_be_billed: bool = False
     """It failed with no count of tokens, and yet the provider may have done the work."""
     retry_after: float | None = None
     allowances: Mapping[str, Allowance] = field(default_factory=dict)
+
+    @property
+    def explained(self) -> str:
+        return f"{self.detail.removesuffix('.')}. {self.advice}" if self.advice else self.detail
 
 
 class Sender(Protocol):

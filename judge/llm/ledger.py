@@ -19,6 +19,10 @@ class Account:
     replayed: int = 0
     replayed_by_subject: int = 0
     rate_limited: int = 0
+    unmetered: int = 0
+    """Calls that failed with no count of tokens, and may be billed all the same."""
+    unmetered_cost: float = 0.0
+    """At the most."""
     tokens: Counter[str] = field(default_factory=Counter)
     cost: float | None = 0.0
     saved_by_reuse: float = 0.0
@@ -30,8 +34,11 @@ class Account:
         self.rate_limited += reply.fault is Fault.RATE_LIMITED
         usage = reply.usage
         if usage is None:
-            if reply.fault is None and pricing.cost(Usage(input=1, output=1)) != 0:
+            price = pricing.cost(Usage(input=1, output=1))
+            if reply.fault is None and price != 0:
                 self.cost = None  # answered, and the server did not say at what length
+            elif reply.may_be_billed and price is None:
+                self.cost = None
             return reply
         self.tokens.update(vars(usage))
         cost = pricing.cost(usage)

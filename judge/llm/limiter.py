@@ -17,8 +17,8 @@ from typing import NamedTuple
 
 from judge.llm.calls import Allowance, Fault, Reply
 from judge.llm.ledger import Halt
+from judge.llm.slots import Slots
 
-FIRST_BURST = 10  # calls in flight at the start; each answer adds one
 SHORTEST_PAUSE = 0.05
 LONGEST_HEADER_WAIT = 60.0  # past this, a 429 can say how long the wait really is
 WINDOW_MARGIN = 0.02  # for calls that arrive sooner after one another than they left
@@ -35,6 +35,8 @@ class Ticket:
     tokens: int
     sent_at: float = 0.0
     number: int = 0
+    in_flight: int = 0
+    """When it was sent, itself included."""
     tokens_so_far: int = 0
     probe: bool = False
     refused: bool = False
@@ -60,16 +62,15 @@ class _Waiting(NamedTuple):
 
 class Limiter:
     def __init__(
-        self, concurrency: int, requests_per_minute: float | None, tokens_per_minute: float | None
+        self, slots: Slots, requests_per_minute: float | None, tokens_per_minute: float | None
     ) -> None:
-        self._concurrency = concurrency
         self._seconds_per_request = 60 / (requests_per_minute or math.inf)
         self._seconds_per_token = 60 / (tokens_per_minute or math.inf)
         self._waiting: list[_Waiting] = []
         self._arrivals = itertools.count()
         self._timer: asyncio.TimerHandle | None = None
 
-        self._slots, self._in_flight = min(concurrency, FIRST_BURST), 0
+        self._slots, self._in_flight = slots, 0
         self._totals = {"requests": 0, "tokens": 0}
         self._announced: dict[str, _Announced] = {}
         self._sent: deque[Ticket] = deque()
@@ -100,11 +101,11 @@ class Limiter:
         self._probes_in_flight -= ticket.probe
         if reply is not None:
             self._read_headers(ticket, reply, now)
+            self._slots.learn(ticket.in_flight, now - ticket.sent_at, reply)
             if reply.fault is Fault.RATE_LIMITED:
                 self._slow_down(ticket, reply.retry_after, now)
             elif reply.fault is None:
                 self._refusals_in_a_row = 0
-                self._slots = min(self._concurrency, self._slots + 1)
                 if ticket.probe and self._refused_at is None:
                     self._quota, self._probes = self._quota + 1, self._probes + 1
         # Soon and not now, so that the calls which waited for this one can queue first.
@@ -152,7 +153,7 @@ class Limiter:
         if self._timer:
             self._timer.cancel()
             self._timer = None
-        while self._waiting and self._in_flight < self._slots:
+        while self._waiting and self._in_flight < self._slots.count:
             _, _, ticket, _, turn = self._waiting[0]
             now = monotonic()
             if not turn.done() and (ready := self._ready_at(ticket, now)) > now:
@@ -194,7 +195,7 @@ class Limiter:
         self._probes_in_flight += ticket.probe
         self._totals["requests"] += 1
         self._totals["tokens"] += ticket.tokens
-        ticket.sent_at = now
+        ticket.sent_at, ticket.in_flight = now, self._in_flight
         ticket.number, ticket.tokens_so_far = self._totals["requests"], self._totals["tokens"]
         self._sent.append(ticket)
         while self._sent[0].sent_at < now - HISTORY_SECONDS or len(self._sent) > HISTORY_CALLS:

@@ -2,13 +2,24 @@
 
 import json
 import os
-from dataclasses import dataclass
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from urllib.parse import urlsplit
 
-from judge.config import Panelist, Settings
+from judge.config import Panelist, Settings, http_url
 from judge.core.errors import InputError
 from judge.llm.local.weights import identify
 from judge.llm.traits import PROVIDERS, Traits
+
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
+
+
+@dataclass(frozen=True)
+class Key:
+    value: str = field(default="none", repr=False)  # the SDK refuses an empty one
+    variable: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +33,8 @@ class Model:
     effort: str | None = None
     temperature: float | None = None
     structured_output: bool = True
+    cache_markers: bool = False
+    cloud_identity: bool = False
     max_output_tokens: int
     evidence_tokens: int
     images: bool
@@ -39,6 +52,10 @@ class Model:
         return self.traits.wire == "embedded"
 
     @cached_property
+    def host(self) -> str | None:
+        return urlsplit(self.base_url or "").hostname
+
+    @cached_property
     def identity(self) -> str:
         """All that shapes a reply, apart from the prompt and the server's address."""
         sampling = {"effort": self.effort, "temperature": self.temperature}
@@ -46,18 +63,34 @@ class Model:
         chosen = {name: value for name, value in sampling.items() if value is not None}
         return f"{self} {json.dumps(chosen)}" if chosen else str(self)
 
-    def api_key(self) -> str:
+    def api_key(self) -> Key:
         if self.is_local:
-            return ""
+            return Key()
         variables = (self.api_key_env,) if self.api_key_env else self.traits.key_variables
         for variable in variables:
             if key := os.environ.get(variable, "").strip():
                 if not (key.isascii() and key.isprintable()):
                     raise InputError(f"{variable} holds a character that no key has. Set it again.")
-                return key
+                return Key(key, variable)
         if not (self.traits.needs_key or self.api_key_env):
-            return "none"  # the SDK refuses an empty key
+            return Key()
         raise InputError(f"The judge {self} needs a key. Set the variable {variables[0]}.")
+
+    def borrows(self, key: Key) -> bool:
+        """Nobody chose this key for this judge."""
+        return (
+            bool(key.variable) and key.variable == self.traits.borrowed_key and not self.api_key_env
+        )
+
+    def key_going_astray(self) -> str | None:
+        """The variable whose key would go to a remote host that nobody said it was for."""
+        traits = self.traits
+        if self.api_key_env or not traits.home or self.host in (None, traits.home, *_THIS_MACHINE):
+            return None
+        if self.base_url == os.environ.get(traits.url_variable or "", "").rstrip("/"):
+            return None
+        found = next((v for v in traits.key_variables if os.environ.get(v, "").strip()), None)
+        return found if traits.borrowed_key in (None, found) else None
 
 
 def resolve(judge: Panelist, settings: Settings) -> Model:
@@ -66,7 +99,8 @@ def resolve(judge: Panelist, settings: Settings) -> Model:
     if provider not in PROVIDERS:
         raise InputError(
             f"Unknown judge {judge.model!r}. Name one as local, openai[:MODEL], "
-            "anthropic[:MODEL], or compatible:MODEL with --base-url."
+            "anthropic[:MODEL], azure:DEPLOYMENT, bedrock[:MODEL], vertex[:MODEL], or "
+            "compatible:MODEL with --base-url."
         )
     traits = PROVIDERS[provider]
     local = traits.wire == "embedded"
@@ -76,24 +110,29 @@ def resolve(judge: Panelist, settings: Settings) -> Model:
                 "The local judge has no server. For one, use --model compatible:MODEL."
             )
         source, name = identify(name)
-    elif traits.any_server and not (name and base_url):
-        raise InputError(
-            "A compatible judge needs a model and a server, as in "
-            "--model compatible:qwen3 --base-url http://localhost:11434/v1"
-        )
-    if traits.url_variable:
-        # The SDKs read this variable too; we need it for the cache key.
-        base_url = base_url or os.environ.get(traits.url_variable, "").rstrip("/")
+    if traits.url_variable and not base_url:
+        base_url = _url_in(traits.url_variable)
+    name = name or traits.default_model or ""
+    if not name or (traits.needs_url and not base_url):
+        raise InputError(f"The {provider} judge needs a model and a server, as in {traits.example}")
+    markers = settings.cache_markers
+    if markers is None:
+        markers = bool(traits.models_with_markers and re.search(traits.models_with_markers, name))
+    schema = traits.structured_output
+    if "structured_output" in settings.model_fields_set:
+        schema = settings.structured_output
     takes_images = traits.images if settings.images is None else settings.images
     return Model(
         provider=provider,
-        name=name or traits.default_model or "",
+        name=name,
         source=source,
         base_url=base_url or None,
         api_key_env=judge.api_key_env,
         effort=None if local else settings.effort,
         temperature=settings.temperature if traits.temperature else None,
-        structured_output=settings.structured_output or local,
+        structured_output=schema or local,
+        cache_markers=markers and not local,
+        cloud_identity=settings.cloud_identity,
         max_output_tokens=settings.max_output_tokens,
         evidence_tokens=settings.evidence_tokens or traits.evidence_tokens,
         images=takes_images and not local,
@@ -101,12 +140,34 @@ def resolve(judge: Panelist, settings: Settings) -> Model:
     )
 
 
-def on_server_of(own: Panelist, other: Panelist) -> Panelist:
-    """--base-url serves a further judge too, unless it belongs to another provider."""
-    ours, theirs = (judge.model.partition(":")[0] for judge in (own, other))
-    if other.base_url or theirs == "local":
-        return other
-    if ours != "local" and theirs not in (ours, "compatible"):
-        return other
-    key = other.api_key_env or own.api_key_env
-    return Panelist(model=other.model, base_url=own.base_url, api_key_env=key)
+def _url_in(variable: str) -> str | None:
+    """The SDKs read such a variable too; we need it for the cache key."""
+    url = os.environ.get(variable, "").strip()
+    try:
+        return http_url(url) if url else None
+    except ValueError as error:
+        raise InputError(f"{variable}: {error}. Correct it, or unset it.") from None
+
+
+def on_own_servers(own: Panelist, others: Sequence[Panelist]) -> list[Panelist]:
+    """`base_url` and `api_key_env` serve further judges too, unless they are another provider's."""
+    homeless = {_provider(other) for other in others if not other.base_url} - {"local"}
+    served = {"compatible"}
+    if _provider(own) != "local":
+        served.add(_provider(own))
+    elif len(homeless) == 1:  # no model says whose they are, but only one provider could be meant
+        served = homeless
+    return [
+        other
+        if other.base_url or _provider(other) not in served
+        else Panelist(
+            model=other.model,
+            base_url=own.base_url,
+            api_key_env=other.api_key_env or own.api_key_env,
+        )
+        for other in others
+    ]
+
+
+def _provider(judge: Panelist) -> str:
+    return judge.model.strip().partition(":")[0].lower()

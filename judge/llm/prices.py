@@ -51,12 +51,14 @@ class Pricing:
         """Once per tier, since a look-up takes as long as the rest of our work on a call."""
         import genai_prices
 
+        priced_as = self._model.traits.priced_as
+
         def per_million(**more: int) -> float:
             usage, model = genai_prices.Usage(input_tokens=tokens, **more), self._model
             if model.traits.any_server:
                 found = genai_prices.calc_price(usage, model.name, provider_api_url=model.base_url)
             else:
-                found = genai_prices.calc_price(usage, model.name, provider_id=model.provider)
+                found = genai_prices.calc_price(usage, model.name, provider_id=priced_as)
             return float(found.total_price * 1_000_000 / tokens)
 
         try:

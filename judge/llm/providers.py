@@ -3,11 +3,11 @@
 from judge.llm.anthropic_messages import AnthropicMessages
 from judge.llm.calls import Provider
 from judge.llm.local.provider import EmbeddedModel
-from judge.llm.models import Model
+from judge.llm.models import Key, Model
 from judge.llm.openai_chat import OpenAIChat
 
 
-def connect(model: Model, key: str) -> Provider:
+def connect(model: Model, key: Key) -> Provider:
     match model.traits.wire:
         case "embedded":
             return EmbeddedModel(model)

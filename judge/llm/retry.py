@@ -5,13 +5,14 @@ from time import monotonic
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_result, wait_exponential_jitter
 
-from judge.llm.calls import Fault, Reply
+from judge.llm.calls import Call, Fault, Prefix, Reply, Request
 from judge.llm.ledger import Halt
 
 LONGEST_WAIT = 120.0
 DOWN_AFTER_SECONDS = 45.0
 DOWN_AFTER_CALLS = 3
 LIMITED_AFTER_SECONDS = 100.0
+REJECTIONS_BEFORE_DOUBT = 3
 
 _RETRIED = (Fault.TRANSIENT, Fault.UNREACHABLE, Fault.RATE_LIMITED)
 _BACKOFF = wait_exponential_jitter(multiplier=0.5, max=20, jitter=0.5)
@@ -53,29 +54,57 @@ class Health:
         self._answered_at = 0.0
         self._since: float | None = None
         self._failing: set[str] = set()
+        self._rejections, self._rejections_to_doubt = 0, REJECTIONS_BEFORE_DOUBT
 
     def forget_failures(self) -> None:
-        self._since = None
+        self._since, self._rejections = None, 0
         self._failing.clear()
 
     def answered_since(self, moment: float) -> bool:
         return self._answered_at >= moment
 
     def reason_to_stop(self, call_id: str, sent_at: float, reply: Reply) -> str | None:
-        now = monotonic()
+        """Takes note of a reply. The reasons are those that no prompt could be the cause of."""
         if reply.fault is Fault.FATAL:
-            return reply.detail
+            return reply.explained
+        if reply.fault is Fault.REJECTED:
+            self._rejections += 1
+            return None
         if reply.fault not in _RETRIED:
-            self._answered_at = now
+            self._answered_at = monotonic()
             self.forget_failures()
             return None
         if (reply.retry_after or 0) > LONGEST_WAIT:
             return f"it asks for a wait of {reply.retry_after:,.0f} s. {reply.detail}"
         self._since = self._since or max(sent_at, self._answered_at)
         self._failing.add(call_id)
-        silence = now - self._since
-        if reply.fault is Fault.RATE_LIMITED:
-            down = silence > LIMITED_AFTER_SECONDS
-        else:
-            down = silence > DOWN_AFTER_SECONDS and len(self._failing) >= DOWN_AFTER_CALLS
-        return f"no call has succeeded for {silence:.0f} s. {reply.detail}" if down else None
+        if reply.fault is Fault.RATE_LIMITED and self._silence > LIMITED_AFTER_SECONDS:
+            return self._silent(reply)
+        return None
+
+    def doubt(self, reply: Reply) -> str | None:
+        """Failures recur. That is a reason to stop, unless a harmless call gets through."""
+        if reply.fault is Fault.REJECTED and self._rejections >= self._rejections_to_doubt:
+            return f"it rejects every call. {reply.explained}"
+        failing = reply.fault in (Fault.TRANSIENT, Fault.UNREACHABLE)
+        down = len(self._failing) >= DOWN_AFTER_CALLS and self._silence > DOWN_AFTER_SECONDS
+        return self._silent(reply) if failing and down else None
+
+    def clear_doubt(self) -> None:
+        """So that many bad items cost few harmless calls."""
+        self._rejections_to_doubt *= 2
+
+    @property
+    def _silence(self) -> float:
+        return monotonic() - self._since if self._since else 0
+
+    def _silent(self, reply: Reply) -> str:
+        return f"no call has succeeded for {self._silence:.0f} s. {reply.detail}"
+
+
+def harmless(call: Call, max_tokens: int) -> Call:
+    """The same kind of call, with nothing of the user's in it but the instructions."""
+    prefix = Prefix(system=call.request.prefix.system, text="Hello.\n\n", priority=-1)
+    question = "# Criterion: greeting\n\nThe text is a greeting."
+    request = Request(prefix=prefix, question=question, schema=call.request.schema)
+    return Call(id="harmless", request=request, question=question, max_tokens=max_tokens)

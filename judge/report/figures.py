@@ -36,6 +36,11 @@ def spending(summary: Summary) -> list[tuple[str, str]]:
     cost = dollars(summary.cost_usd)
     if summary.cost_usd is None:
         cost += " (no price or token count for this model; see `prices` in the config)"
+    elif (lost := summary.unmetered) and lost.most_usd:
+        cost = (
+            f"{cost} to {dollars(summary.cost_usd + lost.most_usd)}, since "
+            f"{plural(lost.calls, 'call')} that timed out or broke off may be billed"
+        )
     savings = [
         f"{dollars(amount)} by {means}"
         for amount, means in (

@@ -121,6 +121,11 @@ def print_estimate(screen: Screen, estimate: Estimate) -> None:
         ("Tokens", f"about {estimate.input_tokens:,} in, {estimate.output_tokens:,} out"),
         ("Cost", cost),
     ]
+    if estimate.calls:
+        most = f"up to {plural(estimate.calls_max, 'call')}"
+        if estimate.cost_usd_max:
+            most += f" and about {dollars(estimate.cost_usd_max)}"
+        facts.append(("Re-asks", f"{most} in all, were every reply invalid or misquoted"))
     if estimate.batch_cost_usd and estimate.live_cost_usd:
         live, batch = dollars(estimate.live_cost_usd), dollars(estimate.batch_cost_usd)
         facts.append(("Compare", f"{live} live, with the prompt cache; {batch} via batch-api"))

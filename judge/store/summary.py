@@ -19,6 +19,8 @@ _IN_THE_JUDGES_NAME = ("model", "panel", "escalate", "votes", "effort")
 _WITH_NO_SAY_IN_A_VERDICT = (
     "api_key_env",
     "baseline",
+    "cache_markers",
+    "cloud_identity",
     "columns",
     "concurrency",
     "expected_output_tokens",
@@ -76,6 +78,13 @@ class Saved(_Part):
     prompt_cache_usd: float = 0.0
 
 
+class Unmetered(_Part):
+    """Calls that timed out or broke off. They are not in `cost_usd`, and may be billed."""
+
+    calls: int
+    most_usd: float
+
+
 class Escalation(_Part):
     judge: str
     verdicts: int
@@ -127,6 +136,7 @@ class Summary(_Part):
     calls: Calls = Calls()
     tokens: Tokens = Tokens()
     cost_usd: float | None = 0.0
+    unmetered: Unmetered | None = None
     saved: Saved = Saved()
     escalation: Escalation | None = None
     stopped: str | None = None

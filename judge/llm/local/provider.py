@@ -14,7 +14,7 @@ from pathlib import Path
 from judge.core.errors import InputError
 from judge.llm.calls import Call, Fault, Reply
 from judge.llm.local import weights
-from judge.llm.models import Model
+from judge.llm.models import Key, Model
 from judge.llm.openai_chat import OpenAIChat, request_body
 from judge.llm.traits import LOGIT_BIASES
 
@@ -72,7 +72,7 @@ class EmbeddedModel:
         settings = {"path": str(path), "context": context, "threads": _threads(), "key": key}
         print(json.dumps(settings), file=process.stdin, flush=True)
         if address := (await asyncio.to_thread(process.stdout.readline)).strip():
-            self._chat = OpenAIChat(replace(self._model, base_url=f"{address}/v1"), key)
+            self._chat = OpenAIChat(replace(self._model, base_url=f"{address}/v1"), Key(key))
 
     def _body(self, call: Call) -> dict[str, object]:
         body = request_body(self._model, call)

@@ -1,0 +1,93 @@
+"""Notice a server that cuts a prompt to fit its window and answers as if it had read it all.
+
+Ollama does. All that shows is its count of tokens, and we don't have its tokenizer. So a count
+that looks wrong is put to the test: a longer prompt must give a higher one.
+"""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+from judge.llm.calls import BYTES_PER_TOKEN, Call, Fault, Prefix, Reply
+
+PADDING_WORDS = 64
+SHORTEST_REPLY = 16
+SMALLEST_USUAL_WINDOW = 2_048
+LEAST_SHARE_OF_PIECES = 0.8
+
+# Tokenizers split at least this finely: words, three digits, marks, two letters of East Asia.
+_PIECE = re.compile(r"[\u2e80-\ud7ff]{1,2}|\d{1,3}|\S?[^\W\d_\u2e80-\ud7ff]{1,10}|[^\w\s]{1,4}")
+_ADVICE = "Give the server a larger window (in Ollama, OLLAMA_CONTEXT_LENGTH)."
+
+
+class Window:
+    """What is known of how much one model's server reads."""
+
+    def __init__(self) -> None:
+        self._cut_to: int | None = None
+        self._highest_count = 0
+        self._suspect_share = LEAST_SHARE_OF_PIECES
+        self._pieces: WeakKeyDictionary[Prefix, int] = WeakKeyDictionary()
+        self._testing = asyncio.Lock()
+
+    def refusal(self, call: Call) -> Reply | None:
+        """For a prompt that would surely be cut. The window is at most twice what a cut leaves."""
+        if self._cut_to and self._count_pieces(call) * self._suspect_share > 2 * self._cut_to:
+            return self._too_long(Reply())
+        return None
+
+    async def checked(
+        self, call: Call, reply: Reply, send: Callable[[Call], Awaitable[Reply]]
+    ) -> Reply:
+        """The reply, or TOO_LONG if it is to a part of the prompt."""
+        count = reply.usage.input if reply.usage else 0
+        if count and count != self._cut_to and self._looks_cut(call, count):
+            async with self._testing:
+                if count != self._cut_to and self._looks_cut(call, count):
+                    longer = await send(_lengthened(call))
+                    if longer.usage and longer.usage.input <= count:
+                        self._cut_to = longer.usage.input
+                        return self._too_long(reply)
+                    if longer.usage:
+                        share = 0.9 * count / self._count_pieces(call)
+                        self._suspect_share = min(self._suspect_share, share)
+                    elif longer.fault is not Fault.TOO_LONG:  # a server that says so cuts nothing
+                        return longer if longer.fault else reply
+        if count == self._cut_to:
+            return self._too_long(reply)
+        self._highest_count = max(self._highest_count, count)
+        return reply
+
+    def _looks_cut(self, call: Call, count: int) -> bool:
+        """A cut leaves the whole window or half of it, and windows are mostly round numbers."""
+        size = call.request.prefix.size + len(call.question)
+        is_round = _is_near(count, 512) or (count > 1_000 and _is_near(count, 500))
+        if not is_round and count > 0.9 * size / BYTES_PER_TOKEN:
+            return False
+        pieces = self._count_pieces(call)
+        if count < pieces * self._suspect_share:
+            return is_round or pieces > SMALLEST_USUAL_WINDOW
+        fills_a_window = _is_near(count, 1_024) or (count > 2_500 and _is_near(count, 1_000))
+        return fills_a_window and self._highest_count < count < size
+
+    def _count_pieces(self, call: Call) -> int:
+        prefix = call.request.prefix
+        if prefix not in self._pieces:
+            self._pieces[prefix] = _PIECE.subn("", prefix.system + prefix.text)[1]
+        return self._pieces[prefix] + len(call.question.split())
+
+    def _too_long(self, reply: Reply) -> Reply:
+        detail = f"the server reads only {self._cut_to:,} tokens of it"
+        return replace(reply, fault=Fault.TOO_LONG, detail=detail, advice=_ADVICE)
+
+
+def _is_near(count: int, step: int) -> bool:
+    """Servers keep a few tokens of the start, or leave a few free."""
+    return (count + 8) % step <= 12 and count > step / 2
+
+
+def _lengthened(call: Call) -> Call:
+    question = call.question + "\n" + " ok" * PADDING_WORDS
+    return replace(call, question=question, max_tokens=SHORTEST_REPLY)
