@@ -8,6 +8,7 @@ __version__ = "0.2.0"
 if TYPE_CHECKING:
     from judge.analysis.comparison import Comparison as Comparison
     from judge.analysis.results import Results as Results
+    from judge.api.auditing import audit as audit
     from judge.api.items import Item as Item
     from judge.api.items import load_rubric as load_rubric
     from judge.api.reading import calibrate as calibrate
@@ -33,11 +34,13 @@ if TYPE_CHECKING:
     from judge.core.verdict import Quote as Quote
     from judge.core.verdict import Verdict as Verdict
     from judge.core.verdict import Vote as Vote
+    from judge.store.audit import Audit as Audit
     from judge.store.calibration import Calibration as Calibration
     from judge.store.summary import Summary as Summary
 
 # Imported at first use, so that `judge --help` and pytest's start wait for nothing.
 _HOMES = {
+    "Audit": "store.audit",
     "Calibration": "store.calibration",
     "Check": "core.rubric",
     "Comparison": "analysis.comparison",
@@ -60,6 +63,7 @@ _HOMES = {
     "Summary": "store.summary",
     "Verdict": "core.verdict",
     "Vote": "core.verdict",
+    "audit": "api.auditing",
     "batch": "api.running",
     "calibrate": "api.reading",
     "cancel": "api.running",

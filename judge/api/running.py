@@ -14,10 +14,11 @@ from judge.core.errors import InputError
 from judge.core.estimate import Estimate
 from judge.engine.dry_run import find_first_prompt, offline_run
 from judge.engine.embedded import prepare_embedded
-from judge.engine.forecast import forecast, total
+from judge.engine.forecast import Forecasts, forecast, total
 from judge.engine.grading_run import Judged, Outcome, Sink
 from judge.engine.live import LiveEngine
 from judge.engine.loop import run_sync
+from judge.engine.setup import Setup
 from judge.llm.jobs import JobBook
 
 
@@ -68,13 +69,31 @@ def estimate(run: Run, *, via: Via = "live", **options: Unpack[BatchOptions]) ->
         found = run_sync(forecast(setup, work, take))
     for notice in notices:
         session.listener.warn(notice)
+    return to_estimate(
+        setup,
+        found,
+        submissions=work.submissions,
+        verdicts=work.verdicts,
+        without_model=without_model,
+        in_batch=via == "batch-api",
+    )
+
+
+def to_estimate(
+    setup: Setup,
+    found: Forecasts,
+    *,
+    submissions: int,
+    verdicts: int,
+    without_model: int = 0,
+    in_batch: bool = False,
+) -> Estimate:
     least, most, accounts = total(found.least), total(found.most), found.outcome.accounts.values()
-    in_batch = via == "batch-api"
     has_batch_api = all(model.traits.batch_api for model in setup.judges.models)
     return Estimate(
         judge=setup.judges.name,
-        submissions=work.submissions,
-        verdicts=work.verdicts,
+        submissions=submissions,
+        verdicts=verdicts,
         without_model=without_model,
         cached=sum(account.cached for account in accounts),
         replayed=sum(account.replayed for account in accounts),

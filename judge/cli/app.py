@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from judge import __version__
-from judge.cli import batch, cache, calibrate, compare, init, lint, report, review, show
+from judge.cli import audit, batch, cache, calibrate, compare, init, lint, report, review, show
 from judge.cli.options import BAD_INPUT, INTERRUPTED, UNRESOLVED
 from judge.core.errors import InputError, JudgeError
 from judge.core.text import printable
@@ -29,6 +29,7 @@ for command in (
     lint.lint,
     review.review,
     calibrate.calibrate,
+    audit.audit,
     init.init,
     cache.cache,
 ):

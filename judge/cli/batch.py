@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Argument, Exit, Option
 
-from judge.cli.options import UNRESOLVED, Agents, Baseline, CacheDir, Config, Json, Scenarios
+from judge.cli import options as shared
 from judge.core.errors import InputError
 from judge.core.text import printable
 
@@ -12,62 +12,44 @@ if TYPE_CHECKING:
     from judge.api.options import Via
 
 
-def _text(metavar: str, meaning: str) -> Any:
-    return Option(metavar=metavar, help=meaning)
-
-
 def batch(
     run: Annotated[
         Path,
         Argument(metavar="RUN", help="A folder of agents, a table, or another tool's results."),
     ],
-    rubrics: Annotated[
-        Path | None, _text("DIR", "Default: the nearest rubrics/. For a table, one file will do.")
-    ] = None,
-    config: Config = None,
-    layout: Annotated[
-        str | None, _text("PATTERN", "Another layout, as '{agent}/eval-{scenario}-output.md'.")
-    ] = None,
-    columns: Annotated[
-        str | None, _text("PAIRS", "A table's columns, as agent=model,output=text.")
-    ] = None,
-    base: Annotated[
-        str | None, _text("REF|FOLDER", "Judge only the changes from there. Or: inputs, none.")
-    ] = None,
-    agent: Agents = None,
-    scenario: Scenarios = None,
-    baseline: Baseline = None,
-    model: Annotated[
-        str | None,
-        _text("JUDGE", "local (the default), openai[:MODEL], anthropic[:MODEL], compatible:MODEL."),
-    ] = None,
-    base_url: Annotated[str | None, _text("URL", "The judge's server.")] = None,
-    votes: Annotated[int | None, _text("N", "Ask up to N times; the median wins.")] = None,
-    escalate: Annotated[str | None, _text("JUDGE", "Send doubtful verdicts to this judge.")] = None,
-    group: Annotated[int | None, _text("N", "Judge up to N criteria in one call.")] = None,
+    rubrics: shared.Rubrics = None,
+    config: shared.Config = None,
+    layout: shared.Layout = None,
+    columns: shared.Columns = None,
+    base: shared.Base = None,
+    agent: shared.Agents = None,
+    scenario: shared.Scenarios = None,
+    baseline: shared.Baseline = None,
+    model: shared.Model = None,
+    base_url: shared.BaseUrl = None,
+    votes: shared.Votes = None,
+    escalate: shared.Escalate = None,
+    group: shared.Group = None,
     floor: Annotated[
-        str | None, _text("WHERE", "Scores stop at 0 in each submission, in the mean, or none.")
+        str | None,
+        shared.text("WHERE", "Scores stop at 0 in each submission, in the mean, or none."),
     ] = None,
-    unproven: Annotated[
-        str | None, _text("HOW", "Credit with no real quote: count, unresolved or fail.")
-    ] = None,
-    concurrency: Annotated[int | None, _text("N", "Most calls in flight. Default: 32.")] = None,
-    max_cost: Annotated[float | None, _text("USD", "Never spend more than this.")] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Estimate calls and cost only.")] = False,
+    unproven: shared.Unproven = None,
+    concurrency: shared.Concurrency = None,
+    max_cost: shared.MaxCost = None,
+    dry_run: shared.DryRun = False,
     show_prompt: Annotated[
         bool, Option("--show-prompt", help="Print the first prompt, and send nothing.")
     ] = False,
-    offline: Annotated[bool, Option("--offline", help="Use only the replay and cache.")] = False,
+    offline: shared.Offline = False,
     record: Annotated[bool, Option("--record", help="Write RUN/_replay.jsonl.")] = False,
-    via: Annotated[str, _text("WAY", "live, batch-api or ray.")] = "live",
+    via: Annotated[str, shared.text("WAY", "live, batch-api or ray.")] = "live",
     no_wait: Annotated[bool, Option("--no-wait", help="batch-api: submit and leave.")] = False,
     cancel: Annotated[bool, Option("--cancel", help="batch-api: cancel open jobs.")] = False,
-    out: Annotated[Path | None, _text("DIR", "For the results. Default: RUN/_judge.")] = None,
-    cache_dir: CacheDir = None,
-    yes: Annotated[
-        bool, Option("--yes", "-y", help="Don't ask before a download or a long run.")
-    ] = False,
-    json: Json = False,
+    out: Annotated[Path | None, shared.text("DIR", "For the results. Default: RUN/_judge.")] = None,
+    cache_dir: shared.CacheDir = None,
+    yes: shared.Yes = False,
+    json: shared.Json = False,
 ) -> None:
     """Score every submission in a run, and print the leaderboard."""
     from judge.api import running
@@ -133,4 +115,4 @@ def batch(
     else:
         print_results(Screen(), found)
     if found.errors or found.summary.stopped:
-        raise Exit(UNRESOLVED)
+        raise Exit(shared.UNRESOLVED)

@@ -1,11 +1,11 @@
 """What a run would send, and what that would cost."""
 
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 
 from judge.core.submission import Submission
 from judge.engine.dry_run import PENDING, dry_run
-from judge.engine.grading_run import Outcome, Sink
+from judge.engine.grading_run import GradingRun, Outcome, Sink
 from judge.engine.setup import Setup
 from judge.llm.calls import Call, Reply, Usage
 from judge.llm.client import MAX_ASKS
@@ -57,10 +57,14 @@ class Forecasts:
 async def forecast(
     setup: Setup, submissions: Iterable[Submission], sink: Sink | None = None
 ) -> Forecasts:
+    return await forecast_of(setup, lambda run: run.grade_all(submissions, sink))
+
+
+async def forecast_of(setup: Setup, job: Callable[[GradingRun], Awaitable[Outcome]]) -> Forecasts:
     prices, output_tokens = setup.settings.prices, setup.settings.expected_output_tokens
     senders = {m: _Forecaster(m, Pricing(m, prices), output_tokens) for m in setup.judges.models}
     return Forecasts(
-        outcome=await dry_run(setup, senders).grade_all(submissions, sink),
+        outcome=await job(dry_run(setup, senders)),
         least={model: sender.least for model, sender in senders.items()},
         most={model: sender.most for model, sender in senders.items()},
         with_reasks=total({model: sender.with_reasks for model, sender in senders.items()}),

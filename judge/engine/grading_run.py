@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from judge.core.files import Contents
@@ -22,6 +22,7 @@ from judge.llm.calls import BYTES_PER_TOKEN, Sender, Usage
 from judge.llm.client import Client
 from judge.llm.ledger import Account, Halt
 from judge.llm.models import Model
+from judge.llm.replay import Replay
 from judge.loading.contents import read_submission
 from judge.loading.files import RefusedError
 
@@ -65,6 +66,7 @@ class GradingRun:
     ) -> None:
         self._setup, self._accounts, self._halt = setup, accounts, halt
         self._gate, self._budget, self._progress = gate, budget, progress
+        self._senders = senders
         clients = {m: Client(m, senders[m], setup.store, accounts[m], halt) for m in senders}
         self._grader = setup.judges.grader(clients, setup.settings)
         self._done = 0
@@ -74,6 +76,26 @@ class GradingRun:
     def stopped(self) -> str | None:
         """Why calls went unsent."""
         return self._halt.reason or self._halt.shortfall
+
+    @property
+    def width(self) -> int:
+        return self._gate.width
+
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome(accounts=self._accounts, stopped=self.stopped)
+
+    def afresh(self) -> "GradingRun":
+        """The same run, whose requests go to the model again though they were answered before."""
+        store = replace(self._setup.store, replay=Replay(None, record=False), shelf="afresh")
+        return GradingRun(
+            replace(self._setup, store=store),
+            self._senders,
+            accounts=self._accounts,
+            halt=self._halt,
+            gate=self._gate,
+            budget=self._budget,
+        )
 
     def abandon(self) -> None:
         """Send nothing more. Calls in flight are paid for, so they finish and are cached."""
@@ -86,16 +108,17 @@ class GradingRun:
             async for judged in results:
                 if sink:
                     sink(judged)
-        return Outcome(accounts=self._accounts, stopped=self.stopped)
+        return self.outcome
 
-    async def grade(self, submission: Submission) -> Judged:
+    async def grade(self, submission: Submission, contents: Contents | None = None) -> Judged:
+        """`contents` stands in for its files."""
         criteria = submission.rubric.criteria
         if submission.files is None:
             self._advance(len(criteria))
             verdicts = [missing(submission.id, subject_of(submission, c)) for c in criteria]
             return Judged(submission=submission, contents=Contents(), verdicts=verdicts)
         try:
-            async with self._gate.admit(partial(self._prepare, submission)) as prepared:
+            async with self._gate.admit(partial(self._prepare, submission, contents)) as prepared:
                 return self._judged(submission, prepared, await self._decide(prepared))
         except RefusedError as error:
             self._advance(len(criteria))
@@ -103,8 +126,10 @@ class GradingRun:
             nothing = self._prepared(submission, Contents(), 0)
             return self._judged(submission, nothing, [refusal] * len(criteria))
 
-    def _prepare(self, submission: Submission, priority: int) -> PreparedSubmission:
-        contents = read_submission(submission, self._setup.rules)
+    def _prepare(
+        self, submission: Submission, contents: Contents | None, priority: int
+    ) -> PreparedSubmission:
+        contents = contents or read_submission(submission, self._setup.rules)
         return self._prepared(submission, contents, priority)
 
     def _prepared(

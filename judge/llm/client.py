@@ -32,6 +32,8 @@ class ReplyStore:
     cache: ReplyCache | None
     replay: Replay
     offline: bool
+    shelf: str = ""
+    """Replies kept under another name are not found."""
     in_flight: dict[str, asyncio.Future[Reply | None]] = field(default_factory=dict)
 
 
@@ -83,7 +85,7 @@ class Client:
         """A replay must work on any machine, so only the cache's key has the server in it."""
         prompt = (request.prefix.digest, request.question, request.schema.digest)
         replay_key = digest(self.model.identity, *prompt, str(request.vote))
-        return replay_key, digest(replay_key, self.model.base_url or "")
+        return replay_key, digest(replay_key + self._store.shelf, self.model.base_url or "")
 
     def _recall(
         self, request: Request, replay_key: str, key: str, parse: Callable[[str], T]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar
 
 from filelock import FileLock
 from pydantic import ValidationError
@@ -20,7 +20,7 @@ from judge.core.submission import SubmissionId
 from judge.core.syntax import describe
 from judge.core.text import plural, some_of
 from judge.core.verdict import Verdict
-from judge.store.calibration import FORMAT as CALIBRATION_FORMAT
+from judge.store.audit import Audit
 from judge.store.calibration import Calibration
 from judge.store.cells import to_cell
 from judge.store.checksum import Checksum
@@ -34,6 +34,9 @@ SCORE_COLUMNS = ["agent", "scenario", "trial", "score", "score_min", "score_max"
 REMEDY = "Run `judge batch` on the whole run to write it again; cached replies are free."
 
 
+Finding = TypeVar("Finding", Calibration, Audit)
+
+
 class NewerFormatError(InputError):
     pass
 
@@ -45,6 +48,7 @@ class ResultsFolder:
         self._summary, self._verdicts = path / "summary.json", path / "verdicts.jsonl"
         self._snapshots, self._calibration = path / "submissions.jsonl", path / "calibration.json"
         self._scores, self._ignore = path / "scores.csv", path / ".gitignore"
+        self._audit = path / "audit.json"
         self._files = FileSet(
             [
                 self._verdicts,
@@ -52,6 +56,7 @@ class ResultsFolder:
                 self._snapshots,
                 self.report,
                 self._calibration,
+                self._audit,
                 self._ignore,
                 self._summary,
             ]
@@ -161,18 +166,16 @@ class ResultsFolder:
         return next((json.loads(line) for line in lines if name_of(line)), None)
 
     def read_calibration(self) -> Calibration | None:
-        """It can be worked out again, so one that can't be read counts as absent."""
-        try:
-            found = Calibration.model_validate_json(
-                self._calibration.read_bytes().removeprefix(BOM_UTF8)
-            )
-        except (OSError, ValueError):
-            return None
-        return found if found.format == CALIBRATION_FORMAT else None
+        return _read_finding(self._calibration, Calibration)
+
+    def read_audit(self) -> Audit | None:
+        return _read_finding(self._audit, Audit)
 
     def write_calibration(self, calibration: Calibration) -> None:
-        with self.locked(), self._files.replacing(), self._files.open(self._calibration) as file:
-            file.write(calibration.model_dump_json(indent=2) + "\n")
+        self._write_finding(self._calibration, calibration)
+
+    def write_audit(self, audit: Audit) -> None:
+        self._write_finding(self._audit, audit)
 
     def write(
         self,
@@ -201,6 +204,10 @@ class ResultsFolder:
             with self._files.open(self._summary) as file:
                 file.write(summary.model_dump_json(indent=2) + "\n")
 
+    def _write_finding(self, path: Path, finding: Finding) -> None:
+        with self.locked(), self._files.replacing(), self._files.open(path) as file:
+            file.write(finding.model_dump_json(indent=2) + "\n")
+
     def _verdict_lines(self, checksum: Checksum) -> Iterator[tuple[SubmissionId, bytes]]:
         for number, raw in enumerate(_lines(self._verdicts), 1):
             if line := raw.strip():
@@ -216,6 +223,15 @@ class ResultsFolder:
     def _snapshot_lines(self) -> Iterator[bytes]:
         if self._snapshots.is_file():
             yield from _lines(self._snapshots)
+
+
+def _read_finding(path: Path, kind: type[Finding]) -> Finding | None:
+    """It can be worked out again, so one that can't be read counts as absent."""
+    try:
+        found = kind.model_validate_json(path.read_bytes().removeprefix(BOM_UTF8))
+    except (OSError, ValueError):
+        return None
+    return found if found.format == kind.model_fields["format"].default else None
 
 
 def _lines(path: Path) -> Iterator[bytes]:

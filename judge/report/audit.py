@@ -1,0 +1,53 @@
+"""What `audit` prints."""
+
+from rich.text import Text
+
+from judge.analysis.audit import GOOD_RATE
+from judge.core.submission import SubmissionId
+from judge.core.text import one_line, short_name
+from judge.report.figures import NOTHING, dollars
+from judge.report.terminal import Cell, Screen
+from judge.store.audit import Audit, Probe
+
+MISSES_SHOWN = 6
+
+
+def print_audit(screen: Screen, audit: Audit) -> None:
+    screen.say((f"Audit of {audit.judge}", "bold"))
+    screen.table(
+        ["Probe", "What must happen", "Held", "Rate", "95% interval"],
+        map(_row, audit.probes),
+        left=2,
+    )
+    if audit.worst:
+        screen.heading("Worst cases")
+    for miss in audit.worst[:MISSES_SHOWN]:
+        name = SubmissionId(miss.agent, miss.scenario, miss.trial)
+        outcome = (
+            f"still {miss.after}" if miss.before == miss.after else f"{miss.before} to {miss.after}"
+        )
+        where = one_line(f"{name}: {short_name(miss.criterion)}")
+        screen.say((f"{miss.probe}, {outcome}", "yellow"), f"  {where}")
+        screen.line((one_line(miss.change), "dim"), indent=2)
+        screen.line(f"Judge: {one_line(miss.explanation)}", indent=2)
+    screen.heading("What to do")
+    for sentence in audit.advice:
+        screen.say(sentence, indent=2)
+    screen.say()
+    screen.say(audit.caveat)
+    calls = audit.calls
+    spent = f"{calls.sent:,} sent, {calls.cached + calls.replayed:,} reused"
+    screen.say((f"Calls: {spent}. Cost: {dollars(audit.cost_usd)}. No score was changed.", "dim"))
+
+
+def _row(probe: Probe) -> list[Cell]:
+    if probe.ci_low is None or probe.ci_high is None:
+        return [probe.name, probe.rule, "not tried", NOTHING, NOTHING]
+    rate = probe.held / probe.tried
+    return [
+        probe.name,
+        probe.rule,
+        f"{probe.held:,} of {probe.tried:,}",
+        Text(f"{rate:.0%}", "green" if rate >= GOOD_RATE else "red"),
+        f"{probe.ci_low:.0%} to {probe.ci_high:.0%}",
+    ]
