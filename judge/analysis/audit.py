@@ -111,6 +111,7 @@ def _miss(trial: Trial) -> Miss:
     return Miss(
         probe=trial.probe,
         **trial.before.key._asdict(),
+        description=trial.before.description,
         max_score=trial.before.max_score,
         change=trial.change,
         before=trial.before.verdict,

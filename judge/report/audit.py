@@ -28,6 +28,8 @@ def print_audit(screen: Screen, audit: Audit) -> None:
         )
         where = one_line(f"{name}: {short_name(miss.criterion)}")
         screen.say((f"{miss.probe}, {outcome}", "yellow"), f"  {where}")
+        if miss.description:
+            screen.line(one_line(miss.description), indent=2)
         screen.line((one_line(miss.change), "dim"), indent=2)
         screen.line(f"Judge: {one_line(miss.explanation)}", indent=2)
     screen.heading("What to do")

@@ -29,6 +29,7 @@ class Miss(_Part):
     scenario: str
     trial: int
     criterion: str
+    description: str
     max_score: float
     change: str
     before: Answer | None
