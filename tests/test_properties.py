@@ -15,7 +15,7 @@ from judge.grading.parse import ReplyFormat
 from judge.grading.quotes import QuoteFinder
 from judge.grading.select import Excerpt
 from judge.llm.client import InvalidReplyError
-from judge.loading.checklists import RubricError, to_checklist
+from judge.loading.checklists import RubricError, to_rubric
 from judge.store.cells import from_cell, to_cell
 
 weights = st.integers(-20, 50)
@@ -74,7 +74,7 @@ def test_anything_else_is_rejected_cleanly(text):
 @given(documents)
 def test_any_document_is_a_sound_checklist_or_a_clear_error(document):
     try:
-        criteria = to_checklist(document, Path("x.json")).checklist
+        criteria = to_rubric(document, Path("x.json")).criteria
     except RubricError as error:
         problems = error.lines
         assert all(line.startswith("x.json: ") for line in problems)

@@ -182,7 +182,7 @@ def test_inspect_reads_every_form(tmp_path, name, packing):
         {"role": "tool", "content": "It is Paris.", "tool_call_id": "call_1"},
         {"role": "assistant", "content": "Paris."},
     ]
-    assert with_tool.rubric == [{"criterion": "Right", "weight": 2}]
+    assert with_tool.rubric == [{"criterion": "Right", "points": 2}]
     assert with_tool.tags == {"topic": "maps", "task": "quiz"}
     assert with_tool.notes == ("The model's reasoning is left out.",)
     assert (plain.task, plain.output, plain.reference) == ("Capital?", "Paris.", "Paris")

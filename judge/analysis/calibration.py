@@ -68,7 +68,7 @@ def calibrate(run: ScoredRun, matched: Matched, *, all_random: bool) -> Calibrat
         on_checks=on_checks,
         stale=len(matched.labels) - len(fresh),
         unmatched=matched.unmatched,
-        notes=_notes(agents, len(answered) - len(sample), on_checks),
+        notes=[*_notes(agents, len(answered) - len(sample), on_checks), *matched.remarks],
     )
 
 

@@ -1,6 +1,6 @@
 """A run's results, as the Python API returns them."""
 
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -171,7 +171,7 @@ class Results:
         """For review, which has saved the label. It costs far less than loading again."""
         self.scored.relabel(key, label)
         labels = list(self.scored.labels.values())
-        self.labels = Matched(labels=labels, unmatched=self.labels.unmatched)
+        self.labels = replace(self.labels, labels=labels)
         self.summary = self._with_scores(self.summary)
         for name, member in vars(Results).items():
             if isinstance(member, cached_property):
@@ -181,4 +181,5 @@ class Results:
         statuses = dict(sorted(self.scored.statuses.items()))
         agents = self.scored.standings.leaderboard
         scores = {"agents": agents, "verdicts": statuses, "checksum": str(self.scored.checksum)}
-        return summary.model_copy(update=scores)
+        unread = [*self.labels.remarks, *self.labels.unmatched]
+        return summary.model_copy(update={**scores, "labels_unread": unread})

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Iterator
 
 from judge.analysis.results import Results
 from judge.api.session import Session
-from judge.core.submission import SubmissionId
+from judge.core.submission import Submission, SubmissionId
 from judge.core.text import plural, short_name, some_of
 from judge.core.verdict import (
     DISAGREEMENT,
@@ -20,6 +20,7 @@ from judge.engine.grading_run import Judged, Outcome
 from judge.store.summary import Summary
 
 MOST_CAUSES = 5
+MOST_REMARKS = 30
 
 
 class _Examples:
@@ -39,8 +40,31 @@ class _Examples:
         return ", ".join(self._first) + (f" and {rest:,} more" if rest else "")
 
 
-class FileNotices:
+class RubricNotices:
+    """What was not read of the rubrics, from whatever source. Each thing is told once."""
+
     def __init__(self) -> None:
+        self._scenarios: dict[str, set[str]] = defaultdict(set)
+        self._told: set[str] = set()
+
+    def add(self, submission: Submission) -> None:
+        for remark in submission.rubric.unread:
+            if remark not in self._told:
+                self._scenarios[remark].add(submission.id.scenario)
+
+    def tell(self) -> list[str]:
+        found, self._scenarios = self._scenarios, defaultdict(set)
+        self._told.update(found)
+        remarks = sorted(found, key=lambda remark: (-len(found[remark]), remark))
+        lines = [f"In the rubric of {some_of(sorted(found[r]), 3)}: {r}" for r in remarks]
+        if rest := lines[MOST_REMARKS:]:
+            lines[MOST_REMARKS:] = [f"{len(rest):,} more such; verdicts have them in `left_out`."]
+        return lines
+
+
+class FileNotices:
+    def __init__(self, rubrics: RubricNotices | None = None) -> None:
+        self._rubrics = rubrics or RubricNotices()
         self._left_out: dict[str, _Examples] = defaultdict(_Examples)
         self._remarks: dict[str, _Examples] = defaultdict(_Examples)
         self._empty, self._idle, self._injections = _Examples(5), _Examples(5), _Examples()
@@ -48,6 +72,7 @@ class FileNotices:
 
     def add(self, judged: Judged) -> None:
         name = judged.submission.id
+        self._rubrics.add(judged.submission)
         for item in judged.contents.left_out:
             if item.is_work:
                 self.with_unseen_work.add(name)
@@ -67,6 +92,7 @@ class FileNotices:
             self._injections.add(f"{name}/{quote.file}:{quote.line}")
 
     def __iter__(self) -> Iterator[str]:
+        yield from self._rubrics.tell()
         for reason in sorted(self._left_out):
             yield f"Left out ({reason}): {self._left_out[reason]}"
         for remark in sorted(self._remarks):
@@ -110,6 +136,7 @@ def about_labels(results: Results) -> Iterator[str]:
             f"{plural(len(stale), 'label is', 'labels are')} stale and not counted, since the "
             f"criterion or the files changed: {some_of(stale, 3)}"
         )
+    yield from results.labels.remarks
     if unmatched := results.labels.unmatched:
         yield f"Labels that match no verdict: {some_of(unmatched, 3)}"
 

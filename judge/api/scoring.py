@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar, Unpack
 
 from judge.api.items import Extras, Item, Output, RubricLike, to_submission, to_submissions
-from judge.api.notices import FileNotices, about_unresolved
+from judge.api.notices import FileNotices, RubricNotices, about_unresolved
 from judge.api.options import JudgeOptions, PathLike, settings_among
 from judge.api.rewards import Reward
 from judge.config import load_settings
@@ -80,6 +80,7 @@ class Judge:
         self._lock, self._closed = threading.Lock(), False
         self._gradings: set[asyncio.Task[list[Graded]]] = set()
         self._caveat = self._setup.judges.caveat
+        self._rubric_notices = RubricNotices()
         self._loop = BackgroundLoop(partial(_shut_down, self._engine))
         weakref.finalize(self, self._loop.stop)
 
@@ -244,7 +245,7 @@ class Judge:
             raise
 
     async def _grade(self, submissions: Sequence[Submission], run: GradingRun) -> list[Graded]:
-        notices, floor = FileNotices(), self._setup.settings.floor
+        notices, floor = FileNotices(self._rubric_notices), self._setup.settings.floor
 
         async def grade(numbered: tuple[int, Submission]) -> tuple[int, Judged]:
             return numbered[0], await run.grade(numbered[1])

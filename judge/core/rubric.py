@@ -219,6 +219,8 @@ class Rubric:
     inputs_folder: Path | None = None
     references: tuple[File, ...] = ()
     declared_total: float | None = None
+    unread: tuple[str, ...] = ()
+    """What its source had that was passed over, or read by a guess. The judge sees none of it."""
 
     @property
     def total(self) -> float:

@@ -1,10 +1,8 @@
-"""JSON, YAML and spreadsheet CSV, parsed with limits and with errors that say where."""
+"""JSON and YAML, parsed with limits and with errors that say where."""
 
-import csv
-import io
 import json
 import re
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -16,10 +14,30 @@ from judge.core.text import well_formed
 MAX_DEPTH = 50
 MAX_NODES = 100_000
 
+_PLAIN_TAGS = {
+    f"tag:yaml.org,2002:{kind}"
+    for kind in ("str", "int", "float", "bool", "timestamp", "null", "value")
+}
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
+_NO_BREAK_AS_SYNTAX = re.compile(r"""(?m)^[ -]*+(\xa0|["']?[\w-]++( \w++)?["']?:\xa0)""")
+_COMMENT_OR_TEXT = re.compile(r"[ \t]+(#[^\s#][^\n\0]*)")
 
-def parse_json(text: str) -> Any:
+
+class Unquoted(str):
+    """A value that had no quotes, as it was typed: `3.10` is not 3.1, nor `no` False."""
+
+    is_text = False
+    cut = ""
+    """What followed as a YAML comment, where it looks like more of the text, as ` #42` does."""
+
+
+def parse_json(text: str, *, as_typed: bool = False) -> Any:
+    """With `as_typed`, fractions come as `Unquoted`, and no-break spaces in text stay."""
+    if not as_typed or ("\u00a0" in text and "\u00a0" in _JSON_STRING.sub("", text)):
+        text = _with_plain_spaces(text)
     try:
-        return _cleaned(json.loads(_as_typed(text), object_pairs_hook=unique_keys))
+        fraction = Unquoted if as_typed else None
+        return _cleaned(json.loads(text, object_pairs_hook=unique_keys, parse_float=fraction))
     except json.JSONDecodeError as error:
         raise ValueError(
             f"not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}. "
@@ -29,11 +47,13 @@ def parse_json(text: str) -> Any:
         raise _too_deep() from None
 
 
-def parse_yaml(text: str) -> Any:
-    text = _as_typed(text)
+def parse_yaml(text: str, *, as_typed: bool = False) -> Any:
+    """With `as_typed`, numbers, dates and truth values come as `Unquoted`."""
+    if not as_typed or _NO_BREAK_AS_SYNTAX.search(text):
+        text = _with_plain_spaces(text)
     try:
         _refuse_blow_ups(text)
-        return _cleaned(yaml.load(text, _StrictLoader))
+        return _cleaned(yaml.load(text, _AsTypedLoader if as_typed else _StrictLoader))
     except yaml.MarkedYAMLError as error:
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise ValueError(
@@ -42,41 +62,6 @@ def parse_yaml(text: str) -> Any:
         ) from None
     except yaml.YAMLError as error:
         raise ValueError(f"not valid YAML: {str(error).splitlines()[0]}") from None
-
-
-def parse_table(
-    text: str, is_header: Callable[[list[str]], bool]
-) -> list[tuple[int, dict[str, str]]] | None:
-    """The numbered rows under the first line that `is_header` accepts; None if there is none.
-
-    Whatever the separator, and skipping titles, empty rows and repeats of the header.
-    """
-    for separator in ",;\t|":
-        reader = csv.reader(
-            io.StringIO(_as_typed(text)), delimiter=separator, skipinitialspace=True
-        )
-        header: list[str] = []
-        rows = []
-        try:
-            for raw in reader:
-                cells = [cell.strip() for cell in raw]
-                keys = [plain_key(cell) for cell in cells]
-                if not header:
-                    if is_header(keys) and not re.search(r"[;\t|]", "".join(cells)):
-                        header = keys
-                        unique_keys((key, None) for key in keys if key)
-                elif any(cells) and keys != header:
-                    if any(cells[len(header) :]):
-                        raise ValueError(
-                            f"line {reader.line_num} has more cells than the header. "
-                            f"Put quotes around text that holds a '{separator}'"
-                        )
-                    rows.append((reader.line_num, dict(zip(header, cells, strict=False))))
-        except csv.Error as error:
-            raise ValueError(f"not valid CSV at line {reader.line_num}: {error}") from None
-        if header:
-            return rows
-    return None
 
 
 @lru_cache(maxsize=4096, typed=True)
@@ -104,7 +89,7 @@ def describe(error: ValidationError) -> list[str]:
     return lines
 
 
-def _as_typed(text: str) -> str:
+def _with_plain_spaces(text: str) -> str:
     """Text pasted from a web page has no-break spaces where its author meant spaces."""
     return text.replace("\u00a0", " ")
 
@@ -122,10 +107,10 @@ def _cleaned(value: Any, depth: int = 0) -> Any:
     if depth > MAX_DEPTH:
         raise _too_deep()
     if isinstance(value, dict):
-        return {key: _cleaned(item, depth + 1) for key, item in value.items()}
+        return {_cleaned(key): _cleaned(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
         return [_cleaned(item, depth + 1) for item in value]
-    return well_formed(value) if isinstance(value, str) else value
+    return well_formed(value) if type(value) is str else value
 
 
 def _too_deep() -> ValueError:
@@ -162,3 +147,16 @@ class _StrictLoader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         unique_keys((key.value, None) for key, _ in node.value if isinstance(key, yaml.ScalarNode))
         return super().construct_mapping(node, deep)
+
+
+class _AsTypedLoader(_StrictLoader):
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        if not isinstance(node, yaml.ScalarNode) or node.style or node.tag not in _PLAIN_TAGS:
+            return super().construct_object(node, deep)
+        end = node.end_mark
+        comment = _COMMENT_OR_TEXT.match(end.buffer or "", end.pointer)
+        if node.tag.endswith(":null") and not (comment and not node.value):
+            return None
+        value = Unquoted(node.value)
+        value.is_text, value.cut = node.tag.endswith(":str"), comment[1] if comment else ""
+        return value

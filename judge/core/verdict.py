@@ -48,7 +48,7 @@ class Quote:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Omission:
-    """A file that the judge did not see.
+    """A file that the judge did not see, or a part of one or of the rubric.
 
     >>> import judge
     >>> graded = judge.Judge("openai").score({"a.md": "Done.", ".env": "A=1"}, ["Is done"])

@@ -3,6 +3,7 @@
 import json
 import re
 import time
+import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
@@ -128,10 +129,18 @@ def _hits(pattern: str, check: Check, files: list[Text]) -> Iterator[_Hit]:
         yield from (_Hit(file, *m.span()) for m in compiled.finditer(file.text, timeout=left))
 
 
+def _in_any_form(text: str) -> str:
+    """A pattern for it, whether its accents are saved as characters of their own or not."""
+    forms = {text, *(unicodedata.normalize(form, text) for form in ("NFC", "NFD"))}
+    return f"(?:{'|'.join(map(re.escape, sorted(forms)))})"
+
+
 def _search(check: Check, found: Searched) -> _Result:
     literal = check.type == "contains"
     wanted = f'"{check.text}"' if literal else f"a match for /{check.pattern}/"
-    hit = next(_hits(re.escape(check.text) if literal else check.pattern, check, found.texts), None)
+    hit = next(
+        _hits(_in_any_form(check.text) if literal else check.pattern, check, found.texts), None
+    )
     if hit is None:
         return _Result(False, f"Did not find {wanted} in {found.where}.")
     return _Result(True, f"Found {wanted} in {hit.file.path}.", (hit.quote(),))
@@ -175,7 +184,7 @@ def _headings(check: Check, found: Searched) -> _Result:
                 headings.append((match[0], _Hit(file, *match.span())))
     hits = {}
     for wanted in check.headings:
-        words = re.compile(rf"(?i)(?<!\w){re.escape(wanted.lstrip('# '))}(?!\w)")
+        words = re.compile(rf"(?i)(?<!\w){_in_any_form(wanted.lstrip('# '))}(?!\w)")
         hits[wanted] = next((hit for text, hit in headings if words.search(text)), None)
     evidence = tuple(hit.quote() for hit in hits.values() if hit)
     if missing := [wanted for wanted, hit in hits.items() if hit is None]:

@@ -82,7 +82,8 @@ class PreparedSubmission:
         omissions = [Omission(file=item.file, reason=item.reason) for item in ordered]
         for file in self.contents.files:
             omissions += [Omission(file=file.saved_as or file.path, reason=r) for r in file.remarks]
-        return shortened(omissions)
+        of_rubric = (Omission(file="the rubric", reason=remark) for remark in self.rubric.unread)
+        return (*shortened(omissions), *of_rubric)
 
     def whole(self, budget: int, *, images: bool) -> PromptView | None:
         """Everything in one reading, if it fits, so that all criteria share one prefix."""

@@ -1,31 +1,27 @@
-"""The one place where every shape of checklist becomes a `Checklist`."""
+"""The one reader of criteria, wherever they come from. It also says what it did not read."""
 
-import re
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from judge.core.errors import InputError
-from judge.core.rubric import MAX_CRITERIA, Checklist, Criterion
-from judge.core.syntax import describe, parse_json, parse_table, parse_yaml, plain_key, plain_keys
-from judge.core.text import decode
-from judge.loading.levels import read_levels
+from judge.core.rubric import MAX_CRITERIA, Criterion, Rubric
+from judge.core.syntax import describe, parse_json, parse_yaml, plain_keys
+from judge.core.text import Notify, decode
+from judge.loading.criteria import item_keys, read_settings, read_wording
+from judge.loading.keys import LIST, TOTAL, WEIGHT, Keys, is_text
+from judge.loading.sheets import from_sheet
+from judge.loading.signs import refuse_signs
+from judge.loading.weights import refuse_unclear_points, split_weight, weight_or_none
 
 MAX_RUBRIC_BYTES = 1_000_000
+MOST_UNREAD = 30
 SUFFIXES = (".json", ".yaml", ".yml", ".csv", ".tsv")
 
-# In each group, the first key present wins.
-_LIST = (
-    *("checklist", "criteria", "dimensions", "assertions", "expectations", "items", "rubric"),
-    "rubrics",
-)
-_NAME = ("name", "id", "title")
-_DESCRIPTION = ("description", "requirement", "expectation", "assertion")
-_EITHER = ("criterion", "criteria", "item", "text")
-_WEIGHT = ("max_score", "weight", "points", "max_points", "maxscore", "score", "marks", "pts")
-_TOTAL = ("total", "total_points", "total_score", "max_score", "max_points")
+_TITLES = ("name", "title", "scenario")
 
 
 class RubricError(InputError):
@@ -35,13 +31,14 @@ class RubricError(InputError):
         super().__init__(str(InputError.listing(self.lines)))
 
 
-def read_text(path: Path, limit: int = MAX_RUBRIC_BYTES) -> str:
+def read_text(path: Path, notify: Notify | None = None) -> str:
+    """`notify` hears of a guessed encoding."""
     try:
         if not path.is_file():
             raise RubricError(path, ["no such file. Check the path"])
-        if path.stat().st_size > limit:
-            raise RubricError(path, [f"larger than the limit of {limit // 10**6} MB. Split it"])
-        text = decode(path.read_bytes())
+        if path.stat().st_size > MAX_RUBRIC_BYTES:
+            raise RubricError(path, ["larger than the limit of 1 MB. Split it"])
+        text = decode(path.read_bytes(), notify)
     except OSError as error:
         raise RubricError(path, [str(error.strerror)]) from None
     if text is None:
@@ -49,188 +46,146 @@ def read_text(path: Path, limit: int = MAX_RUBRIC_BYTES) -> str:
     return text
 
 
-def read_document(path: Path) -> Any:
-    text = read_text(path)
+def read_document(path: Path, notify: Notify) -> Any:
+    text = read_text(path, notify)
     try:
         if path.suffix.lower() in (".csv", ".tsv"):
-            return _from_table(text)
-        return parse_json(text) if path.suffix.lower() == ".json" else parse_yaml(text)
+            return from_sheet(text, notify)
+        parse = parse_json if path.suffix.lower() == ".json" else parse_yaml
+        return parse(text, as_typed=True)
     except ValueError as error:
         raise RubricError(path, [str(error)]) from None
 
 
-def to_checklist(document: Any, path: Path | str, *, number_repeats: bool = False) -> Checklist:
-    """Raises a RubricError with every problem in the document.
+def to_rubric(
+    document: Any,
+    source: Path | str,
+    remarks: Collection[str] = (),
+    *,
+    number_repeats: bool = False,
+    only: Collection[str] | None = None,
+) -> Rubric:
+    """Raises a RubricError with every problem in the document. `remarks` join its `unread`.
 
     `number_repeats` is for data sets, where a sentence that stands twice is meant to count twice.
+    `only` limits the keys of a criterion that are read, where others may hold an earlier grade.
     """
+    unread = list(remarks)
     try:
-        top, items = _top_and_items(document)
+        top, items = _top_and_items(document, unread.append)
+        penalties = _as_items(top.take("penalties") or [], "penalties")
+        if len(items) + len(penalties) > MAX_CRITERIA:
+            count = len(items) + len(penalties)
+            raise ValueError(f"{count:,} criteria, past the limit of {MAX_CRITERIA:,}. Split it")
+        refuse_signs(top)
     except ValueError as error:
-        raise RubricError(path, [str(error)]) from None
-    weighted = any(_has_weight(item) for item in items)
-    criteria, problems = [], []
+        raise RubricError(source, [str(error)]) from None
+    criteria = _criteria(items, penalties, source, unread.append, number_repeats, only)
+    context = top.take("context", "description") or ""
+    context = "\n".join(map(str, context)) if isinstance(context, list) else str(context)
+    total = weight_or_none(top.left.get(top.find(*TOTAL) or ""))
+    if total is not None:
+        top.take(*TOTAL)
+    unread = list(dict.fromkeys([*unread, *top.unread("the key {}", _TITLES)]))
+    if rest := unread[MOST_UNREAD:]:
+        unread[MOST_UNREAD:] = [f"{len(rest):,} more things are not read"]
+    return Rubric(
+        criteria=criteria,
+        context=context.replace("\u00a0", " ").strip(),
+        declared_total=total,
+        unread=tuple(unread),
+    )
+
+
+def _criteria(
+    items: list[Any],
+    penalties: list[Any],
+    source: Path | str,
+    notify: Notify,
+    number_repeats: bool,
+    only: Collection[str] | None,
+) -> tuple[Criterion, ...]:
+    weighted = any(_has_weight(item, only) for item in items)
+    criteria, problems, weights = [], [], []
     sentences: Counter[str] = Counter()
-    for number, item in enumerate(items, 1):
-        fields: dict[str, Any] = {}
+    for number, item in enumerate([*items, *penalties], 1):
+        which = f"criterion {number}"
         try:
-            fields = _fields(item)
-            weight = _weight(fields.pop("max_score")) if "max_score" in fields else None
-            if weight is None and weighted:
-                raise ValueError("it has no weight, though others do. Give it a `max_score`")
-            fields["max_score"] = 1 if weight is None else weight
-            if "levels" in fields:
-                fields["levels"] = read_levels(fields["levels"], fields["max_score"])
-            if number_repeats and isinstance(name := fields["name"], str):
+            keys = item_keys(item, only)
+            name, description = read_wording(keys)
+            which += f" ({name!r:.80})"
+            weights.append(keys.left.get(keys.find(*WEIGHT) or ""))
+            wording = str(description or name)
+            if not weighted and (split := split_weight(wording)):
+                notify(f"{split[1]!r} in {wording!r:.60} is not read as a weight")
+            fields = read_settings(keys, wording, weighted=weighted, notify=notify)
+            if number > len(items) and fields["max_score"] > 0:
+                raise ValueError("word a penalty as the fault, and give it a negative weight")
+            if number_repeats and isinstance(name, str):
                 sentences[name] += 1
-                if sentences[name] > 1 and name == fields.get("description"):
-                    fields["name"] = f"{name} ({sentences[name]})"
-            criteria.append(Criterion(**fields))
+                if sentences[name] > 1 and name == description:
+                    name = f"{name} ({sentences[name]})"
+            description = "" if description is None else description
+            criteria.append(Criterion(name=name, description=description, **fields))
         except ValueError as error:
-            which = f"criterion {number}" + (f" ({fields['name']!r:.80})" if fields else "")
             found = describe(error) if isinstance(error, ValidationError) else [str(error)]
             problems += [f"{which}: {line}" for line in found]
+    if problems := problems + _problems_of_whole(criteria, weights, complete=not problems):
+        raise RubricError(source, problems)
+    return tuple(criteria)
+
+
+def _problems_of_whole(
+    criteria: list[Criterion], weights: list[Any], *, complete: bool
+) -> list[str]:
     names = Counter(criterion.name for criterion in criteria)
-    problems += [
+    problems = [
         f"duplicate name: {count} criteria are called {name!r}. Rename one"
         for name, count in names.items()
         if count > 1
     ]
-    if not problems and not any(criterion.max_score > 0 for criterion in criteria):
+    if complete and not any(criterion.max_score > 0 for criterion in criteria):
         listed = ", ".join(map(repr, list(names)[:3]))
         problems.append(f"no criterion ({listed}) has a weight above 0. Give one a `max_score`")
-    if problems:
-        raise RubricError(path, problems)
-    context = _first(top, ("context", "description"))
-    return Checklist(
-        context="\n".join(map(str, context)) if isinstance(context, list) else str(context or ""),
-        checklist=tuple(criteria),
-        total=_declared_total(top),
-    )
+    try:
+        refuse_unclear_points(weights if complete else ())
+    except ValueError as error:
+        problems.append(str(error))
+    return problems
 
 
-def _top_and_items(document: Any) -> tuple[dict[str, Any], list[Any]]:
-    top = plain_keys(document) if isinstance(document, dict) else {}
-    items = document if isinstance(document, list) else _first(top, _LIST)
-    if isinstance(items, dict):
-        if any(key in _LIST for key in plain_keys(items)):
-            inner, items = _top_and_items(items)
-            return {**top, **inner}, items
-        items = [_named(name, value) for name, value in items.items()]
-    if not isinstance(items, list):
-        raise ValueError("no list of criteria found. Put them under a `checklist` key")
-    if not items:
+def _top_and_items(document: Any, notify: Notify) -> tuple[Keys, list[Any]]:
+    top = Keys(document if isinstance(document, dict) else {})
+    items = document if isinstance(document, list) else top.take(*LIST)
+    top.cut.clear()  # each criterion reports its own
+    if isinstance(items, dict) and any(key in LIST for key in plain_keys(items)):
+        inner, items = _top_and_items(items, notify)
+        for key, value in top.left.items():
+            if inner.left.setdefault(key, value) != value and key not in _TITLES:
+                notify(f"the outer `{key:.60}` is not read, as there is an inner one")
+        return inner, items
+    if not (items := _as_items(items, "checklist")):
         raise ValueError("the checklist is empty. Add a criterion")
-    if len(items) > MAX_CRITERIA:
-        raise ValueError(f"{len(items):,} criteria, past the limit of {MAX_CRITERIA:,}. Split it")
     return top, items
+
+
+def _as_items(value: Any, key: str) -> list[Any]:
+    if isinstance(value, dict):
+        return [_named(name, item) for name, item in value.items()]
+    if not isinstance(value, list):
+        raise ValueError(f"no list of criteria found. Put them under a `{key}` key")
+    return value
 
 
 def _named(name: Any, value: Any) -> dict[str, Any]:
     if isinstance(value, dict):
         return {"name": name, **plain_keys(value)}
-    return {"name": name, "description" if isinstance(value, str) else "max_score": value}
+    return {"name": name, "description" if is_text(value) else "max_score": value}
 
 
-def _first(mapping: dict[str, Any], keys: tuple[str, ...]) -> Any:
-    return next((mapping[key] for key in keys if mapping.get(key) not in (None, "")), None)
-
-
-def _has_weight(item: Any) -> bool:
-    return isinstance(item, dict) and any(plain_key(key) in _WEIGHT for key in item)
-
-
-def _fields(item: Any) -> dict[str, Any]:
-    if isinstance(item, str):
-        item = {"text": item}
-    if not isinstance(item, dict):
-        raise ValueError("expected a sentence, or an object with a name and a description")
-    item = plain_keys(item)
-    name, description, either = (_first(item, keys) for keys in (_NAME, _DESCRIPTION, _EITHER))
-    if description is None:
-        description = either
-    elif either is not None and _first(item, ("name",)) is None:
-        name = either if name is None or str(name).isdigit() else name
-    elif either is not None and name is not None and either not in (name, description):
-        description = f"{either}\n{description}"
-    check = item.get("check") or None
-    if isinstance(check, str):  # someone else's "check": words for the judge
-        description, check = f"{description or ''}\n{check}".strip(), None
-    elif isinstance(check, dict):
-        check = plain_keys(check)
-        check |= {"type": plain_key(check["type"])} if "type" in check else {}
-    if name is None and description is None:
-        raise ValueError("it has no name or description. Add a `name`")
-    fields = {
-        "name": description if name is None else name,
-        "description": description,
-        "max_score": _first(item, _WEIGHT),
-        "category": item.get("category") if isinstance(item.get("category"), str) else None,
-        "files": item.get("files") or None,
-        "check": check,
-        "tags": _tags(item.get("tags")),
-        "levels": item.get("levels") or None,
-    }
-    return {key: value for key, value in fields.items() if value is not None}
-
-
-def _tags(value: Any) -> tuple[str, ...]:
-    if isinstance(value, dict):
-        value = [f"{name}:{item}" for name, item in value.items()]
-    elif not isinstance(value, list):
-        value = re.split(r"[,;]", "" if value is None else str(value))
-    return tuple(filter(None, (str(tag).strip() for tag in value)))
-
-
-def _weight(value: Any) -> float:
-    if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300:
-        return float(value)
-    text = re.sub(r"(?i)\s*(points?|pts?\.?|%)$", "", str(value).strip()).replace("\u2212", "-")
-    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
-        raise ValueError(f"the weight {value!r} is ambiguous. Write it without the comma")
-    if not re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d\d?)?", text):
-        raise ValueError(f"the weight {value!r:.40} is not a number. Give one such as 10 or -2.5")
-    return float(text.replace(",", "."))
-
-
-def _declared_total(top: dict[str, Any]) -> float | None:
+def _has_weight(item: Any, only: Collection[str] | None) -> bool:
     try:
-        return _weight(_first(top, _TOTAL))
+        keys = item_keys(item, only).left
     except ValueError:
-        return None
-
-
-def _from_table(text: str) -> dict[str, Any]:
-    texts = {*_NAME, *_DESCRIPTION, *_EITHER, "check"}
-
-    def is_header(keys: list[str], fewest: int) -> bool:
-        columns = set(map(_column, keys))
-        return bool(texts & columns) and len(columns & {*texts, *_WEIGHT, "category"}) >= fewest
-
-    # A title row can be the one word "Criteria", so a header with two known columns goes first.
-    rows = parse_table(text, lambda keys: is_header(keys, 2))
-    if rows is None:
-        rows = parse_table(text, lambda keys: is_header(keys, 1))
-    if rows is None:
-        raise ValueError("no header row found. Name the columns name, description and max_score")
-    items = [{_column(key): cell for key, cell in row.items()} | row for _, row in rows]
-    for key in items[0].keys() - texts - {"", "category", "tags"} if items else ():
-        cells = [item.get(key, "") for item in items]
-        numbered = cells == [str(number + 1) for number in range(len(cells))]
-        numeric = all(re.fullmatch(r"[+-]?[\d.,]+%?", cell) for cell in cells)
-        if numeric and not numbered and not _has_weight(items[0]):
-            raise ValueError(f"is the column {key!r} the weight? Call it max_score, or remove it")
-    last = (
-        [cell.lower() for key, cell in items[-1].items() if cell and key in texts] if rows else []
-    )
-    if len(last) == 1 and re.fullmatch(r"(grand )?(totals?|sum)( points| score)?:?", last[0]):
-        return {"checklist": items[:-1], "total": _first(items[-1], _WEIGHT)}
-    return {"checklist": items}
-
-
-def _column(key: str) -> str:
-    """`Weight (%)`, `Max. Points` and `Criterion name` stand for keys that we know."""
-    words = set(re.findall(r"[a-z]+", key))
-    if words & {"weight", "weighting", "points", "pts", "marks"} or {"max", "score"} <= words:
-        return "weight"
-    return next((known for known in ("description", "name") if known in words), key)
+        return False
+    return any(key in keys for key in WEIGHT if only is None or key in only)

@@ -3,20 +3,21 @@
 from typing import Any
 
 from judge.core.syntax import plain_keys
+from judge.core.text import Notify
+from judge.loading.keys import Keys, cut_in, cut_short, is_text
 
 _WORDS = ("name", "label", "title", "description", "text")
 _AMOUNTS = ("credit", "points", "score", "value", "weight")
 
 
-def read_levels(value: Any, weight: float) -> list[dict[str, Any]]:
+def read_levels(value: Any, weight: float, notify: Notify) -> list[dict[str, Any]]:
     """Each with a `description` and a `credit` from 0 to 1."""
     if isinstance(value, dict):
         value = [_from_pair(key, item) for key, item in value.items()]
     if not isinstance(value, list) or len(value) < 2:
         raise ValueError("`levels` is a list of two or more, each with a description and a credit")
-    if all(isinstance(level, str) for level in value):
-        steps = len(value) - 1
-        return [{"description": text, "credit": n / steps} for n, text in enumerate(value)]
+    if all(map(is_text, value)):
+        value = [{"text": text, "credit": n / (len(value) - 1)} for n, text in enumerate(value)]
     if not all(isinstance(level, dict) for level in value):
         raise ValueError("give each of the `levels` a description and a credit")
     levels = [plain_keys(level) for level in value]
@@ -35,6 +36,10 @@ def read_levels(value: Any, weight: float) -> list[dict[str, Any]]:
             f"the `levels` go up to {top:g}, and the criterion weighs {weight:g}, so what each "
             "earns is unclear. Give each a `credit` from 0 to 1"
         )
+    for level in levels:
+        cuts = [cut_short(text) for word in _WORDS for text in cut_in(level.get(word))]
+        for remark in (*cuts, *Keys(level).unread("a level's {}", (*_WORDS, key or ""))):
+            notify(remark)
     return [
         {"description": _description(level), "credit": number / scale}
         for level, number in zip(levels, numbers, strict=True)
@@ -51,7 +56,8 @@ def _from_pair(key: Any, item: Any) -> Any:
 
 
 def _description(level: dict[str, Any]) -> str:
-    return ": ".join(str(level[key]) for key in _WORDS if level.get(key) not in (None, ""))
+    words = (str(level[key]) for key in _WORDS if level.get(key) not in (None, ""))
+    return ": ".join(words).replace("\u00a0", " ")
 
 
 def _number(value: Any) -> float | None:

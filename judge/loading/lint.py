@@ -12,7 +12,7 @@ from judge.core.rubric import Criterion, Rubric
 from judge.core.text import file_name, some_of
 from judge.loading.checklists import RubricError
 from judge.loading.files import FileRules
-from judge.loading.rubrics import find_rubrics, load_rubric
+from judge.loading.rubrics import WORKBOOKS, find_rubrics, load_rubric
 
 ALIKE = 0.8
 FREE_SHARE_TO_REPORT = 0.4
@@ -45,7 +45,13 @@ def _files(path: Path) -> list[Path]:
         raise InputError(f"{path}: no such file or folder.")
     if not path.is_dir():
         return [path]
-    if found := [file for _, file in find_rubrics(path) if file.stem.lower() not in _OTHER_FILES]:
+    rubrics = list(find_rubrics(path))
+    scenarios = {scenario for scenario, _ in rubrics}
+    found = [file for _, file in rubrics if file.stem.lower() not in _OTHER_FILES]
+    for scenario, file in find_rubrics(path, WORKBOOKS):
+        if scenario not in scenarios and file.parent.name not in scenarios:
+            found.append(file)  # to be refused by name
+    if found:
         return found
     raise InputError(f"{path} holds no <scenario>.json, .yaml or .csv, and no criteria.json.")
 
@@ -57,7 +63,7 @@ def _lint(path: Path) -> Linted:
     except RubricError as error:
         errors = [line.removeprefix(f"{path}: ") for line in error.lines]
         return Linted(path=name, criteria=0, total=0, errors=errors, warnings=[])
-    warnings = list(_warnings(rubric))
+    warnings = [*rubric.unread, *_warnings(rubric)]
     count = len(rubric.criteria)
     return Linted(path=name, criteria=count, total=rubric.total, errors=[], warnings=warnings)
 

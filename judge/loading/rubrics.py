@@ -6,26 +6,31 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from judge.config import folders_near
 from judge.core.errors import InputError
 from judge.core.files import File
 from judge.core.rubric import Rubric
-from judge.core.text import file_name, some_of
-from judge.loading.checklists import SUFFIXES, RubricError, read_document, read_text, to_checklist
+from judge.core.text import Notify, file_name, some_of
+from judge.loading.checklists import SUFFIXES, RubricError, read_document, read_text, to_rubric
 from judge.loading.files import FileRules, TooLargeError, read_reference, read_workspace
 from judge.loading.workspaces import FileWorkspace, FolderWorkspace
 
 RUBRICS_HELD = 64
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
 _IN_FOLDER = ("criteria", "rubric", "checklist")
+_TASKS = ("task.md", "task.txt")
+_DOCUMENTS = (".md", ".markdown", ".txt", ".rst", ".docx", ".pdf", *WORKBOOKS)
+_FOR_PEOPLE = re.compile(r"(?i)[._~].*|(readme|licen[sc]e|changelog)\b.*|scenario\.json")
+_MEANT_AS_GIVEN = re.compile(r"(?i)inputs?|files|resources|fixtures|references?|expected")
 _NOT_SEARCHED = {"inputs", "node_modules", "_judge", ".git", ".venv", "venv", "__MACOSX"}
 _FILE_MARK = re.compile(r"^={3,} *(?:FILE: *(.+?)|END(?: OF)? FILE\b.*?) *={3,} *$", re.MULTILINE)
 
 
-def find_rubrics(root: Path) -> Iterator[tuple[str, Path]]:
+def find_rubrics(root: Path, suffixes: tuple[str, ...] = SUFFIXES) -> Iterator[tuple[str, Path]]:
     """Scenarios and their rubrics: `<scenario>.json` or `**/<scenario>/criteria.json`.
 
     Below the top, loose files count only in a tree that has no rubric of the second form.
@@ -40,7 +45,7 @@ def find_rubrics(root: Path) -> Iterator[tuple[str, Path]]:
             if name not in _NOT_SEARCHED and os.path.realpath(Path(folder, name)) not in visited
         ]
         for path in sorted(Path(folder, name) for name in names if name[0] not in "._~"):
-            if path.suffix.lower() not in SUFFIXES:
+            if path.suffix.lower() not in suffixes:
                 continue
             if path.stem.lower() in _IN_FOLDER:
                 in_folders = True
@@ -67,6 +72,10 @@ class RubricFolder:
     def __contains__(self, scenario: str) -> bool:
         return scenario in self._paths
 
+    @cached_property
+    def _workbooks(self) -> dict[str, Path]:
+        return dict(find_rubrics(self.root, WORKBOOKS))
+
     def _load(self, scenario: str) -> Rubric:
         paths = self._paths.get(scenario, [])
         if len(paths) > 1:
@@ -74,6 +83,8 @@ class RubricFolder:
                 f"scenario {scenario!r} is ambiguous. Keep one of its {len(paths)} rubrics, or "
                 "give --rubrics a narrower folder:\n" + "\n".join(f"    {path}" for path in paths)
             )
+        if not paths and scenario in self._workbooks:
+            raise workbook_refusal(self._workbooks[scenario])
         if not paths:
             near = difflib.get_close_matches(scenario, self._paths, n=1)
             hint = f"It has: {some_of(sorted(self._paths)) or 'no rubrics'}."
@@ -83,6 +94,10 @@ class RubricFolder:
                 + f" Add {scenario}.json there, or narrow the run with --scenario."
             )
         return load_rubric(Path(paths[0]), self._rules)
+
+
+def workbook_refusal(path: Path) -> RubricError:
+    return RubricError(path, ["a workbook is not read as a rubric. Save its sheet as CSV"])
 
 
 def nearest_rubrics(run: Path) -> Path | None:
@@ -104,15 +119,23 @@ def rubric_file_in(folder: Path) -> Path:
 
 
 def _named_by(path: Path) -> list[tuple[str, Path]]:
+    if path.suffix.lower() in WORKBOOKS:
+        raise workbook_refusal(path)
     return [(name, found) for name, found in find_rubrics(path.parent) if found == path]
 
 
 def load_rubric(path: Path, rules: FileRules) -> Rubric:
-    checklist = to_checklist(read_document(path), path)
+    if path.suffix.lower() in WORKBOOKS:
+        raise workbook_refusal(path)
+    remarks: list[str] = []
+    document = read_document(path, remarks.append)
     folder = path.parent if path.stem.lower() in _IN_FOLDER else path.with_suffix("")
+    task_file = _task_file(folder)
     task, inputs = "", list[File]()
-    if (folder / "task.md").exists():
-        task, inputs = split_task(read_text(folder / "task.md"))
+    if task_file:
+        text = read_text(task_file, lambda remark: remarks.append(f"{task_file.name}: {remark}"))
+        task, inputs = split_task(text)
+    _name_files_passed_over(path, folder, task_file, remarks.append)
     if (folder / "inputs").is_dir():
         try:
             given = read_workspace(FolderWorkspace(folder / "inputs"), rules)
@@ -124,15 +147,54 @@ def load_rubric(path: Path, rules: FileRules) -> Rubric:
             for item in given.left_out
             if item.kind != "hidden"
         ]
-    return Rubric(
-        criteria=checklist.checklist,
-        context=checklist.context,
-        declared_total=checklist.total,
+        remarks += [
+            f"{_input_path(item.file)} is not read: {item.reason}"
+            for item in given.left_out
+            if item.is_work
+        ]
+    return replace(
+        to_rubric(document, path, remarks),
         task=task,
         inputs=tuple({file.path: file for file in inputs}.values()),
         inputs_folder=folder / "inputs" if (folder / "inputs").is_dir() else None,
         references=_references(folder, rules),
     )
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        return sorted(folder.iterdir()) if folder.is_dir() else []
+    except OSError as error:
+        raise RubricError(folder, [str(error.strerror)]) from None
+
+
+def _task_file(folder: Path) -> Path | None:
+    found = {path.name.lower(): path for path in _entries(folder)}  # lower case sorts last
+    return next((found[name] for name in _TASKS if name in found), None)
+
+
+def _name_files_passed_over(rubric: Path, folder: Path, task: Path | None, notify: Notify) -> None:
+    """Documents beside a rubric, which its author may believe that the judge sees."""
+    names = []
+    for path in _entries(folder):
+        if path in (rubric, task) or _FOR_PEOPLE.fullmatch(path.name):
+            continue
+        if path.is_dir():
+            if _MEANT_AS_GIVEN.fullmatch(path.name) and path.name != "inputs":
+                names.append(file_name(path.name) + "/")
+        elif path.suffix.lower() in (*_DOCUMENTS, *SUFFIXES) and not _is_reference(path):
+            names.append(file_name(path.name))
+    if folder != rubric.parent:
+        names += [f"its {end} file" for end in _DOCUMENTS if rubric.with_suffix(end).is_file()]
+    if names:
+        notify(
+            f"not read, beside the rubric: {some_of(names)}. The judge sees only task.md, inputs/ "
+            "and reference.*, in the scenario's folder"
+        )
+
+
+def _is_reference(path: Path) -> bool:
+    return path.name.lower().startswith("reference.") and path.is_file()
 
 
 def _input_path(name: str) -> str:
@@ -141,10 +203,10 @@ def _input_path(name: str) -> str:
 
 def _references(folder: Path, rules: FileRules) -> tuple[File, ...]:
     files: list[File] = []
-    for name in sorted(os.listdir(folder)) if folder.is_dir() else []:
-        if name.lower().startswith("reference.") and (folder / name).is_file():
+    for path in _entries(folder):
+        if _is_reference(path):
             try:
-                workspace = FileWorkspace((folder / name).resolve(), file_name(name))
+                workspace = FileWorkspace(path.resolve(), file_name(path.name))
                 files += read_reference(workspace, rules)
             except InputError as error:
                 raise RubricError(folder, [str(error)]) from None

@@ -2,21 +2,29 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from judge.core.rubric import Rubric
 from judge.core.syntax import plain_key
-from judge.loading.checklists import read_document, to_checklist
+from judge.loading.checklists import read_document, to_rubric
+from judge.loading.keys import GRADE, Keys
 from judge.loading.layouts import Place
 
-# All that is taken from a saved criterion: its earlier grade is in the other keys.
+# All that is taken from a saved criterion, since any other key may hold its earlier grade.
 _WORDING = ("text", "expectation", "assertion", "description", "criterion", "name", "id")
 _SETTINGS = ("weight", "max_score", "points", "category")
+_ABOUT_THE_EVAL = ("prompt", "name", "eval_name", "skill_name", "expected_output")
 _LEVELS_UP_TO_SKILL = 3
 
-Saved = tuple[Path, dict[str, Any]]
+
+@dataclass(frozen=True)
+class Saved:
+    path: Path
+    data: dict[str, Any]
+    remarks: list[str]
 
 
 class SavedCriteria:
@@ -28,15 +36,15 @@ class SavedCriteria:
         metadata = _opened(self._metadata_files(submission))
         gradings = _opened(self._beside(submission, "grading.json"))
         records = metadata + _opened(self._beside(submission, "config.json")) + gradings
-        prompt = next((str(data["prompt"]) for _, data in records if data.get("prompt")), "")
+        prompt = next((str(one.data["prompt"]) for one in records if one.data.get("prompt")), "")
         for kind, sources in (
             ("eval_metadata.json", metadata),
             ("earlier grading files", gradings),
             ("evals.json", self._evals_asking(prompt)),
         ):
-            for path, data in sources:
-                if items := _criteria(data, graded=sources is gradings):
-                    return Rubric(criteria=to_checklist(items, path).checklist, task=prompt), kind
+            for saved in sources:
+                if rubric := _rubric(saved, graded=sources is gradings):
+                    return replace(rubric, task=prompt.replace("\u00a0", " ")), kind
         return None
 
     def _metadata_files(self, submission: Place) -> Iterator[Path]:
@@ -65,10 +73,13 @@ class SavedCriteria:
 
     def _evals_asking(self, prompt: str) -> Iterator[Saved]:
         """Authors rewrite evals.json between iterations, so only the same prompt counts."""
-        for path, data in self._evals if prompt else ():
-            for entry in data.get("evals") or ():
+        if not prompt:
+            return
+        for saved in self._evals:
+            entries = saved.data.get("evals")
+            for entry in entries if isinstance(entries, list) else []:
                 if isinstance(entry, dict) and str(entry.get("prompt")).split() == prompt.split():
-                    yield path, entry
+                    yield replace(saved, data=entry)
 
     @cached_property
     def _evals(self) -> list[Saved]:
@@ -94,16 +105,29 @@ def _opened(paths: Iterator[Path]) -> list[Saved]:
     opened = []
     for path in paths:
         if path.is_file() and not path.is_symlink():
-            data = read_document(path)
+            remarks: list[str] = []
+            data = read_document(path, remarks.append)
             data = data if isinstance(data, dict) else {"expectations": data}
-            opened.append((path, {plain_key(key): value for key, value in data.items()}))
+            opened.append(Saved(path, {plain_key(k): v for k, v in data.items()}, remarks))
     return opened
 
 
-def _criteria(data: dict[str, Any], *, graded: bool) -> list[Any]:
-    items = data.get("assertions") or data.get("expectations")
-    kept = _WORDING if graded else _WORDING + _SETTINGS
-    return [
-        {k: v for k, v in item.items() if plain_key(k) in kept} if isinstance(item, dict) else item
-        for item in (items if isinstance(items, list) else [])
-    ]
+def _rubric(saved: Saved, *, graded: bool) -> Rubric | None:
+    key = "assertions" if saved.data.get("assertions") else "expectations"
+    items = saved.data.get(key)
+    if not items or (graded and not isinstance(items, list)):
+        return None
+    if isinstance(items, list):
+        items = [_without_grade(item) for item in items]
+    remarks = list(saved.remarks)
+    if not graded:  # the rest of a grading file is about the earlier grade
+        others = {name: value for name, value in saved.data.items() if name != key}
+        remarks += Keys(others).unread("the key {}", _ABOUT_THE_EVAL)
+    only = _WORDING if graded else _WORDING + _SETTINGS
+    return to_rubric({key: items}, saved.path, remarks, only=only)
+
+
+def _without_grade(item: Any) -> Any:
+    if not isinstance(item, dict):
+        return item
+    return {key: value for key, value in item.items() if plain_key(key) not in GRADE}

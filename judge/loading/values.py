@@ -1,10 +1,7 @@
 """Make a submission from values in memory: the arguments of `score`, or a table's row."""
 
-import ast
 import json
 import os
-import re
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,21 +10,16 @@ from judge.core.errors import InputError
 from judge.core.files import LeftOut
 from judge.core.rubric import Rubric
 from judge.core.submission import Submission, SubmissionId
-from judge.core.syntax import parse_json, parse_yaml
 from judge.core.text import file_name, well_formed, with_plain_newlines
 from judge.core.workspace import Workspace
 from judge.loading import chats
-from judge.loading.checklists import MAX_RUBRIC_BYTES, SUFFIXES, read_text, to_checklist
+from judge.loading.checklists import MAX_RUBRIC_BYTES, read_text, to_rubric
 from judge.loading.data import plain, without_nulls
 from judge.loading.files import FileRules, read_reference
+from judge.loading.rubric_text import parse_rubric_text
 from judge.loading.rubrics import load_rubric, rubric_file_in, split_task
 from judge.loading.transcripts import RESPONSE
 from judge.loading.workspaces import FileWorkspace, FolderWorkspace, MemoryWorkspace, Overlay
-
-_YAML_KEY = re.compile(
-    r"(?im)^[ \t-]*(checklist|criteria|rubric|name|description|criterion|weight|points|max_score):"
-)
-_BULLET = re.compile(r"^(?:[-*\u2022]|\d{1,3}[.)])\s+")
 
 
 def make_submission(
@@ -65,14 +57,13 @@ def make_rubric(value: Any, rules: FileRules) -> Rubric:
     if isinstance(value, os.PathLike):
         path = Path(value).expanduser()
         return load_rubric(rubric_file_in(path) if path.is_dir() else path, rules)
+    remarks: list[str] = []
     try:
-        document = without_nulls(_rubric_text(value) if isinstance(value, str) else plain(value))
-        checklist = to_checklist(_as_typed(document), "the rubric", number_repeats=True)
+        document = parse_rubric_text(value, remarks.append) if isinstance(value, str) else value
+        document = _well_formed(without_nulls(plain(document)))
+        return to_rubric(document, "the rubric", remarks, number_repeats=True)
     except ValueError as error:
         raise InputError(f"the rubric: {error}") from None
-    return Rubric(
-        criteria=checklist.checklist, context=checklist.context, declared_total=checklist.total
-    )
 
 
 def is_blank(value: Any) -> bool:
@@ -89,38 +80,12 @@ def as_text(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def parse_literal(text: str) -> Any:
-    """A list or an object in a cell: as JSON, or as pandas writes one. Else a ValueError."""
-    try:
-        return parse_json(text)
-    except ValueError as not_json:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return plain(ast.literal_eval(text.strip()))
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            raise not_json from None
-
-
-def _rubric_text(text: str) -> Any:
-    text = with_plain_newlines(text).strip()
-    if len(text) > MAX_RUBRIC_BYTES:
-        raise ValueError("larger than the limit of 1 MB. Split it")
-    if re.match(r"""\{|\[\s*[\[\]{"']""", text):
-        return parse_literal(text)
-    if re.fullmatch(r"\S+", text) and text.lower().endswith(SUFFIXES):
-        raise ValueError(f"{text!r} would be a criterion. For a file, give a Path, or --rubrics")
-    if _YAML_KEY.search(text):
-        return parse_yaml(text)
-    return [_BULLET.sub("", line.strip()) for line in text.split("\n") if line.strip()]
-
-
-def _as_typed(value: Any) -> Any:
-    """As a rubric's file is read, so that the same words give the same prompt."""
+def _well_formed(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _as_typed(item) for key, item in value.items()}
+        return {_well_formed(key): _well_formed(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_as_typed(item) for item in value]
-    return well_formed(value).replace("\u00a0", " ") if isinstance(value, str) else value
+        return [_well_formed(item) for item in value]
+    return well_formed(value) if type(value) is str else value
 
 
 def _check_usable(rubric: Rubric) -> None:
@@ -134,8 +99,9 @@ def _check_usable(rubric: Rubric) -> None:
 
 
 def _with_task(rubric: Rubric, task: Any, left_out: list[LeftOut]) -> Rubric:
+    unread = list(rubric.unread)
     if isinstance(task, os.PathLike):
-        text = read_text(Path(task).expanduser())
+        text = read_text(Path(task).expanduser(), lambda text: unread.append(f"the task: {text}"))
     elif chat := chats.as_chat(task):
         text = chats.task_text(chat)
         left_out += _unshown(chat, "task")
@@ -145,7 +111,7 @@ def _with_task(rubric: Rubric, task: Any, left_out: list[LeftOut]) -> Rubric:
         raise InputError("the task is larger than the limit of 1 MB. Shorten it")
     words, embedded = split_task(well_formed(with_plain_newlines(text)))
     inputs = {file.path: file for file in (*embedded, *rubric.inputs)}
-    return replace(rubric, task=words, inputs=tuple(inputs.values()))
+    return replace(rubric, task=words, inputs=tuple(inputs.values()), unread=tuple(unread))
 
 
 def _workspace(value: Any, what: str, name: str, left_out: list[LeftOut]) -> Workspace:

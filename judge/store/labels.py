@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,8 +11,9 @@ from pathlib import Path
 from judge.atomic import write_text
 from judge.core.errors import InputError
 from judge.core.labels import Label
-from judge.core.syntax import parse_table, plain_key
-from judge.core.text import decode, file_name, printable
+from judge.core.separated import Sheet, read_sheet
+from judge.core.syntax import plain_key
+from judge.core.text import Notify, decode, file_name, printable, some_of
 from judge.core.verdict import Answer, VerdictKey
 from judge.store.cells import from_cell, to_cell
 from judge.store.spool import VerdictLog
@@ -22,6 +24,10 @@ FORMAT = 1
 _COLUMNS = ["agent", "scenario", "trial", "criterion", "verdict", "note", "queue", "hash", "format"]
 _REQUIRED = {"agent", "scenario", "criterion"}
 _VERDICT_COLUMNS = ("verdict", "label", "passed", "result", "grade")
+_BOOKKEEPING = re.compile(
+    r"(\w+_)?(id|by|at)|index|unnamed.*|#|date|time(stamp)?|notes|comments?|description"
+    r"|reviewer|annotator|rater|labell?er|author|grader"
+)
 _SPELLINGS: dict[Answer, tuple[str, ...]] = {
     "pass": ("pass", "passed", "yes", "y", "true", "1", "1.0", "1.00", "met"),
     "fail": ("fail", "failed", "no", "n", "false", "0", "0.0", "0.00", "not_met", "unmet"),
@@ -37,12 +43,15 @@ class Matched:
     labels: list[Label]
     unmatched: list[str]
     """Rows that name no verdict of the run, each with its line."""
+    remarks: tuple[str, ...] = ()
+    """What was passed over or guessed in reading the file."""
 
 
 class LabelFile:
     def __init__(self, path: Path, *, must_exist: bool = False) -> None:
         self.path = path
-        self._rows = _read_rows(path) if must_exist or path.exists() else []
+        self._remarks: list[str] = []
+        self._rows = _read_rows(path, self._remarks.append) if must_exist or path.exists() else []
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -81,7 +90,11 @@ class LabelFile:
                     "different verdicts. Keep one."
                 )
             labels[label.key] = (line, label)
-        return Matched(labels=[label for _, label in labels.values()], unmatched=unmatched)
+        return Matched(
+            labels=[label for _, label in labels.values()],
+            unmatched=unmatched,
+            remarks=tuple(f"{self.path.name}: {remark}." for remark in self._remarks),
+        )
 
     def save(self, key: VerdictKey, label: Label | None, log: VerdictLog) -> None:
         """Set or remove one label. Other rows, and columns that people added, are kept."""
@@ -127,15 +140,17 @@ def _keys_in(log: VerdictLog, named: set[tuple[str, ...]]) -> Iterator[VerdictKe
             yield from (verdict.key for verdict in log[name])
 
 
-def _read_rows(path: Path) -> list[tuple[int, dict[str, str]]]:
+def _is_header(keys: list[str]) -> bool:
+    return set(keys) >= _REQUIRED and any(name in keys for name in _VERDICT_COLUMNS)
+
+
+def _read_rows(path: Path, notify: Notify) -> list[tuple[int, dict[str, str]]]:
     try:
-        text = decode(path.read_bytes())
+        text = decode(path.read_bytes(), notify)
         if text is None:
             raise ValueError("not a text file. Save it as CSV")
-        rows = parse_table(
-            text, lambda keys: set(keys) >= _REQUIRED and any(k in keys for k in _VERDICT_COLUMNS)
-        )
-        if rows is None and text.strip():
+        sheet = read_sheet(text, _is_header, notify)
+        if sheet is None and text.strip():
             raise ValueError(
                 "no header row names the columns agent, scenario, criterion and verdict"
             )
@@ -143,10 +158,15 @@ def _read_rows(path: Path) -> list[tuple[int, dict[str, str]]]:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
     except ValueError as error:
         raise InputError(f"{path}: {error}.") from None
+    if sheet is None:
+        return []
+    rows = [(line, dict(zip(sheet.header, cells, strict=True))) for line, cells in sheet.rows]
+    column = next(name for name in _VERDICT_COLUMNS if name in sheet.header)
+    _name_what_is_not_read(sheet, column, notify)
     problems = []
-    for line, row in rows or ():
-        row["verdict"] = next((row[name] for name in _VERDICT_COLUMNS if name in row), "")
-        if row.get("format", "").isdecimal() and int(row["format"]) > FORMAT:
+    for line, row in rows:
+        row["verdict"] = row[column]
+        if row.get("format", "").isdecimal() and float(row["format"]) > FORMAT:
             raise InputError(f"{path} was written by a newer judge. Upgrade to read it.")
         if row["verdict"] and _answer(row) is None:
             problems.append(
@@ -157,7 +177,21 @@ def _read_rows(path: Path) -> list[tuple[int, dict[str, str]]]:
             problems.append(f"{path}: line {line}: the trial {row['trial']!r:.40} is not a number.")
     if problems:
         raise InputError.listing(problems[:20])
-    return rows or []
+    return rows
+
+
+def _name_what_is_not_read(sheet: Sheet, column: str, notify: Notify) -> None:
+    verdicts = [cells[sheet.header.index(column)] for _, cells in sheet.rows]
+    unread = []
+    for n, name in enumerate(sheet.header):
+        cells = [row[n] for _, row in sheet.rows]
+        says_nothing = cells == verdicts or not any(cells) or (not name and n == 0)
+        if not (says_nothing or name in _COLUMNS or _BOOKKEEPING.fullmatch(name)):
+            unread.append(f"{name!r:.40}" if name else f"number {n + 1}")
+    if unread:
+        notify(f"verdicts are read from {column!r}, and these columns are not: {some_of(unread)}")
+    if blank := [str(row[0]) for row, said in zip(sheet.rows, verdicts, strict=True) if not said]:
+        notify(f"these lines have no verdict, and are passed over: {some_of(blank)}")
 
 
 def _answer(row: dict[str, str]) -> Answer | None:

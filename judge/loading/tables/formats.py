@@ -1,27 +1,19 @@
 """Read each kind of table file, a row at a time where its format allows."""
 
-import csv
 import json
 import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import closing
-from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
 from judge.core.errors import InputError
-from judge.core.syntax import unique_keys
-from judge.core.text import encoding_of
-from judge.loading.readers import MAX_FILE_BYTES
-from judge.loading.tables.rows import (
-    MOST_TITLE_ROWS,
-    Notify,
-    Row,
-    from_grid,
-    from_record,
-    from_records,
-    header_strength,
-)
+from judge.core.separated import read_records
+from judge.core.syntax import plain_key, unique_keys
+from judge.core.text import Notify, encoding_of
+from judge.loading.chats import as_chat
+from judge.loading.tables.columns import NAMES
+from judge.loading.tables.rows import Row, from_grid, from_record, from_records
 from judge.loading.tables.workbooks import read_workbook
 
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".parquet")
@@ -29,15 +21,13 @@ MAX_JSON_BYTES = 200_000_000
 SAMPLE_BYTES = 4_000_000
 PARQUET_ROWS_AT_ONCE = 64
 
-_SEPARATORS = ",;\t|"
-
 
 def read_rows(path: Path, known: Collection[str], notify: Notify) -> Iterator[Row]:
     """`known` are the names by which a header is recognised."""
     try:
         match path.suffix.lower():
             case ".jsonl" | ".ndjson":
-                yield from _json_lines(path)
+                yield from _json_lines(path, notify)
             case ".json":
                 yield from _json(path, notify)
             case ".xlsx":
@@ -54,19 +44,22 @@ def read_rows(path: Path, known: Collection[str], notify: Notify) -> Iterator[Ro
         raise InputError(f"{path}: {error}.") from None
 
 
-def _open_text(path: Path) -> TextIO:
+def _open_text(path: Path, notify: Notify) -> TextIO:
     with path.open("rb") as file:
         start = bytearray(file.read(SAMPLE_BYTES))
         while not start[-2:].isascii() and (more := file.read(4)):  # end on a whole character
             start += more
-    encoding = encoding_of(bytes(start))
+    encoding = encoding_of(bytes(start), notify)
     if encoding is None:
         raise ValueError(f"not a text file. Save it again as {path.suffix}, or correct its name")
-    return path.open(encoding=encoding)
+    text = path.open(encoding=encoding)
+    if text.read(1) != "\ufeff":
+        text.seek(0)
+    return text
 
 
-def _json_lines(path: Path) -> Iterator[Row]:
-    with _open_text(path) as file:
+def _json_lines(path: Path, notify: Notify) -> Iterator[Row]:
+    with _open_text(path, notify) as file:
         for number, line in enumerate(file, 1):
             if not (line := line.lstrip("\ufeff").strip()):
                 continue
@@ -82,12 +75,12 @@ def _json_lines(path: Path) -> Iterator[Row]:
 def _json(path: Path, notify: Notify) -> Iterator[Row]:
     if path.stat().st_size > MAX_JSON_BYTES:
         raise ValueError("larger than the limit of 200 MB for JSON. Save it as JSONL")
-    with _open_text(path) as file:
+    with _open_text(path, notify) as file:
         try:
             document = _parsed(file.read())
         except json.JSONDecodeError as error:
             if error.msg == "Extra data":  # as Hugging Face's to_json writes it
-                return _json_lines(path)
+                return _json_lines(path, lambda _: None)
             raise ValueError(
                 f"not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}. "
                 "Check the commas, quotes and brackets there"
@@ -105,15 +98,41 @@ def _records_in(document: Any, notify: Notify) -> list[Any]:
         # By columns, as pandas saves a DataFrame by default.
         rows = dict.fromkeys(row for column in values for row in column)
         return [{name: column.get(row) for name, column in document.items()} for row in rows]
+    if any(_is_output_column(name, value) for name, value in document.items()):
+        return _from_lists(document)
+    if document.keys() >= {"columns", "data"} and isinstance(document["data"], list):
+        return [_from_split(document["columns"], row) for row in document["data"]]
     holders = [key for key in ("rows", "data", "records", "items", "samples") if key in document]
-    if not holders and len(document) == 1:
+    if not holders and len(document) == 1 and not as_chat(values[0]):
         holders = list(document)
     if len(holders) != 1 or not isinstance(document[holders[0]], list):
-        return [document]
+        are_lists = all(isinstance(value, list) and not as_chat(value) for value in values)
+        return _from_lists(document) if values and are_lists else [document]
     if others := [key for key in document if key != holders[0]]:
         notify(f"the rows are under {holders[0]!r}, so these are not read: {', '.join(others)}")
     records: list[Any] = document[holders[0]]
     return records
+
+
+def _is_output_column(name: str, value: Any) -> bool:
+    return plain_key(name) in NAMES["output"] and isinstance(value, list) and not as_chat(value)
+
+
+def _from_lists(columns: dict[str, Any]) -> list[dict[str, Any]]:
+    lengths = {len(column) if isinstance(column, list) else None for column in columns.values()}
+    if len(lengths) > 1:
+        raise ValueError(
+            "it looks like a table by columns, but they are not all lists of one length. "
+            "Save it as a list with an object for each row"
+        )
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _from_split(names: Any, row: Any) -> Any:
+    """As pandas saves with `orient="split"`."""
+    if isinstance(names, list) and isinstance(row, list) and len(names) == len(row):
+        return unique_keys(zip(map(str, names), row, strict=True))
+    return row
 
 
 def _parsed(text: str) -> Any:
@@ -124,39 +143,10 @@ def _parsed(text: str) -> Any:
 
 
 def _separated(path: Path, known: Collection[str], notify: Notify) -> Iterator[Row]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_FILE_BYTES))
-    with _open_text(path) as file:
-        lines = [line[:10_000] for line in islice(file, MOST_TITLE_ROWS)]
-    header = max(lines, key=lambda line: header_strength(_words(line), known)[0], default="")
-    try:
-        dialect = csv.Sniffer().sniff(header.replace('"', ""), _SEPARATORS)
-    except csv.Error:  # one column
-        dialect = csv.excel_tab if path.suffix.lower() == ".tsv" else csv.excel
-    with _open_text(path) as file:
-        reader = csv.reader(
-            file,
-            delimiter=dialect.delimiter,
-            skipinitialspace=dialect.skipinitialspace,
-            strict=True,
-        )
-        yield from from_grid(_numbering_errors(reader), known, notify)
-
-
-def _words(line: str) -> list[str]:
-    return line.translate(str.maketrans(_SEPARATORS + '"', "\0\0\0\0 ")).split("\0")
-
-
-def _numbering_errors(reader: Iterator[list[str]]) -> Iterator[list[str]]:
-    rows = 0
-    try:
-        for cells in reader:
-            rows += 1
-            yield cells
-    except csv.Error as error:
-        raise ValueError(
-            f"row {rows + 1} is not valid CSV: {error}. Close its quotes, and write a quote "
-            'inside quotes as ""'
-        ) from None
+    usual = "\t" if path.suffix.lower() == ".tsv" else ","
+    with _open_text(path, notify) as file:
+        records = read_records(file, lambda keys: len(set(keys).intersection(known)), usual=usual)
+        yield from from_grid((cells for _, cells in records), known, notify)
 
 
 def _parquet(path: Path) -> Iterator[Row]:

@@ -6,11 +6,11 @@ from itertools import chain, islice
 from typing import Any
 
 from judge.core.errors import InputError
+from judge.core.separated import MOST_TITLE_ROWS
 from judge.core.syntax import plain_key, plain_keys
+from judge.core.text import Notify
 from judge.loading.data import plain
 from judge.loading.values import is_blank
-
-MOST_TITLE_ROWS = 50
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,6 @@ class Row:
     problem: str | None = None
     flat: bool = False
     """From a grid, where a list or an object can only be written as text."""
-
-
-Notify = Callable[[str], None]
-"""Gets what was read past."""
 
 
 def from_record(place: str, record: Any) -> Row:
@@ -107,6 +103,8 @@ def _under(names: list[str], cells: Sequence[Any], place: str, ragged: bool) -> 
     if not ragged and not all(map(is_blank, cells[len(names) :])):
         problem = "more cells than the header. Put quotes around text that holds the separator"
         return Row(place, problem=problem)
+    if not ragged and len(cells) < len(names) and any("\t" in cell for cell in cells):
+        return Row(place, problem='fewer cells than the header. Write a quote in a cell as ""')
     values = dict.fromkeys(filter(None, names)) if ragged else {}
     for number, cell in enumerate(cells):
         if number < len(names) and names[number]:

@@ -14,24 +14,31 @@ from judge.core.errors import InputError, check_names
 from judge.core.listener import Listener
 from judge.core.rubric import Rubric
 from judge.core.submission import Submission, SubmissionId
-from judge.core.text import digest, file_name, some_of, well_formed
+from judge.core.text import Notify, digest, file_name, some_of, well_formed
 from judge.loading import chats
-from judge.loading.data import without_nulls
+from judge.loading.data import plain, without_nulls
 from judge.loading.files import FileRules
+from judge.loading.literals import parse_literal
 from judge.loading.rubric_lookup import RubricLookup
 from judge.loading.tables.columns import map_columns
-from judge.loading.tables.rows import Notify, Row
+from judge.loading.tables.gaps import Gaps
+from judge.loading.tables.rows import Row
 from judge.loading.values import (
     as_text,
     is_blank,
     make_rubric,
     make_submission,
-    parse_literal,
 )
 
 LONGEST_TAG = 100
 LONGEST_NAME = 300
 MOST_PROBLEMS = 200
+
+_LIST_OF_TAGS = re.compile(r"""(?s)\[(["'].{0,2000}["'])?\]""")
+_MAY_BE_CHAT = re.compile(
+    r"""(?s)\s*(array\()?\[\s*\{\s*(["'](role|content)["']|(?=.*'role':)(?=.*'content':))"""
+)
+_PRINTED_MESSAGE = re.compile(r"'role': '(user|assistant|system)'")
 
 Rows = Callable[[Notify], Iterable[Row]]
 
@@ -96,7 +103,7 @@ class TableSource:
         trials: Counter[tuple[str, str]] = Counter()
         places: dict[SubmissionId, str] = {}
         digests: dict[str, str] = {}
-        problems, uneven = [], set()
+        problems, uneven, gaps = [], set(), Gaps(self._columns)
         for row in self._rows(lambda _: None):
             try:
                 submission = self._submission(row, trials)
@@ -105,6 +112,7 @@ class TableSource:
                 name, rubric = submission.id, submission.rubric
                 if places.setdefault(name, row.place) != row.place:
                     raise InputError(f"{name} is also in {places[name]}. Give each its own trial")
+                gaps.check(submission, row.place)
             except InputError as error:
                 lines = getattr(error, "lines", [str(error)])
                 problems += [f"{self._title}, {row.place}: {x.removesuffix('.')}." for x in lines]
@@ -183,10 +191,17 @@ class TableSource:
     def _messages(self, row: Row, column: Column) -> Any:
         """A cell as it is, unless it is text that spells out chat messages."""
         value = self._cell(row, column)
-        if isinstance(value, str) and re.match(r"""\s*\[\s*\{\s*["'](role|content)["']""", value):
-            with suppress(ValueError):
-                return (row.flat and chats.as_chat(parse_literal(value))) or value
-        return value
+        if not (row.flat and isinstance(value, str) and _MAY_BE_CHAT.match(value)):
+            return value
+        try:
+            return chats.as_chat(plain(parse_literal(value))) or value
+        except ValueError:
+            if _PRINTED_MESSAGE.search(value):
+                raise InputError(
+                    f"its {self._columns[column]!r} is chat messages as Python prints them, but "
+                    "not whole or not plain. Save the table as JSONL or Parquet"
+                ) from None
+            return value
 
     def _name(self, row: Row, column: Column) -> str | None:
         if column not in self._columns:
@@ -246,9 +261,9 @@ def _scenario_name(rubric: Rubric) -> str:
 
 def _tag_values(value: Any, row: Row) -> list[str] | None:
     """None if the value is too long, or has too much structure, to be a tag."""
-    if row.flat and isinstance(value, str) and re.fullmatch(r"""\[(["'].{0,2000}["'])?\]""", value):
+    if row.flat and isinstance(value, str) and _LIST_OF_TAGS.fullmatch(value):
         with suppress(ValueError):
-            value = parse_literal(value)
+            value = plain(parse_literal(value))
     values = value if isinstance(value, list) else [value]
     if any(isinstance(item, dict | list | bytes) for item in values):
         return None

@@ -4,11 +4,15 @@ import warnings
 import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import closing
+from datetime import date, time
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from judge.loading.tables.rows import MOST_TITLE_ROWS, Notify, Row, from_grid, header_strength
+from judge.core.separated import MOST_TITLE_ROWS
+from judge.core.text import Notify, some_of
+from judge.loading.tables.number_formats import shown_date, shown_number
+from judge.loading.tables.rows import Row, from_grid, header_strength
 
 MAX_UNPACKED_BYTES = 1_000_000_000
 FULL_CELL_CHARACTERS = 32_767
@@ -20,7 +24,9 @@ def read_workbook(path: Path, known: Collection[str], notify: Notify) -> Iterato
             raise ValueError("larger than the limit of 1 GB when unpacked. Save it as CSV")
     with closing(_open(path, results=True)) as shown, closing(_open(path, results=False)) as typed:
         name = _sheet_with_table(shown, known, notify)
-        for row in from_grid(_grid(shown[name], typed[name]), known, notify, ragged=True):
+        unfollowed: dict[str, str] = {}
+        grid = _grid(shown[name], typed[name], unfollowed)
+        for row in from_grid(grid, known, notify, ragged=True):
             full = [
                 key for key, cell in row.cells.items() if len(str(cell)) == FULL_CELL_CHARACTERS
             ]
@@ -31,6 +37,9 @@ def read_workbook(path: Path, known: Collection[str], notify: Notify) -> Iterato
                 yield Row(row.place, problem=cut)
             else:
                 yield row
+        if unfollowed:
+            cells = some_of([f"{cell} ({form!r:.30})" for form, cell in unfollowed.items()], 3)
+            notify(f"cells such as {cells} are read as plain numbers, and not in their format")
 
 
 def _open(path: Path, *, results: bool) -> Any:
@@ -68,12 +77,13 @@ def _rows(sheet: Any) -> Iterator[Any]:
         raise ValueError(f"the sheet {sheet.title} is damaged: {error}. Save it again") from None
 
 
-def _grid(shown: Any, typed: Any) -> Iterator[list[Any]]:
+def _grid(shown: Any, typed: Any, unfollowed: dict[str, str]) -> Iterator[list[Any]]:
     for results, formulas in zip(_rows(shown), _rows(typed), strict=True):
-        yield [_value(*pair) for pair in zip(results, formulas, strict=True)]
+        yield [_value(*pair, unfollowed) for pair in zip(results, formulas, strict=True)]
 
 
-def _value(result: Any, formula: Any) -> Any:
+def _value(result: Any, formula: Any, unfollowed: dict[str, str]) -> Any:
+    """`unfollowed` gets each format that we can't follow, with its first cell."""
     from openpyxl.utils.escape import unescape
 
     value = result.value
@@ -82,8 +92,12 @@ def _value(result: Any, formula: Any) -> Any:
         value = str(formula.value)
     if isinstance(value, str):
         return unescape(value)
-    if isinstance(value, int) and set(result.number_format) == {"0"}:
-        return str(value).zfill(len(result.number_format))  # shown as 007
+    if isinstance(value, date | time):
+        return shown_date(value, result.number_format)
+    if _is_number(value) and not isinstance(value, bool):
+        if (shown := shown_number(value, result.number_format)) is not None:
+            return shown
+        unfollowed.setdefault(result.number_format, result.coordinate)
     return value
 
 

@@ -31,7 +31,7 @@ class Attempt:
     not_work: tuple[str, ...] = ()  # the tool's own files in `folder`, by relative path
     log: Path | None = None
     reference: str = ""
-    rubric: list[dict[str, Any]] | None = None
+    rubric: Any = None  # in any shape that a rubric's file may have
     tags: Mapping[str, str] = field(default_factory=dict)
     failure: str | None = None  # why there is nothing to score
     notes: tuple[Note, ...] = ()

@@ -1,0 +1,50 @@
+"""A list or an object written in a cell: as JSON, or as pandas writes one to a CSV."""
+
+import ast
+import re
+import warnings
+from typing import Any
+
+from judge.core.syntax import parse_json
+
+_STRING = re.compile(r"""('(?:[^'\\]++|\\.)*+'?|"(?:[^"\\]++|\\.)*+"?)""", re.DOTALL)
+_GAP_BETWEEN_ITEMS = re.compile(r"(?<=[]})])\s++(?=[\[{a-z])")
+_WRAPPERS = re.compile(r"array|list|str_|bool_?|u?int\d*|float\d*")
+
+
+def parse_literal(text: str, *, as_typed: bool = False) -> Any:
+    """Raises a ValueError if it is neither."""
+    try:
+        return parse_json(text, as_typed=as_typed)
+    except ValueError as not_json:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(_with_commas(text.strip()), mode="eval")
+            return ast.literal_eval(_WithoutNumpy().visit(tree))
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            raise not_json from None
+
+
+def _with_commas(text: str) -> str:
+    """numpy prints none between an array's items, and Python would join `'a' 'b'` into one."""
+    pieces = _STRING.split(text)
+    for n in range(0, len(pieces), 2):
+        pieces[n] = "," if pieces[n].isspace() else _GAP_BETWEEN_ITEMS.sub(",", pieces[n])
+    return "".join(pieces)
+
+
+class _WithoutNumpy(ast.NodeTransformer):
+    """`array([1], dtype=object)` is `[1]`. Any other call stays, and so is refused."""
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        name = getattr(node.func, "id", getattr(node.func, "attr", ""))
+        is_wrapper = _WRAPPERS.fullmatch(name) and len(node.args) == 1
+        return self.visit(node.args[0]) if is_wrapper else node
+
+    def visit_Name(self, node: ast.Name) -> Any:
+        return ast.Constant(None) if node.id == "nan" else node
+
+    def visit_Constant(self, node: ast.Constant) -> Any:
+        if node.value is ...:
+            raise ValueError("numpy left out the middle of a long array")
+        return node
