@@ -11,9 +11,10 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from judge.core.errors import InputError
+from judge.core.listener import Listener
 from judge.core.rubric import Globs
 from judge.core.scoring import Floor
-from judge.core.syntax import describe, parse_yaml, plain_key, plain_keys
+from judge.core.syntax import describe, parse_yaml, plain_key, plain_keys, without_fence
 from judge.core.text import decode
 from judge.core.verdict import CannotAssess, Unproven
 
@@ -217,16 +218,19 @@ def _read(path: Path, *, required: bool) -> dict[str, Any] | None:
             data = file.read(MAX_CONFIG_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path of the config.") from None
-    text = decode(data) or ""
+    guesses: list[str] = []
+    text = decode(data, guesses.append) or ""
     if not required and not re.search(r"""(?im)^[\s{]*?["']?judge["']?\s*:""", text):
         return None
     try:
         if len(data) > MAX_CONFIG_BYTES:
             raise ValueError("larger than the limit of 1 MB. Shorten it")
-        document = parse_yaml(text)
+        document = parse_yaml(without_fence(text))
         document = plain_keys(document) if isinstance(document, dict) else {}
         if "judge" not in document and not required:
             return None
+        for guess in guesses:
+            Listener().warn(f"{path}: {guess}.")
         section = document.get("judge", "absent") or {}
         if not isinstance(section, dict):
             raise ValueError("settings go under a top-level `judge:` key, as `name: value` lines")

@@ -69,7 +69,8 @@ def test_a_guessed_encoding_is_named(simple, server, text, encoding, named):
 )
 def test_utf8_is_never_taken_for_anything_else(simple, server, text):
     simple.submit(text=text)
-    assert "guessed" not in simple.batch().err
+    simple.submit(text="", name="__init__.py")
+    assert "Note" not in simple.batch().err
     assert text in server.calls[0].text
 
 

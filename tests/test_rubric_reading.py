@@ -127,6 +127,25 @@ def test_a_spreadsheet_gives_its_criteria_and_nothing_else(load, text):
     assert rubric.criteria[0].description == "Has three phases"
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("s.csv", HEAD + ROWS),
+        ("s.csv", f"```csv\n{HEAD}{ROWS}Total,,100\n```\n"),
+        ("s.yaml", "```yaml\ncriteria:\n  Plan: 60\n  Risks: 40\n```"),
+        ("s.json", '```json\n{"criteria": {"Plan": 60, "Risks": 40}}\n```'),
+    ],
+)
+def test_a_rubric_with_nothing_left_over_gets_no_word(load, name, text):
+    for rubric in [load(name, text)] + [judge.load_rubric(text)] * (name != "s.csv"):
+        assert (weights(rubric), rubric.unread) == ({"Plan": 60, "Risks": 40}, ())
+
+
+@pytest.mark.parametrize("weight", ["1,200.0", "1.200,0", "1 200", "\uff11\uff12\uff10\uff10"])
+def test_thousands_that_can_be_nothing_else_are_read(load, weight):
+    assert load("s.csv", f'{HEAD}Plan,Has it,"{weight}"\n').total == 1200
+
+
 def test_a_criterion_may_be_about_a_total(load):
     assert weights(load("s.csv", HEAD + ROWS + "Total,Adds up the costs,5\n"))["Total"] == 5
 

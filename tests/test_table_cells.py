@@ -33,6 +33,7 @@ def workbook(cells):
     ("name", "text"),
     [
         ("lists.json", json.dumps(OUTPUTS)),
+        ("list.jsonl", pd.DataFrame(OUTPUTS).to_json(orient="records", indent=1)),
         ("split.json", pd.DataFrame(OUTPUTS).to_json(orient="split")),
         ("marked.json", "\ufeff" + json.dumps(OUTPUTS)),
         ("marked.csv", "\ufeff" + pd.DataFrame(OUTPUTS).to_csv(index=False)),
@@ -90,6 +91,7 @@ def test_numbers_are_as_their_cells_show_them(graded, server):
     lines = {line for call in server.calls for line in call.text.split("\n")}
     assert shown.keys() - lines == set()
     assert "such as A14 ('# ?/?') are read as plain numbers" in " ".join(ran.err.split())
+    assert judge.load("book.xlsx").summary.source_unread[0].startswith("cells such as A14")
 
 
 def test_parquet_saved_again_as_csv_gives_the_same_prompts(project, cli):

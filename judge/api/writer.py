@@ -95,6 +95,7 @@ class ResultsWriter:
             commit=_commit(Path.cwd() if session.source == "memory" else session.run),
             run=_relative(session.run, session.folder.path),
             source=session.source,
+            source_unread=session.work.unread,
             judge=setup.judges.name,
             weak_judge=setup.judges.caveat is not None,
             hashes=Hashes(prompts=setup.prompts.digest[:16], rubrics=rubrics),

@@ -18,6 +18,7 @@ _PLAIN_TAGS = {
     f"tag:yaml.org,2002:{kind}"
     for kind in ("str", "int", "float", "bool", "timestamp", "null", "value")
 }
+_OPENING_FENCE = re.compile(r"(\s*+)```\w* *(?=\n)")
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _NO_BREAK_AS_SYNTAX = re.compile(r"""(?m)^[ -]*+(\xa0|["']?[\w-]++( \w++)?["']?:\xa0)""")
 _COMMENT_OR_TEXT = re.compile(r"[ \t]+(#[^\s#][^\n\0]*)")
@@ -62,6 +63,14 @@ def parse_yaml(text: str, *, as_typed: bool = False) -> Any:
         ) from None
     except yaml.YAMLError as error:
         raise ValueError(f"not valid YAML: {str(error).splitlines()[0]}") from None
+
+
+def without_fence(text: str) -> str:
+    """For text copied from a chat or a README with its code fence. Lines keep their numbers."""
+    opening = _OPENING_FENCE.match(text)
+    if opening is None or not text.rstrip().endswith("\n```"):
+        return text
+    return opening[1] + text.rstrip()[opening.end() : -3]
 
 
 @lru_cache(maxsize=4096, typed=True)

@@ -45,8 +45,8 @@ def encoding_of(data: bytes, notify: Notify | None = None) -> str | None:
 def _decoded(data: bytes, notify: Notify | None) -> tuple[str, str] | None:
     from bs4.dammit import UnicodeDammit
 
-    if data in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):  # an empty file, from PowerShell
-        data = b""
+    if data in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        return "", "utf-8"  # which the library reports as undecodable
     # UTF-16 can be valid UTF-8 too, but it is no text in that.
     preferred = ["utf-8"] if _is_text(data[:_SAMPLE].decode("latin-1")) else []
     found = UnicodeDammit(data, user_encodings=preferred, exclude_encodings=_RARE_ENCODINGS)

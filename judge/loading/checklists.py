@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from judge.core.errors import InputError
 from judge.core.rubric import MAX_CRITERIA, Criterion, Rubric
-from judge.core.syntax import describe, parse_json, parse_yaml, plain_keys
+from judge.core.syntax import describe, parse_json, parse_yaml, plain_keys, without_fence
 from judge.core.text import Notify, decode
 from judge.loading.criteria import item_keys, read_settings, read_wording
 from judge.loading.keys import LIST, TOTAL, WEIGHT, Keys, is_text
@@ -47,7 +47,7 @@ def read_text(path: Path, notify: Notify | None = None) -> str:
 
 
 def read_document(path: Path, notify: Notify) -> Any:
-    text = read_text(path, notify)
+    text = without_fence(read_text(path, notify))
     try:
         if path.suffix.lower() in (".csv", ".tsv"):
             return from_sheet(text, notify)

@@ -4,7 +4,7 @@ import os
 import re
 from typing import Any
 
-from judge.core.syntax import parse_yaml
+from judge.core.syntax import parse_yaml, without_fence
 from judge.core.text import Notify, with_plain_newlines
 from judge.loading.checklists import MAX_RUBRIC_BYTES, SUFFIXES
 from judge.loading.keys import LIST
@@ -30,7 +30,9 @@ def parse_rubric_text(text: str, notify: Notify) -> Any:
     """The data that a rubric's file would hold."""
     if len(text) > MAX_RUBRIC_BYTES:
         raise ValueError("larger than the limit of 1 MB. Split it")
-    text = with_plain_newlines(text)
+    text = without_fence(with_plain_newlines(text))
+    if re.search(r"(?m)^```(json|ya?ml)", text) and not _LITERAL.match(text.strip()):
+        raise ValueError("it has words around a block of code. Give only what is in the block")
     if _LITERAL.match(text.strip()):
         return parse_literal(text, as_typed=True)
     if _is_a_path(text.strip()):

@@ -37,6 +37,7 @@ class FolderSource:
         if not places:
             match = f" that match {settings.layout!r}" if settings.layout else ""
             raise InputError(f"{run}: no submissions found{match}. {EXPECTED}")
+        self.unread: list[str] = []
         self.agents: Collection[str] = sorted({place.id.agent for place in places})
         check_names("scenario", scenarios, {place.id.scenario for place in places})
         if scenarios:

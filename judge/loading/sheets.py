@@ -56,7 +56,7 @@ def from_sheet(text: str, notify: Notify) -> dict[str, Any]:
     _sort_out_numbers(items)
     for key in set(keys).intersection(WEIGHT):  # an empty column of weights is not "1 each"
         items = [{key: ""} | item for item in items]
-    return {"checklist": items, "total": total}
+    return {"checklist": items} if total is None else {"checklist": items, "total": total}
 
 
 def _header_strength(cells: list[str]) -> int:

@@ -9,6 +9,9 @@ from judge.loading.keys import is_text
 _UNIT = re.compile(r"(?i)(points?|pts?\.?|marks?|%)$")
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d\d?)?")
 _MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+# With a decimal mark after them, or as spaces, the marks between thousands can be nothing else.
+_GROUPED = re.compile(r"[+-]?\d{1,3}([,.\s])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+|(?<=\s\d{3}))")
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~"))}
 _AMOUNT = r"\d{1,6}(?:[.,]\d{1,6})?"
 _POINTS = r" ?(?:points?|pts?|marks?)\b"
 _MARKED = rf"[+\u2212-]{_AMOUNT}(?:{_POINTS})?|{_AMOUNT}{_POINTS}"
@@ -66,4 +69,7 @@ def refuse_unclear_points(weights: Iterable[Any]) -> None:
 
 
 def _digits(value: Any) -> str:
-    return _UNIT.sub("", str(value).strip()).strip().replace("\u2212", "-")
+    text = str(value).translate(_FULL_WIDTH)
+    text = _UNIT.sub("", text.strip()).strip().replace("\u2212", "-")
+    grouped = _GROUPED.fullmatch(text)
+    return text.replace(grouped[1], "") if grouped else text

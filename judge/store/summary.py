@@ -133,6 +133,8 @@ class Summary(_Part):
     checksum: str | None = None
     """Of the verdicts."""
     unlike: list[Unlike] = []
+    source_unread: list[str] = []
+    """What a table of outputs holds that was passed over, or read by a guess."""
     labels_unread: list[str] = []
     """What `_labels.csv` holds that was passed over, read by a guess, or matches no verdict."""
     calls: Calls = Calls()

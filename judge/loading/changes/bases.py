@@ -73,6 +73,7 @@ class WithBases:
         listener: Listener,
     ) -> None:
         """`folders` has the submissions that are on disk, and so may hold a repository."""
+        self.unread = source.unread
         self.agents: Collection[str] = source.agents
         self.sizes = source.sizes
         typed, setting = setting, folder_or_ref(setting)

@@ -26,9 +26,9 @@ def read_rows(path: Path, known: Collection[str], notify: Notify) -> Iterator[Ro
     """`known` are the names by which a header is recognised."""
     try:
         match path.suffix.lower():
-            case ".jsonl" | ".ndjson":
+            case ".jsonl" | ".ndjson" if not _is_one_list(path):
                 yield from _json_lines(path, notify)
-            case ".json":
+            case ".json" | ".jsonl" | ".ndjson":
                 yield from _json(path, notify)
             case ".xlsx":
                 yield from read_workbook(path, known, notify)
@@ -56,6 +56,11 @@ def _open_text(path: Path, notify: Notify) -> TextIO:
     if text.read(1) != "\ufeff":
         text.seek(0)
     return text
+
+
+def _is_one_list(path: Path) -> bool:
+    with _open_text(path, lambda _: None) as file:
+        return file.read(100).lstrip().startswith("[")
 
 
 def _json_lines(path: Path, notify: Notify) -> Iterator[Row]:

@@ -55,7 +55,8 @@ class TableSource:
         listener: Listener,
     ) -> None:
         self._title, self._rows, self._rules, self._scenarios = title, rows, rules, scenarios
-        self._is_short = self._survey(lambda text: listener.warn(f"{title}: {text}."))
+        self.unread: list[str] = []
+        self._is_short = self._survey(lambda text: self._name_unread(f"{title}: {text}.", listener))
         try:
             self._columns = map_columns(self._is_short, settings.columns)
         except ValueError as error:
@@ -84,6 +85,10 @@ class TableSource:
             if count == len(self.sizes):
                 return
         raise InputError(f"{self._title} changed while it was being read. Run the command again.")
+
+    def _name_unread(self, remark: str, listener: Listener) -> None:
+        self.unread.append(remark.removeprefix(f"{self._title}: "))  # results hold no paths
+        listener.warn(remark)
 
     def _survey(self, notify: Notify) -> dict[str, bool]:
         """Every column that any row has, and whether all of its values could be tags."""
@@ -148,7 +153,8 @@ class TableSource:
         if self._tags:
             listener.note(f"Tags: {some_of(self._tags, 20)}")
         if unused := [name for name in others if name not in self._tags]:
-            listener.warn(f"Columns not used, being too long for tags: {some_of(unused, 20)}")
+            names = some_of(unused, 20)
+            self._name_unread(f"Columns not used, being too long for tags: {names}", listener)
         if self._rubrics.used:
             listener.note(f"Rubrics: {self._rubrics}")
         elif self._rubrics.named:

@@ -58,6 +58,7 @@ class ToolSource:
             if rest := listed[MOST_PROBLEMS:]:
                 listed[MOST_PROBLEMS:] = [f"and {len(rest):,} more."]
             raise InputError.listing(listed)
+        self.unread: list[str] = []
         self.agents: Collection[str] = sorted(agents)
         listener.note(f"Read as the results of {results.tool}, without its own grades.")
         listener.note(f"Rubrics: {rubrics if rubrics.used else 'saved with the results'}")
