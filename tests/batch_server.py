@@ -18,6 +18,7 @@ class BatchServer:
         self.jobs, self._files, self.cancelled = {}, {}, set()
         self.finished, self.finished_jobs = True, set()
         self.polled = threading.Event()
+        self.queue_takes, self.results_gone = None, set()
 
     @property
     def sizes(self):
@@ -44,6 +45,8 @@ class BatchServer:
                 self._line(i["custom_id"], EXPIRED, None, anthropic) for i in self.jobs[job]
             ]
         if path.endswith(("/results", "/content")):
+            if job in self.results_gone:
+                return error(404, "No such file")
             lines = (
                 self._lines(job, "errors" in path)
                 if not anthropic
@@ -91,6 +94,9 @@ class BatchServer:
                 if ended
                 else None,
             }
+        elif ended and self.queue_takes is not None and done > self.queue_takes:
+            full = {"code": "token_limit_exceeded", "message": "Enqueued token limit reached"}
+            state = {"status": "failed", "errors": {"data": [full]}}
         else:
             state = {
                 "status": "completed" if ended else "in_progress",

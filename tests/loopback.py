@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+_CALL_ROUTES = re.compile(r"((?P<openai>/chat/completions)|/v1/messages|/invoke|:rawPredict)($|\?)")
+
 
 @dataclass
 class Asked:
@@ -16,6 +18,7 @@ class Asked:
     body: dict
     anthropic: bool
     headers: dict = field(default_factory=dict)
+    path: str = ""
     at: float = field(default_factory=time.monotonic)
 
     @property
@@ -160,9 +163,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         loopback = self.server.loopback
         data = self.rfile.read(int(self.headers.get("content-length") or 0))
-        if self.path in ("/v1/messages", "/v1/chat/completions"):
+        if route := _CALL_ROUTES.search(self.path):
             headers = {name.lower(): value for name, value in self.headers.items()}
-            asked = Asked(json.loads(data), self.path == "/v1/messages", headers)
+            asked = Asked(json.loads(data), not route["openai"], headers, self.path)
             loopback.calls.append(asked)
             reply = loopback.answer(asked)
             if isinstance(reply, Says):

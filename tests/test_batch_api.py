@@ -1,8 +1,13 @@
 """--via batch-api, through the real SDKs."""
 
+import gc
+
 import pytest
 from batch_server import EXPIRED, LOST, BatchServer
 from loopback import Says, error, verdict
+
+from judge.engine.batch_api import BatchRun
+from judge.llm.calls import Prefix
 
 VIA = ("--via", "batch-api")
 
@@ -124,3 +129,56 @@ def test_a_live_run_warns_of_a_job_that_it_may_pay_for_again(project, batches):
     batches.finished = False
     project.batch(*VIA, "--no-wait")
     assert "not collected: job0" in project.batch().err
+
+
+@pytest.mark.parametrize("provider", ["openai"])
+def test_what_the_queue_turns_away_is_split_and_sent_in_turn(project, batches):
+    batches.queue_takes = 3
+    ran = project.batch(*VIA, "--json")
+    assert (ran.code, ran.json["calls"]["sent"]) == (0, 10)
+    assert sum(size for size in batches.sizes if size <= 3) == 10
+
+
+@pytest.mark.parametrize("provider", ["openai"])
+def test_the_queues_limit_is_remembered_between_runs_that_do_not_wait(project, batches):
+    batches.queue_takes, batches.finished = 3, False
+    for _ in range(10):
+        batches.finished_jobs = set(batches.jobs)
+        if "Leaderboard" in project.batch(*VIA, "--no-wait").out:
+            break
+        assert len(batches.jobs.keys() - batches.finished_jobs) == 1
+    assert project.summary["verdicts"] == {"scored": 10}
+    assert sum(size > 3 for size in batches.sizes) == 2
+
+
+@pytest.mark.parametrize("provider", ["openai"])
+def test_a_queue_that_takes_nothing_stops_the_run(project, batches):
+    batches.queue_takes = 0
+    assert "Enqueued" in project.batch(*VIA, "--json").json["stopped"]
+    assert batches.sizes.count(1) == 3
+
+
+def test_calls_whose_results_have_expired_are_sent_again(project, batches):
+    batches.finished = False
+    project.batch(*VIA, "--no-wait")
+    batches.finished, batches.results_gone = True, {"job0"}
+    ran = project.batch(*VIA)
+    assert (ran.code, batches.sizes) == (0, [10, 10])
+    assert "have expired" in ran.err
+
+
+def test_a_rounds_prompts_are_not_held_in_memory(project, batches, monkeypatch):
+    for number in range(40):
+        project.submit(f"agent{number}/s", f"Work {number}")
+    held, submit = [], BatchRun._submit
+
+    async def counting(*args):
+        gc.collect()
+        held.append(sum(type(value) is Prefix for value in gc.get_objects()))
+        return await submit(*args)
+
+    monkeypatch.setattr(BatchRun, "_submit", counting)
+    gc.collect()
+    before = sum(type(value) is Prefix for value in gc.get_objects())
+    assert project.batch(*VIA).code == 0
+    assert max(held) - before < 5

@@ -16,6 +16,17 @@ Kind = Literal["skipped", "aside", "noted", "hidden", "withheld", "unreadable", 
 class Image:
     media_type: str
     base64: str
+    pixels: int | None = None
+    tiles: tuple["Image", ...] = ()
+    """What a judge gets in its place, if it is too large: one smaller, or its pieces in order."""
+
+    @property
+    def shown(self) -> tuple["Image", ...]:
+        return self.tiles or (self,)
+
+    @property
+    def shown_size(self) -> int:
+        return sum(len(image.base64) for image in self.shown)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,41 +1,26 @@
 """Grade in rounds: note the calls that are needed, have a Batch API answer them, repeat."""
 
 import asyncio
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+import math
+from dataclasses import replace
 
 from judge.core.listener import Listener
 from judge.core.text import plural
-from judge.engine.budget import cap_reached, worst_case
-from judge.engine.dry_run import PENDING, dry_run
+from judge.engine.batch_sender import BatchSender, Wanted, into_jobs
+from judge.engine.budget import cap_reached
+from judge.engine.dry_run import dry_run
 from judge.engine.grading_run import Outcome, Sink
 from judge.engine.setup import Setup
 from judge.llm.batches import BatchApi, BatchError, JobState, check_has_batch_api, connect_batch
-from judge.llm.calls import Call, Fault, Reply
+from judge.llm.calls import Fault, Reply
 from judge.llm.jobs import JobBook, SavedJob
 from judge.llm.models import Model
 from judge.loading.sources import Selection
 
 FIRST_POLL_SECONDS = 0.5
+MOST_LONE_CALLS_TURNED_AWAY = 3
 
 _ANSWERED = (None, Fault.CUT_OFF, Fault.INVALID, Fault.TOO_LONG, Fault.REFUSED)
-
-
-@dataclass
-class BatchSender:
-    """Gives a round the replies that have come, and notes the calls that have none yet."""
-
-    replies: dict[str, Reply] = field(default_factory=dict)
-    wanted: dict[str, Call] = field(default_factory=dict)
-    used: set[str] = field(default_factory=set)
-
-    async def send(self, call: Call) -> Reply:
-        if call.id in self.replies:
-            self.used.add(call.id)
-            return self.replies[call.id]
-        if not call.request.speculative:
-            self.wanted[call.id] = call
-        return PENDING
 
 
 class BatchRun:
@@ -44,10 +29,15 @@ class BatchRun:
             check_has_batch_api(model)
         self._setup, self._work, self._listener = setup, work, listener
         self._book = JobBook(setup.cache_folder)
-        self._senders = {model: BatchSender() for model in setup.judges.models}
+        self._senders = {
+            m: BatchSender(m, setup.pricing[m], setup.cache_folder) for m in setup.judges.models
+        }
         self._accounts = setup.new_accounts()
         self._apis: dict[Model, BatchApi] = {}
         self._collected: list[tuple[Model, SavedJob]] = []
+        self._submitted: set[str] = set()
+        self._queue_tokens: dict[Model, int] = {}
+        self._lone_calls_turned_away = 0
         self._spent = 0.0
         self._stopped: str | None = None
 
@@ -60,7 +50,7 @@ class BatchRun:
                 if unfinished := await self._round(wait):
                     return unfinished
                 for sender in self._senders.values():
-                    sender.wanted.clear()
+                    sender.end_round()
                 outcome = await self._go_through()
             stopped = outcome.stopped
             outcome = await self._go_through(sink)  # only now are all the verdicts final
@@ -77,9 +67,9 @@ class BatchRun:
         return Outcome(accounts=self._accounts, stopped=stopped or self._stopped)
 
     async def cancel(self) -> list[str]:
-        await self._go_through()
         cancelled = []
         try:
+            await self._go_through()
             for model, job in self._saved_jobs():
                 if not job.cancelled and not (await self._state(model, job)).finished:
                     await self._api(model).cancel(job.id)
@@ -98,15 +88,19 @@ class BatchRun:
 
     async def _round(self, wait: bool) -> list[str]:
         jobs = self._saved_jobs()
-        for _, job in jobs:
+        for model, job in jobs:
             self._listener.note(f"Picking up batch job {job.id}.")
+            if job.queue_tokens:
+                self._queue_tokens.setdefault(model, job.queue_tokens)
             self._spent = max(self._spent, job.spent_before_usd)
         submitted = {call for _, job in jobs for call in job.calls}
         for model, sender in self._senders.items():
+            if model in self._queue_tokens and any(model == judge for judge, _ in jobs):
+                continue  # they go in turn
             calls = [call for call in sender.wanted.values() if call.id not in submitted]
-            calls.sort(key=lambda call: call.request.prefix.priority)
+            calls.sort(key=lambda call: call.priority)
             reserved = sum(job.reserved_usd for _, job in jobs if not job.counted)
-            jobs += await self._submit(model, self._affordable(model, calls, reserved))
+            jobs += await self._submit(model, self._affordable(calls, reserved))
         if not jobs:
             self._stopped = self._stopped or cap_reached(self._setup.settings.max_cost or 0)
             not_sent = Reply(fault=Fault.NOT_SENT, detail=f"Not sent. {self._stopped}")
@@ -123,37 +117,44 @@ class BatchRun:
             if job.id not in collected and not sender.wanted.keys().isdisjoint(job.calls)
         ]
 
-    def _affordable(self, model: Model, calls: list[Call], reserved: float) -> list[Call]:
+    def _affordable(self, calls: list[Wanted], reserved: float) -> list[Wanted]:
         if (cap := self._setup.settings.max_cost) is not None:
             left = cap - self._spent - reserved
             for count, call in enumerate(calls):
-                left -= worst_case(call, self._setup.pricing[model])
+                left -= call.worst_cost
                 if left < 0:
                     return calls[:count]
         return calls
 
-    async def _submit(self, model: Model, calls: list[Call]) -> list[tuple[Model, SavedJob]]:
+    async def _submit(self, model: Model, calls: list[Wanted]) -> list[tuple[Model, SavedJob]]:
         if self._stopped or not calls:
             return []
-        jobs = []
-        for part, items in _split(self._api(model), calls):
+        api, queue_tokens = self._api(model), self._queue_tokens.get(model)
+        jobs: list[tuple[Model, SavedJob]] = []
+        for part in into_jobs(api, calls, queue_tokens or math.inf):
+            ids = [call.id for call in part]
             try:
-                job_id = await self._api(model).submit(items)
+                job_id = await api.submit(self._senders[model].items(part))
             except BatchError as error:
+                if error.queue_is_full and self._send_less(model, ids, str(error)):
+                    return jobs or await self._submit(model, calls)
                 self._stopped = f"The run stopped at {model}: {error}"
                 break
-            reserved = sum(worst_case(call, self._setup.pricing[model]) for call in part)
             job = SavedJob(
                 id=job_id,
                 judge=str(model),
-                calls=[c.id for c in part],
-                reserved_usd=reserved,
+                calls=ids,
+                reserved_usd=sum(call.worst_cost for call in part),
                 spent_before_usd=self._spent,
+                queue_tokens=queue_tokens,
             )
             # Said first, so that the id is known even if the disk is full.
             self._listener.note(f"Submitted batch job {job_id}: {plural(len(part), 'call')}.")
             self._book.save(job)
+            self._submitted.add(job_id)
             jobs.append((model, job))
+            if queue_tokens:
+                break
         return jobs
 
     async def _await(self, jobs: list[tuple[Model, SavedJob]], wait: bool) -> list[str]:
@@ -186,7 +187,21 @@ class BatchRun:
             return JobState(finished=True, done=0, problem="no longer known to the provider")
 
     async def _collect(self, model: Model, job: SavedJob, state: JobState) -> None:
-        replies = await self._api(model).replies(job.id, state)
+        if state.queue_is_full and self._send_less(model, job.calls, state.problem):
+            self._book.save(replace(job, calls=[]))
+            return
+        try:
+            replies = await self._api(model).replies(job.id, state)
+        except BatchError as error:
+            if error.status not in (404, 410) or job.id in self._submitted:
+                raise
+            self._listener.warn(
+                f"The results of batch job {job.id} have expired. Its calls go again."
+            )
+            self._book.save(replace(job, calls=[]))
+            return
+        if not state.queue_is_full:
+            self._lone_calls_turned_away = 0
         absent = Reply(fault=Fault.TRANSIENT, detail=f"no result; the job is {state.problem}")
         for call in job.calls:
             reply = replies.get(call, absent)
@@ -203,6 +218,21 @@ class BatchRun:
         job.calls = [call for call in job.calls if call in self._senders[model].replies]
         self._book.save(job)
         self._collected.append((model, job))
+
+    def _send_less(self, model: Model, calls: list[str], problem: str) -> bool:
+        """After a job was too much for the provider's queue. False if it can't be made smaller."""
+        if len(calls) == 1:
+            self._lone_calls_turned_away += 1
+            if self._lone_calls_turned_away >= MOST_LONE_CALLS_TURNED_AWAY:
+                self._stopped = f"The run stopped at {model}: {problem}"
+            return False
+        wanted = self._senders[model].wanted
+        if half := sum(wanted[call].tokens for call in calls if call in wanted) // 2:
+            self._queue_tokens[model] = min(half, self._queue_tokens.get(model, half))
+        self._listener.note(
+            f"{plural(len(calls), 'call')} are too many for the queue. Fewer go at a time."
+        )
+        return True
 
     def _forget_collected(self) -> None:
         """Failed items thus go out again. Paid replies that went unused stay noted."""
@@ -224,20 +254,7 @@ class BatchRun:
         return self._apis[model]
 
     async def _close(self) -> None:
+        for sender in self._senders.values():
+            sender.close()
         for api in self._apis.values():
             await api.close()
-
-
-def _split(api: BatchApi, calls: list[Call]) -> Iterator[tuple[list[Call], list[bytes]]]:
-    part: list[Call] = []
-    items: list[bytes] = []
-    size = 0
-    for call in calls:
-        item = api.item(call)
-        if part and (len(part) == api.most_requests or size + len(item) > api.most_bytes):
-            yield part, items
-            part, items, size = [], [], 0
-        part.append(call)
-        items.append(item)
-        size += len(item) + 1
-    yield part, items

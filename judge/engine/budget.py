@@ -8,7 +8,7 @@ from judge.core.text import byte_size
 from judge.llm.calls import Call
 from judge.llm.prices import Pricing
 
-MOST_TOKENS_PER_IMAGE = 6_000
+MOST_TOKENS_PER_IMAGE = 6_000  # at the longest side that we send, with its caption
 FRAMING_TOKENS = 300  # message markers, and what a provider adds to enforce a schema
 
 
@@ -17,7 +17,7 @@ def worst_case(call: Call, pricing: Pricing, prefix_tokens: int | None = None) -
     request = call.request
     if prefix_tokens is None:
         prefix_tokens = request.prefix.size + len(request.schema.text) + FRAMING_TOKENS
-        prefix_tokens += MOST_TOKENS_PER_IMAGE * len(request.prefix.images)
+        prefix_tokens += MOST_TOKENS_PER_IMAGE * len(request.prefix.shown_images)
     return pricing.most(prefix_tokens + byte_size(call.question), call.max_tokens)
 
 

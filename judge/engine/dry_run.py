@@ -38,7 +38,7 @@ async def find_first_prompt(setup: Setup, submissions: Iterable[Submission]) -> 
             await run.grade(submission)
             if call := sender.call:
                 prefix = call.request.prefix
-                images = "".join(f"{caption}\n" for caption, _ in prefix.images)
+                images = "".join(f"{caption}\n" for caption, _ in prefix.shown_images)
                 return f"{prefix.system}\n\n{prefix.text}{images}{call.question}"
     return None
 

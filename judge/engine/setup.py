@@ -50,6 +50,7 @@ class Setup:
                 allow_secrets=settings.allow_secrets,
                 transcripts=settings.transcripts,
                 images=any(model.images for model in judges.models),
+                longest_image_side=min(m.traits.longest_image_side for m in judges.models),
             ),
             pricing={model: _pricing(model, settings, batch_prices) for model in judges.models},
             store=ReplyStore(

@@ -25,7 +25,7 @@ class PromptMemory:
         """Held during a call, whose body is a copy of them."""
         if not prefix.images:
             return nullcontext()
-        return self._images.hold(sum(len(image.base64) for _, image in prefix.images))
+        return self._images.hold(sum(image.shown_size for _, image in prefix.images))
 
 
 class _Allowance:

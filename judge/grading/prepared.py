@@ -59,8 +59,9 @@ class PreparedSubmission:
 
     @cached_property
     def bytes_held(self) -> int:
-        images = sum(len(file.image.base64) for file in self.contents.files if file.image)
-        return self.size * COPIES_OF_TEXT + images
+        images = [file.image for file in self.contents.files if file.image]
+        images += [tile for image in images for tile in image.tiles]
+        return self.size * COPIES_OF_TEXT + sum(len(image.base64) for image in images)
 
     @cached_property
     def loose_task(self) -> LooseText:

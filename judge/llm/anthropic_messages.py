@@ -33,7 +33,7 @@ class AnthropicMessages:
 def request_body(model: Model, call: Call) -> dict[str, Any]:
     prefix = call.request.prefix
     shared: list[dict[str, Any]] = [{"type": "text", "text": prefix.text}]
-    for caption, image in prefix.images:
+    for caption, image in prefix.shown_images:
         source = {"type": "base64", "media_type": image.media_type, "data": image.base64}
         shared += [{"type": "text", "text": caption}, {"type": "image", "source": source}]
     if model.cache_markers:

@@ -1,6 +1,7 @@
 """OpenAI's and Anthropic's Batch APIs behind one interface."""
 
 import json
+import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -9,18 +10,25 @@ from typing import Any, Protocol
 from judge.core.errors import InputError, JudgeError
 from judge.llm import anthropic_messages, openai_chat
 from judge.llm.calls import Call, Fault, Reply
-from judge.llm.faults import interpret
+from judge.llm.faults import brief, interpret
 from judge.llm.models import Key, Model
 from judge.llm.sdk import make_client
 
 READ_RETRIES = 4
 TRANSFER_SECONDS = 900
+MOST_BYTES_IN_A_JOB = 40_000_000  # far below the providers' limits, since it is sent from memory
+
+_QUEUE_IS_FULL = re.compile(r"(?i)token_limit_exceeded|enqueued")
 
 
 class BatchError(JudgeError):
     def __init__(self, detail: str, status: int | None) -> None:
         super().__init__(detail)
         self.status = status
+
+    @property
+    def queue_is_full(self) -> bool:
+        return bool(_QUEUE_IS_FULL.search(str(self)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,13 +38,14 @@ class JobState:
     problem: str = ""
     """Why the job as a whole failed, if it did."""
     outputs: tuple[str, ...] = ()
+    queue_is_full: bool = False
+    """It was turned away, for holding more tokens than may wait at once."""
 
 
 class BatchApi(Protocol):
     most_requests: int
     most_bytes: int
 
-    def item(self, call: Call) -> bytes: ...
     async def submit(self, items: list[bytes]) -> str: ...
     async def state(self, job: str) -> JobState: ...
     async def replies(self, job: str, state: JobState) -> dict[str, Reply]: ...
@@ -53,22 +62,27 @@ def connect_batch(model: Model, key: Key) -> BatchApi:
     return (AnthropicBatches if model.traits.wire == "messages" else OpenAIBatches)(model, key)
 
 
+def batch_item(model: Model, call: Call) -> bytes:
+    line: dict[str, Any] = {"custom_id": call.id}
+    if model.traits.wire == "messages":
+        line["params"] = anthropic_messages.request_body(model, call)
+    else:
+        body = openai_chat.request_body(model, call)
+        line |= {"method": "POST", "url": "/v1/chat/completions", "body": body}
+    return json.dumps(line).encode()
+
+
 class OpenAIBatches:
     most_requests = 50_000
-    most_bytes = 195_000_000
+    most_bytes = MOST_BYTES_IN_A_JOB
 
     def __init__(self, model: Model, key: Key) -> None:
         import openai
 
-        self._model, self._sdk = model, openai
+        self._sdk = openai
         # A submission is never retried: one that timed out may have gone through.
         self._once = make_client(model, key).with_options(timeout=TRANSFER_SECONDS)
         self._client = self._once.with_options(max_retries=READ_RETRIES)
-
-    def item(self, call: Call) -> bytes:
-        body = openai_chat.request_body(self._model, call)
-        line = {"custom_id": call.id, "method": "POST", "url": "/v1/chat/completions", "body": body}
-        return json.dumps(line).encode()
 
     async def submit(self, items: list[bytes]) -> str:
         async with _explained(self._sdk):
@@ -88,6 +102,7 @@ class OpenAIBatches:
                 done=counts.completed + counts.failed if counts else 0,
                 problem="; ".join([found.status, *(str(error.message) for error in errors[:3])]),
                 outputs=tuple(filter(None, (found.output_file_id, found.error_file_id))),
+                queue_is_full=any(_QUEUE_IS_FULL.search(f"{e.code} {e.message}") for e in errors),
             )
 
     async def replies(self, job: str, state: JobState) -> dict[str, Reply]:
@@ -96,9 +111,7 @@ class OpenAIBatches:
             async with _explained(self._sdk):
                 content = (await self._client.files.content(file)).content
             for line in _objects(content):
-                response = line.get("response") or {"status_code": 500, "body": line}
-                status, body = response.get("status_code", 500), response.get("body")
-                replies[line["custom_id"]] = interpret(status, body, openai_chat.parse_reply)
+                replies[line["custom_id"]] = _openai_reply(line)
         return replies
 
     async def cancel(self, job: str) -> None:
@@ -111,19 +124,15 @@ class OpenAIBatches:
 
 class AnthropicBatches:
     most_requests = 100_000
-    most_bytes = 250_000_000
+    most_bytes = MOST_BYTES_IN_A_JOB
 
     def __init__(self, model: Model, key: Key) -> None:
         import anthropic
 
-        self._model, self._sdk = model, anthropic
+        self._sdk = anthropic
         client = make_client(model, key)
         self._once = client.with_options(timeout=TRANSFER_SECONDS)
         self._client = self._once.with_options(max_retries=READ_RETRIES)
-
-    def item(self, call: Call) -> bytes:
-        params = anthropic_messages.request_body(self._model, call)
-        return json.dumps({"custom_id": call.id, "params": params}).encode()
 
     async def submit(self, items: list[bytes]) -> str:
         async with _explained(self._sdk):
@@ -145,19 +154,14 @@ class AnthropicBatches:
     async def replies(self, job: str, state: JobState) -> dict[str, Reply]:
         import httpx2
 
+        if not state.outputs and state.done:
+            raise BatchError("its results are no longer kept", 404)
         replies: dict[str, Reply] = {}
         for url in state.outputs:
             async with _explained(self._sdk):
                 content = (await self._client.get(url, cast_to=httpx2.Response)).content
             for line in _objects(content):
-                result, parse = line.get("result") or {}, anthropic_messages.parse_reply
-                if result.get("type") == "succeeded":
-                    reply = interpret(200, result.get("message"), parse)
-                elif result.get("type") == "errored":
-                    reply = interpret(400, result.get("error"), parse)
-                else:
-                    reply = Reply(fault=Fault.TRANSIENT, detail=str(result.get("type")))
-                replies[line["custom_id"]] = reply
+                replies[line["custom_id"]] = _anthropic_reply(line)
         return replies
 
     async def cancel(self, job: str) -> None:
@@ -166,6 +170,23 @@ class AnthropicBatches:
 
     async def close(self) -> None:
         await self._client.close()
+
+
+def _openai_reply(line: dict[str, Any]) -> Reply:
+    match line:
+        case {"response": {"status_code": int(status), "body": body}}:
+            return interpret(status, body, openai_chat.parse_reply)
+    return interpret(500, line, openai_chat.parse_reply)
+
+
+def _anthropic_reply(line: dict[str, Any]) -> Reply:
+    match line.get("result"):
+        case {"type": "succeeded", "message": message}:
+            return interpret(200, message, anthropic_messages.parse_reply)
+        case {"type": "errored", "error": error}:
+            return interpret(400, error, anthropic_messages.parse_reply)
+        case {"type": ending} | ending:
+            return Reply(fault=Fault.TRANSIENT, detail=brief(ending))
 
 
 @asynccontextmanager
@@ -183,7 +204,7 @@ def _objects(content: bytes) -> Iterator[dict[str, Any]]:
     for line in content.splitlines():
         try:
             value = json.loads(line)
-        except ValueError:
+        except (ValueError, RecursionError):
             continue
         if isinstance(value, dict) and isinstance(value.get("custom_id"), str):
             yield value

@@ -11,7 +11,8 @@ from judge.core.files import Image
 from judge.core.text import byte_size, digest
 
 BYTES_PER_TOKEN = 4
-IMAGE_TOKENS = 1_600
+PIXELS_PER_TOKEN = 28 * 28  # Claude's; GPT's come to 29 by 29
+USUAL_IMAGE_PIXELS = 1_250_000
 MOST_TOKENS = 10**9
 
 
@@ -33,9 +34,22 @@ class Prefix:
     def size(self) -> int:
         return byte_size(self.system) + byte_size(self.text)
 
-    @property
+    @cached_property
+    def shown_images(self) -> list[tuple[str, Image]]:
+        """With each large one replaced by its tiles."""
+        shown = []
+        for caption, image in self.images:
+            count = len(image.shown)
+            for number, tile in enumerate(image.shown, 1):
+                shown.append(
+                    (f"{caption} (part {number} of {count})" if count > 1 else caption, tile)
+                )
+        return shown
+
+    @cached_property
     def estimated_tokens(self) -> int:
-        return self.size // BYTES_PER_TOKEN + IMAGE_TOKENS * len(self.images)
+        pixels = sum(image.pixels or USUAL_IMAGE_PIXELS for _, image in self.shown_images)
+        return self.size // BYTES_PER_TOKEN + pixels // PIXELS_PER_TOKEN
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -8,12 +8,12 @@ from judge.atomic import write_text
 from judge.core.errors import InputError
 from judge.core.text import digest
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(kw_only=True)
 class SavedJob:
-    format: int = FORMAT
+    format: int = 1
     id: str
     judge: str
     calls: list[str]
@@ -24,6 +24,8 @@ class SavedJob:
     counted: bool = False
     """A run has already reported its cost."""
     cancelled: bool = False
+    queue_tokens: int | None = None
+    """The most that may wait at the provider, once a job has been turned away. Format 2."""
 
 
 class JobBook:
@@ -48,6 +50,7 @@ class JobBook:
     def save(self, job: SavedJob) -> None:
         path = self._folder / f"{digest(job.id, job.judge)[:24]}.json"
         if job.calls:
-            write_text(path, json.dumps(asdict(job)))
+            data = asdict(job) | {"format": FORMAT if job.queue_tokens else 1}
+            write_text(path, json.dumps({k: v for k, v in data.items() if v is not None}))
         else:
             path.unlink(missing_ok=True)

@@ -40,7 +40,7 @@ def request_body(model: Model, call: Call) -> dict[str, Any]:
     prefix = call.request.prefix
     body: dict[str, Any] = {"model": model.name}
     shared: list[dict[str, Any]] = [{"type": "text", "text": prefix.text}]
-    for caption, image in prefix.images:
+    for caption, image in prefix.shown_images:
         url = f"data:{image.media_type};base64,{image.base64}"
         shared += [
             {"type": "text", "text": caption},

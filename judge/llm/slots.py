@@ -1,39 +1,50 @@
 """How many calls to have in flight: more with each answer, fewer if they only wait in a queue."""
 
+from collections import defaultdict, deque
+from statistics import fmean
+
 from judge.llm.calls import Reply
 
 TARGET_SHARE_OF_TIMEOUT = 0.5
-QUEUEING_RATIO = 1.4  # in a queue, twice the calls take twice as long
+QUEUEING_RATIO = 1.5  # in a queue, twice the calls take twice as long
 MOST_REMEMBERED = 20
+CAUTIOUS_STEP = 0.34  # a queue shows only a whole round of calls later
 
 
 class Slots:
     def __init__(self, *, most: int, first: int, timeout: float) -> None:
-        self.count = min(most, first)
+        self._count: float = min(most, first)
         self._most, self._timeout = most, timeout
-        # The mean seconds of a call, and of how many, by the bit length of the calls in flight.
-        self._means: dict[int, tuple[float, int]] = {}
+        # The seconds that the latest calls took, by how many were in flight.
+        self._seconds: dict[int, deque[float]] = defaultdict(lambda: deque(maxlen=MOST_REMEMBERED))
+
+    @property
+    def count(self) -> int:
+        return int(self._count)
 
     def learn(self, in_flight: int, seconds: float, reply: Reply) -> None:
         timed_out = reply.may_be_billed and seconds >= self._timeout * 0.99
         if reply.fault and not (reply.usage or timed_out):
             return  # the server did no work on it
-        level = in_flight.bit_length()
-        mean, samples = self._means.get(level, (0.0, 0))
-        samples = min(samples + 1, MOST_REMEMBERED)
-        mean += (seconds - mean) / samples
-        self._means[level] = mean, samples
+        self._seconds[in_flight].append(
+            seconds * 2 if timed_out else seconds
+        )  # a guess, if cut short
         # So many could queue at this pace, and the last still be answered well in time.
         room = in_flight * self._timeout * TARGET_SHARE_OF_TIMEOUT / max(seconds, 1e-6)
         if room >= self.count + 1 and not timed_out:
-            self.count = min(self._most, self.count + 1)
-            return
-        with_fewer = [self._means[lower][0] for lower in sorted(self._means) if lower < level]
-        if timed_out:
-            queueing = bool(with_fewer) and seconds > min(with_fewer) * QUEUEING_RATIO
-        else:
-            queueing = bool(with_fewer) and mean > with_fewer[-1] * QUEUEING_RATIO
-        if queueing:
-            self.count = max(1, min(self.count, int(room)))
-        elif not timed_out and (with_fewer or room > self.count):  # slow, however few there are
-            self.count = min(self._most, self.count + 1)
+            self._count = min(self._most, self._count + 1)
+        elif self._is_queueing(in_flight):
+            self._count = max(1, min(self.count, room))
+        elif not timed_out and (in_flight > 1 or room > 1):
+            self._count = min(self._most, self._count + CAUTIOUS_STEP)
+
+    def _is_queueing(self, in_flight: int) -> bool:
+        """Calls take longer than they did with half as many. A model may just be slow."""
+        few: list[float] = []
+        many: list[float] = []
+        for count, seconds in self._seconds.items():
+            if count <= in_flight / 2:
+                few += seconds
+            elif count > in_flight * 0.75:
+                many += seconds
+        return bool(few) and fmean(many) > fmean(few) * QUEUEING_RATIO

@@ -36,6 +36,8 @@ class Traits:
     evidence_tokens: int = 80_000
     timeout: float = 120
     images: bool = False
+    longest_image_side: int = 2_000
+    """In pixels. Claude takes no more in a call with many images; GPT bills for all it gets."""
     temperature: bool = True
     structured_output: bool = True
     batch_api: bool = False

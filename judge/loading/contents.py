@@ -11,10 +11,8 @@ from judge.loading.changes.checkouts import read_checkout
 from judge.loading.changes.patch_reading import as_patch
 from judge.loading.changes.trees import opened
 from judge.loading.files import FileRules, RefusedError, TooLargeError, read_workspace, walk
+from judge.loading.images import with_images_fitted
 from judge.loading.transcripts import with_logs_placed
-
-MAX_IMAGES = 20
-MAX_IMAGES_BASE64 = 20_000_000
 
 
 def read_submission(submission: Submission, rules: FileRules) -> Contents:
@@ -122,21 +120,15 @@ def _content(file: File) -> tuple[str, str]:
 
 
 def _within_image_limits(contents: Contents, rules: FileRules) -> Contents:
-    files, left_out, images, size = [], list(contents.left_out), 0, 0
+    if rules.images:
+        return with_images_fitted(contents, rules.longest_image_side)
+    files, left_out = [], list(contents.left_out)
     for file in contents.files:
         if file.image:
-            images, size = images + 1, size + len(file.image.base64)
-            if not rules.images:
-                reason = "an image, and this judge takes none"
-                left_out.append(
-                    LeftOut(file=file.path, reason=reason, kind="unreadable", change=file.change)
-                )
-                continue
-            if images > MAX_IMAGES or size > MAX_IMAGES_BASE64:
-                reason = f"past the limit of {MAX_IMAGES} images or 15 MB of them"
-                left_out.append(
-                    LeftOut(file=file.path, reason=reason, kind="unseen", change=file.change)
-                )
-                continue
-        files.append(file)
+            reason = "an image, and this judge takes none"
+            left_out.append(
+                LeftOut(file=file.path, reason=reason, kind="unreadable", change=file.change)
+            )
+        else:
+            files.append(file)
     return replace(contents, files=tuple(files), left_out=tuple(left_out))

@@ -45,6 +45,7 @@ class FileRules:
     allow_secrets: tuple[str, ...] = ()
     transcripts: tuple[str, ...] = ()
     images: bool = True
+    longest_image_side: int = 2_000
     rubric: Rubric | None = None
     """The submission's own, which tells what the agent was asked to make."""
 

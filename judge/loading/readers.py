@@ -11,7 +11,6 @@ from judge.core.files import Image
 from judge.core.text import Notify, decode, well_formed, with_plain_newlines
 
 MAX_FILE_BYTES = 50_000_000
-MAX_IMAGE_BYTES = 3_750_000  # 5 MB in base64, the lower of the two providers' limits
 
 _IMAGE_SIGNATURES = {
     b"\x89PNG\r\n\x1a\n": "image/png",
@@ -44,8 +43,6 @@ def read(name: str, data: bytes | str, notify: Notify | None = None) -> str | Im
     if isinstance(data, str):
         return well_formed(with_plain_newlines(data))
     if media_type := _image_type(data):
-        if len(data) > MAX_IMAGE_BYTES:
-            raise UnreadableError("an image over the limit of 3.75 MB", "unseen")
         return Image(media_type=media_type, base64=base64.b64encode(data).decode())
     if suffix in _CONVERTERS:
         return _document(data, suffix)
