@@ -30,7 +30,7 @@ class Row(NamedTuple):
 class Rows:
     """One method for each name in NAMES."""
 
-    NAMES = ("cpu", "cached", "memory", "scale", "score", "rate", "bill", "help")
+    NAMES = ("cpu", "cached", "memory", "scale", "score", "repository", "rate", "bill", "help")
 
     def __init__(
         self, bench: Bench, peers: list[Tool], submissions: int, repeats: int, names: list[str]
@@ -82,6 +82,14 @@ class Rows:
             added = median(run[name] - run["calls"] for run in runs)
             figures = f"{added:.1f} ms", f"{1 + added / calls:.2f}x its calls' {calls:.1f} ms"
             yield _row(f"{measure}: added CPU", JUDGE, *figures, "under 10 ms", added < 10)
+
+    def repository(self) -> Iterator[Row]:
+        found = json.loads(self._bench.script("benchmarks.repository"))
+        floor = found.pop("reading every file")
+        for base, seconds in found.items():
+            figures = f"{seconds:.2f} s", f"{seconds / floor:.1f}x reading every file"
+            measure = f"Ten lines changed in 10,000 files, {base}"
+            yield _row(measure, JUDGE, *figures, "about 1 s", seconds < 1.5)
 
     def rate(self) -> Iterator[Row]:
         work = self._bench.work(min(self._submissions, 36), criteria=10)

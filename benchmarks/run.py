@@ -18,11 +18,13 @@ from benchmarks.rows import Row, Rows
 from benchmarks.server import serving
 from benchmarks.workload import CONCURRENCY, CRITERIA
 
+_ALONE = {"scale", "score", "repository", "help"}  # rows with no peer
+
 
 def main() -> None:
     flags = _flags()
     names = [name for name in Rows.NAMES if name in flags.only]
-    peers = [] if flags.no_peers or set(names) <= {"scale", "score", "help"} else install_peers()
+    peers = [] if flags.no_peers or set(names) <= _ALONE else install_peers()
     notes = [
         f"{flags.submissions * CRITERIA:,} verdicts on {flags.submissions:,} submissions of 8 KB, "
         f"at concurrency {CONCURRENCY}; median of {flags.repeats}",

@@ -121,6 +121,14 @@ class Contents:
     def work(self) -> list[File]:
         return [file for file in self.files if file.is_work]
 
+    @property
+    def size_for_checks(self) -> int:
+        """Of the text that is held beside what a judge sees."""
+        changes = [file.change for file in self.files if file.change and file.is_diff]
+        unchanged = self.comparison.for_checks if self.comparison else ()
+        size = sum(len(change.whole_text or change.deleted_text) for change in changes)
+        return size + sum(file.size for file in unchanged if isinstance(file, File))
+
     @cached_property
     def changed_paths(self) -> set[str]:
         """With the old names of renamed files."""

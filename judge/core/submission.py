@@ -40,8 +40,6 @@ class Base:
     files: Workspace
     root: str | None = None
     """The folder of the submission that began as `files`, where its repository says so."""
-    named: bool = True
-    """By the user, and not found by us."""
     only_for_copies: bool = False
     """A submission that has none of its files did not start from it."""
     is_inputs: bool = False

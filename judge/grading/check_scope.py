@@ -75,8 +75,11 @@ def searched(check: Check, scope: Scope, chosen: Chooser, contents: Contents) ->
             if chosen.leads_into(item):
                 found.unseen.append(item)
         elif _has_side(item.change, scope):
-            found.paths.append(item.file)
             is_skipped = comparison and is_folder and not chosen.leads_into(item)
+            parent = item.file.rstrip("/").rpartition("/")[0]
+            # tests/__pycache__/ is nothing that the agent added to tests/.
+            if not (is_skipped and parent and chosen(parent + "/")):
+                found.paths.append(item.file)
             only_moved = item.change and not item.change.edited and scope != "all"
             is_read = check.type != "exists" and not (is_skipped or only_moved)
             if is_read and (chosen.globs or _is_text_withheld(item)):

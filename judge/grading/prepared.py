@@ -61,7 +61,8 @@ class PreparedSubmission:
     def bytes_held(self) -> int:
         images = [file.image for file in self.contents.files if file.image]
         images += [tile for image in images for tile in image.tiles]
-        return self.size * COPIES_OF_TEXT + sum(len(image.base64) for image in images)
+        text = self.size * COPIES_OF_TEXT + self.contents.size_for_checks
+        return text + sum(len(image.base64) for image in images)
 
     @cached_property
     def loose_task(self) -> LooseText:

@@ -8,7 +8,7 @@ from judge.core.files import Contents, File, LeftOut
 from judge.core.submission import Submission
 from judge.core.text import digest
 from judge.loading.changes.checkouts import read_checkout
-from judge.loading.changes.patch_reading import as_patch
+from judge.loading.changes.patch_reading import as_patch, with_false_patches_named
 from judge.loading.changes.trees import opened
 from judge.loading.files import FileRules, RefusedError, TooLargeError, read_workspace, walk
 from judge.loading.images import with_images_fitted
@@ -31,10 +31,10 @@ def read_submission(submission: Submission, rules: FileRules) -> Contents:
         raise RefusedError(str(error)) from None
     except OSError as error:
         raise RefusedError(f"{error.filename}: {error.strerror}.") from None
-    own = _change_with_logs(own, submission) if own.comparison else with_logs_placed(own)
+    own = _change_with_logs(own) if own.comparison else with_logs_placed(own)
     contents = _with_references(own, submission.rubric.references)
     contents = replace(contents, left_out=contents.left_out + submission.left_out)
-    unshown = (f"{item.file} {item.change}" for item in contents.left_out if item.change)
+    unshown = (f"{x.file} {x.change}" for x in contents.left_out if x.change and x.is_work)
     work_digest = digest(*(file.digest for file in contents.work), *unshown)
     return replace(_within_image_limits(contents, rules), work_digest=work_digest)
 
@@ -53,7 +53,9 @@ def _work_and_inputs(submission: Submission, rules: FileRules) -> Contents:
                 reason = "no copy of the base, and so judged whole"
                 unused = LeftOut(file="the submission", reason=reason, kind="noted")
                 own = replace(own, left_out=(*own.left_out, unused))
-            return _with_inputs(own, inputs)
+            return _with_inputs(with_false_patches_named(own), inputs)
+    elif not change.changed_paths:  # a patch may lie beside a clean checkout
+        change = as_patch(change, submission, rules) or change
     if base and base.is_inputs:
         in_base = {
             entry.file if isinstance(entry, LeftOut) else entry.path
@@ -63,19 +65,11 @@ def _work_and_inputs(submission: Submission, rules: FileRules) -> Contents:
     return _with_inputs(change, inputs)
 
 
-def _change_with_logs(contents: Contents, submission: Submission) -> Contents:
-    """No change is no work, whatever a log claims.
-
-    Only where we chose the base may the task have been a question, which a log's answer meets.
-    """
-    assert contents.comparison is not None
+def _change_with_logs(contents: Contents) -> Contents:
+    """No change is no work, whatever a log claims."""
     has_output = any(f.role == "output" and (f.image or f.text.strip()) for f in contents.files)
     if has_output or contents.changed_paths or any(item.is_work for item in contents.left_out):
         return with_logs_placed(contents, with_answer=False)
-    if submission.base and not submission.base.named and not contents.comparison.patches:
-        answered = with_logs_placed(contents)
-        if any(file.from_log for file in answered.files):
-            return answered
     reason = "a log, and no file was changed"
     logs = [LeftOut(file=f.path, reason=reason) for f in contents.work if f.role == "transcript"]
     given = tuple(file for file in contents.files if not file.is_work)

@@ -16,6 +16,7 @@ from judge.core.text import some_of
 from judge.loading.changes.repositories import (
     Checkout,
     Commits,
+    branch_of,
     described,
     find_checkouts,
     git_base,
@@ -99,7 +100,7 @@ class WithBases:
         if name not in self._own and name.scenario not in self._shared:
             return base_outside_git(self._setting, submission.rubric)
         checkout, commit = self._own.get(name) or self._shared[name.scenario]
-        base = replace(git_base(checkout, commit), named=self._setting is not None)
+        base = git_base(checkout, commit)
         # A patch, or a copy without its .git, started where the others did.
         return base if name in self._own else replace(base, root=None, only_for_copies=True)
 
@@ -163,6 +164,12 @@ class WithBases:
             return commits
         if len(set(commits.values())) > 1:
             return self._where_they_differ(ref, checkouts, commits)
+        (name, checkout), *others = checkouts.items()
+        if not others and branch_of(checkout) == ref:
+            self._listener.warn(
+                f"--base {ref} is the branch that {name} is on, so what the agent committed there "
+                "is not judged. Give the commit that it started from."
+            )
         if apart := [
             str(n) for n, commit in commits.items() if not has_in_history(checkouts[n], commit)
         ]:

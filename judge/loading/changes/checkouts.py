@@ -17,7 +17,7 @@ from judge.loading.readers import rendered
 from judge.loading.transcripts import RESPONSE, as_transcript
 from judge.loading.workspaces import Without
 
-_NAMED_AS_LOG = re.compile(r"(?i)transcript(\.(md|txt|log|jsonl?|ndjson))?")
+_NAMED_AS_LOG = re.compile(r"(?i)transcript(\.\d+)?(\.(md|txt|log|jsonl?|ndjson))?")
 
 
 def read_checkout(submission: Submission, base: Base, rules: FileRules) -> Contents | None:

@@ -53,7 +53,8 @@ class Repository:
                 raise ValueError(f"{own} lacks HEAD or objects")
             self._refs = DiskRefsContainer(self._common, own)
             self.is_sparse = (own / "info/sparse-checkout").exists()
-            _, self.head = self._refs.follow(Ref(b"HEAD"))
+            names, self.head = self._refs.follow(Ref(b"HEAD"))
+            self.branch = os.fsdecode(names[-1]).removeprefix("refs/heads/") if names[1:] else None
             if self.head and not re.fullmatch(rb"[0-9a-f]{40}|[0-9a-f]{64}", self.head):
                 raise ValueError("HEAD names no commit")
             self._hash = "sha256" if len(self.head or b"") == 64 else "sha1"
@@ -66,7 +67,8 @@ class Repository:
 
     def resolve(self, revision: str) -> bytes | None:
         """A branch, tag or hash, with any `~N` and `^N` after it. None if there is no such."""
-        if not (parts := _REVISION.fullmatch(revision)):
+        parts = _REVISION.fullmatch(revision)
+        if not parts or "" in parts[1].split("/"):
             return None
         commit = self._named("HEAD" if parts[1] == "@" else parts[1])
         for step, digits in re.findall(r"([~^])(\d*)", parts[2]):

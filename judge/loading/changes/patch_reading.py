@@ -69,6 +69,16 @@ def as_patch(own: Contents, submission: Submission, rules: FileRules) -> Content
     return together(changes, beside, replace(comparison, patches=names_of_patches))
 
 
+def with_false_patches_named(own: Contents) -> Contents:
+    def named(file: File) -> File:
+        if file.role != "output" or not PATCH_NAME.fullmatch(file.path):
+            return file
+        cause = "other work is beside it" if _holds_patch(file) else "it holds no unified diff"
+        return replace(file, remarks=(*file.remarks, f"shown as text, since {cause}"))
+
+    return replace(own, files=tuple(map(named, own.files)))
+
+
 def _holds_patch(file: File) -> bool:
     if file.path == RESPONSE:
         return file.text.lstrip().startswith("diff --git ")

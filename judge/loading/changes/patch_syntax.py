@@ -18,6 +18,7 @@ _GIT_HEADER = re.compile(
     r"(old mode|new mode|new file mode|deleted file mode|(?:rename|copy) (?:from|to)"
     r"|(?:dis)?similarity index|index|Binary files|GIT binary) (.*)"
 )
+_EPOCH = re.compile(r".*\b19(69|70)\b")
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _EMPTY_FILES = ("e69de29", "473a0f4")
 _NO_FILE = "/dev/null"
@@ -50,6 +51,19 @@ class FilePatch:
     """It is binary, or the patch only names it."""
     miscounted: bool = False
     cut_off: bool = False
+    from_log: bool = False
+    """It is from `git log`, whose commits may be in either order."""
+    may_be_whole: bool = False
+    """Nothing says whether the file was there before, or is there after."""
+    ends_mid_line: bool = False
+
+    @property
+    def starts_from_nothing(self) -> bool:
+        return len(self.hunks) == 1 and self.hunks[0].heading.startswith("@@ -0,0 ")
+
+    @property
+    def ends_as_nothing(self) -> bool:
+        return len(self.hunks) == 1 and " +0,0 @@" in self.hunks[0].heading
 
 
 def is_patch(text: str) -> bool:
@@ -64,9 +78,10 @@ def parse_patch(text: str) -> list[FilePatch]:
 class _Parser:
     def __init__(self, lines: list[str]) -> None:
         self._lines, self._at = lines, 0
+        self._ended_early = False
 
     def files(self) -> list[FilePatch]:
-        files, in_prose = [], True
+        files, may_be_code, from_log = [], False, False
         while self._at < len(self._lines):
             line = self._peek()
             if line.startswith(("diff --cc ", "diff --combined ")):
@@ -75,12 +90,17 @@ class _Parser:
                 raise self._error("names a file without its text, as diff does without -N")
             if line.startswith("diff --git ") or self._at_names():
                 files.append(self._git_file() if line.startswith("diff") else self._plain_file())
-                in_prose = False
+                files[-1].from_log = from_log
+                may_be_code = self._ended_early or files[-1].miscounted
                 continue
+            if self._at_bare_names():
+                raise self._error("names a file, and no hunk follows")
             if binary := re.fullmatch(r"Binary files (.+) and (.+) differ", line[:2_000]):
                 files.append(FilePatch(*_paths(binary[1], binary[2]), lacks_text=True))
-            in_prose = in_prose or bool(_COMMIT.match(line))
-            if not (in_prose or _BETWEEN_FILES.match(line)):
+            from_log = from_log or (line.startswith("commit ") and bool(_COMMIT.match(line)))
+            # After a hunk whose counts are off, a line with no mark may be its own.
+            may_be_code = may_be_code and not _COMMIT.match(line)
+            if _HUNK.match(line) or (may_be_code and not _BETWEEN_FILES.match(line)):
                 raise self._error("is no part of a diff")
             self._at += 1
         return files
@@ -93,7 +113,10 @@ class _Parser:
         return PatchError(f"line {self._at + 1} {problem}")
 
     def _at_names(self) -> bool:
-        return (self._peek()[:4], self._peek(1)[:4], self._peek(2)[:2]) == ("--- ", "+++ ", "@@")
+        return self._at_bare_names() and self._peek(2).startswith("@@")
+
+    def _at_bare_names(self) -> bool:
+        return self._peek().startswith("--- ") and self._peek(1).startswith("+++ ")
 
     def _names(self) -> tuple[str | None, str | None]:
         old, new = (self._peek(n)[4:].partition("\t")[0].strip() for n in (0, 1))
@@ -101,15 +124,16 @@ class _Parser:
         return _paths(old, new)
 
     def _plain_file(self) -> FilePatch:
+        old_time, new_time = (self._peek(n).partition("\t")[2] for n in (0, 1))
         old, new = self._names()
         file = FilePatch(old and (new or old), new)  # a.py.orig and a.py are one file
+        file.may_be_whole = bool(old and new) and not (old_time or new_time)
         self._hunks(file)
-        # diff -N names both sides of a file that only one has.
-        if len(file.hunks) == 1 and old and new:
-            if file.hunks[0].heading.startswith("@@ -0,0 "):
-                file.old = None
-            elif " +0,0 @@" in file.hunks[0].heading:
-                file.new = None
+        # diff -N names both sides of a file that only one has, and gives the other no age.
+        if _EPOCH.match(old_time) and file.starts_from_nothing:
+            file.old = None
+        elif _EPOCH.match(new_time) and file.ends_as_nothing:
+            file.new = None
         return self._checked(file)
 
     def _git_file(self) -> FilePatch:
@@ -131,6 +155,9 @@ class _Parser:
         if is_moved:
             file.old, file.new = (_path(headers[f"{moved} {end}"]) for end in ("from", "to"))
             file.is_copy = moved == "copy"
+        elif (both := _paths(*_halves(names)))[0] and both[0] == both[1]:
+            # Beside /dev/null, one name can't tell a prefix from a folder.
+            file.old, file.new = file.old and both[0], file.new and both[0]
         hashes, _, mode = headers.get("index", "").partition(" ")
         file.old_mode = headers.get("old mode") or headers.get("deleted file mode") or mode or None
         file.new_mode = headers.get("new mode") or headers.get("new file mode") or mode or None
@@ -141,7 +168,9 @@ class _Parser:
         self._hunks(file)
         is_empty = any(name.startswith(_EMPTY_FILES) for name in hashes.split(".."))
         file.lacks_text = not file.hunks and bool(hashes) and not is_empty
-        file.lacks_text |= "Binary files" in headers or "GIT binary" in headers
+        is_binary = "Binary files" in headers or "GIT binary" in headers
+        file.cut_off |= file.lacks_text and not is_binary and file.new is not None
+        file.lacks_text |= is_binary
         if not (file.hunks or headers):
             raise self._error("should start a hunk")
         return self._checked(file)
@@ -163,7 +192,9 @@ class _Parser:
             while self._in_hunk(old_left, new_left):
                 line = self._peek() or " "  # editors strip the space from an empty line
                 self._at += 1
-                if line[0] != "\\":
+                if line[0] == "\\":  # No newline at end of file
+                    file.ends_mid_line = bool(hunk.lines) and hunk.lines[-1][0] != "-"
+                else:
                     hunk.lines.append(line)
                     old_left -= line[0] != "+"
                     new_left -= line[0] != "-"
@@ -171,6 +202,7 @@ class _Parser:
             if (old_left or new_left) and not 0 < old_left == new_left <= 3:
                 file.miscounted = True
                 file.cut_off = self._at >= len(self._lines) and max(old_left, new_left) > 0
+            self._ended_early = bool(old_left or new_left) or not numbers
             file.hunks.append(hunk)
             self._at += self._blank_lines()
 
@@ -185,7 +217,7 @@ class _Parser:
         if not line:  # context, if the hunk goes on after it
             self._lines[self._at : self._at + self._blank_lines()] = self._blanks_as_context()
             return bool(self._peek())
-        return not _COMMIT.match(line)
+        return not (_COMMIT.match(line) or self._at_bare_names())
 
     def _blank_lines(self) -> int:
         count = 0

@@ -1,6 +1,7 @@
 """The edits that a patch makes: whole files where the base is known, and else its hunks."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -12,6 +13,7 @@ from judge.loading.changes.patch_syntax import FilePatch, Hunk, PatchError
 
 MOST_LINES_SEARCHED = 2_000
 MOST_UNKNOWN_LINES = 2_000_000
+MOST_COMMITS_PER_FILE = 1_000
 
 _NO_TEXT = {"120000": "a symbolic link, which is never followed", "160000": "a submodule"}
 _SHOWN_FROM_A_FOLDER = re.compile(r"(?i).*\.(png|jpe?g|gif|webp|pdf|docx|xlsx|pptx)")
@@ -39,24 +41,36 @@ def edits_of(patches: Sequence[FilePatch], base: Lookup | None) -> list[Edit]:
         if history is None:
             history = _History(patch.old, patch.new)
             histories.append(history)
+        elif patch.from_log:
+            raise PatchError(f"it is a log that changes {patch.new or patch.old} more than once")
         history.new = patch.new
         history.steps.append(patch)
+        if len(history.steps) > MOST_COMMITS_PER_FILE:
+            raise PatchError(f"it changes one file more than {MOST_COMMITS_PER_FILE:,} times")
         latest[patch.new or patch.old] = history
-    later = [hunk for h in histories if len(h.steps) > 1 for s in h.steps for hunk in s.hunks[-1:]]
-    if sum(hunk.start or 0 for hunk in later) > MOST_UNKNOWN_LINES:
+    paths = Counter(history.new or history.old for history in histories)
+    if twice := [path for path, count in paths.items() if path and count > 1]:
+        raise PatchError(f"it has two files called {twice[0]}")
+    steps = [step for history in histories if len(history.steps) > 1 for step in history.steps]
+    reaches = (max((hunk.start or 0 for hunk in step.hunks), default=0) for step in steps)
+    if sum(reaches) > MOST_UNKNOWN_LINES:
         raise PatchError("its commits change files that are too long to follow")
-    edits = [_edit(history, base) for history in histories if history.old or history.new]
-    return [edit for edit in edits if not _is_undone(edit)]
+    edits = [(_edit(history, base), history) for history in histories if history.old or history.new]
+    return [edit for edit, history in edits if not _is_undone(edit, history)]
 
 
 def _edit(history: _History, base: Lookup | None) -> Edit:
     first, last = history.steps[0], history.steps[-1]
+    if first is last and first.may_be_whole:
+        history = _added_or_deleted(history, base)
     old = _version(history.old, first.old_mode, history)
     new = _version(history.new, last.new_mode, history)
     note = _MISCOUNTED if any(step.miscounted for step in history.steps) else ""
     if (old and old.problem) or (new and new.problem):
         return _as_copy(Edit(old, new), first)
     lines = None
+    if base and new and not old and base(new.path):
+        note = _MISFIT
     if base and old:
         known = base(old.path)
         if known and known.text is not None:
@@ -72,7 +86,20 @@ def _edit(history: _History, base: Lookup | None) -> Edit:
         raise PatchError(f"its changes to {history.new or history.old} contradict each other")
     if old and new and not (base and note != _MISFIT):
         return _as_copy(Edit(old, new, diff(*lines), note), first)
-    return _as_copy(Edit(_with_text(old, lines[0]), _with_text(new, lines[1]), note=note), first)
+    old, new = _with_text(old, lines[0]), _with_text(new, lines[1], last.ends_mid_line)
+    return _as_copy(Edit(old, new, note=note), first)
+
+
+def _added_or_deleted(history: _History, base: Lookup | None) -> _History:
+    """With no context, a change at the top of a file looks the same. Only the base can tell."""
+    (step,) = history.steps
+    known = base(history.old) if base and history.old else None
+    if step.starts_from_nothing and not known:
+        return replace(history, old=None)
+    lines_before = len(lines_of(known.text or "")) if known else 0
+    if step.ends_as_nothing and lines_before <= len(step.hunks[0].lines):
+        return replace(history, new=None)
+    return history
 
 
 def _version(path: str | None, mode: str | None, history: _History) -> Version | None:
@@ -91,9 +118,13 @@ def _version(path: str | None, mode: str | None, history: _History) -> Version |
     return Version(path=path, problem=problem, digest=mark, executable=executable)
 
 
-def _with_text(version: Version | None, lines: list[str]) -> Version | None:
-    text = "".join(line + "\n" for line in lines)
-    return version and replace(version, text=text, digest=digest(text))
+def _with_text(
+    version: Version | None, lines: list[str], ends_mid_line: bool = False
+) -> Version | None:
+    text = "".join(line + "\n" for line in lines if not line.startswith(UNKNOWN))
+    return version and replace(
+        version, text=text[:-1] if ends_mid_line else text, digest=digest(text)
+    )
 
 
 def _as_copy(edit: Edit, first: FilePatch) -> Edit:
@@ -105,12 +136,14 @@ def _as_copy(edit: Edit, first: FilePatch) -> Edit:
     return Edit(None, Version(path=edit.new.path, problem=problem))
 
 
-def _is_undone(edit: Edit) -> bool:
+def _is_undone(edit: Edit, history: _History) -> bool:
     old, new = edit.old, edit.new
     if not (old and new) or old.problem or new.problem or edit.hunks:
         return False
     same_mode = {old.executable, new.executable} != {True, False}
-    return same_mode and (old.path, old.text) == (new.path, new.text) and edit.hunks is not None
+    # One step that leaves the same text has changed the file's last line end.
+    may_cancel = edit.hunks is not None or len(history.steps) > 1
+    return may_cancel and same_mode and (old.path, old.text) == (new.path, new.text)
 
 
 def _as_written(hunks: list[Hunk]) -> str:

@@ -14,7 +14,7 @@ from judge.loading.changes.edits import Edit, Version
 from judge.loading.changes.renames import with_renames
 from judge.loading.changes.trees import raw
 from judge.loading.files import FileRules
-from judge.loading.readers import RenderedJson, UnreadableError, read, rendered
+from judge.loading.readers import MAX_FILE_BYTES, RenderedJson, UnreadableError, read, rendered
 
 
 def version_of(workspace: Workspace, entry: Entry) -> Version:
@@ -24,6 +24,8 @@ def version_of(workspace: Workspace, entry: Entry) -> Version:
         if entry.kind == "link":
             mark = hashlib.sha256(b"link" + raw(workspace, entry)).hexdigest()
         data = files.data_of(workspace, entry)
+        if len(data) > MAX_FILE_BYTES:  # git tells no size before it is read
+            raise UnreadableError("over the limit of 50 MB a file", "unseen")
         plain = data if isinstance(data, bytes) else data.encode(errors="replace")
         mark = hashlib.sha256(plain.replace(b"\r\n", b"\n")).hexdigest()
         content = read(entry.path, data, remarks.append)

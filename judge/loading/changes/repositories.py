@@ -135,6 +135,11 @@ def described(checkout: Checkout, commit: bytes) -> str:
     return f'{commit.decode()[:10]} "{one_line(subject.decode(errors="replace")[:60])}"'
 
 
+def branch_of(checkout: Checkout) -> str | None:
+    with _opened(checkout) as repository:
+        return repository.branch
+
+
 def is_sparse(checkout: Checkout) -> bool:
     with _opened(checkout) as repository:
         return repository.is_sparse
