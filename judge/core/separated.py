@@ -95,12 +95,12 @@ def _keys(cells: Iterable[str]) -> list[str]:
 def _separator(top: list[str], strength: Strength, usual: str) -> tuple[str, bool]:
     """And whether spaces follow it. Only the header is asked: titles and prose would mislead."""
 
-    def rank(line: str) -> int:
-        return strength(_keys(re.split(f"[{_SEPARATORS}]", line.replace('"', ""))))
+    def rank(line: str, separators: str = _SEPARATORS) -> int:
+        return strength(_keys(re.split(f"[{separators}]", line.replace('"', ""))))
 
     header = max((line[:_HEADER_CHARACTERS] for line in top), key=rank, default="")
     sniffer = csv.Sniffer()
-    sniffer.preferred = list(_SEPARATORS)
+    sniffer.preferred = sorted(_SEPARATORS, key=lambda separator: -rank(header, separator))
     try:
         dialect = sniffer.sniff(re.sub(r""""[^"]*"|["']""", "x", header), _SEPARATORS)
     except csv.Error:  # one column

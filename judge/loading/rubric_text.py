@@ -9,13 +9,16 @@ from judge.core.text import Notify, with_plain_newlines
 from judge.loading.checklists import MAX_RUBRIC_BYTES, SUFFIXES
 from judge.loading.keys import LIST
 from judge.loading.literals import parse_literal
+from judge.loading.sheets import from_sheet, is_header
 from judge.loading.weights import split_weight
 
-_LITERAL = re.compile(r"""\{|(array\()?\[\s*([\[{"']|\]$|(np\.\w+|array|list)\()""")
+_LITERAL = re.compile(r"""\{|(array\()?\[\s*([\[{"']|\]$|(np\.\w+|array|list)\()|\('[^']*', *'""")
 _FLOW_LIST = re.compile(r"\[[^\[\]]*\]")
 _YAML_KEY = re.compile(
     rf"(?im)^[ \t-]*+({'|'.join(LIST)}|name|description|criterion|weight|points|max_score):"
 )
+_KEY_AS_TITLE = re.compile(rf"(?i)\A\s*+({'|'.join(LIST)}): *\n++(?=\d+[.)] |[*\u2022] )")
+_LAST_NUMBER = re.compile(r"[\s,;|(]([+-]?\d{1,3}(?:\.\d+)?)\)?$")
 _BULLET = re.compile(r"(?:(?:[-*+\u2022]|\d{1,3}[.)])\s+(?:\[[ xX]\]\s+)?|\[[ xX]\]\s+)")
 # A title that says how the list counts, which no criterion on its own would show.
 _CHANGES_THE_LIST = re.compile(
@@ -37,6 +40,9 @@ def parse_rubric_text(text: str, notify: Notify) -> Any:
         return parse_literal(text, as_typed=True)
     if _is_a_path(text.strip()):
         raise ValueError(f"{text!r} would be a criterion. For a file, give a Path, or --rubrics")
+    if is_header(text.strip().partition("\n")[0]) and not _YAML_KEY.search(text):
+        return from_sheet(text, notify)
+    text = _KEY_AS_TITLE.sub("", text, count=1)
     if _YAML_KEY.search(text) or _FLOW_LIST.fullmatch(text.strip()):
         return parse_yaml(text, as_typed=True)
     title, sentences = _title_and_sentences([line for line in text.split("\n") if line.strip()])
@@ -47,7 +53,7 @@ def parse_rubric_text(text: str, notify: Notify) -> Any:
         )
     if title:
         notify(f"{title!r:.60} is taken for a title, and not for a criterion")
-    return {"context": title, "checklist": _weighted(sentences)}
+    return {"context": title, "checklist": _weighted(sentences, notify)}
 
 
 def _is_a_path(text: str) -> bool:
@@ -91,7 +97,7 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
-def _weighted(sentences: list[str]) -> list[Any]:
+def _weighted(sentences: list[str], notify: Notify) -> list[Any]:
     """Weights are read only where every line has one, since "-3 is the root" has none."""
     found = [split_weight(sentence) for sentence in sentences]
     if len(found) > 1 and all(found):
@@ -99,4 +105,10 @@ def _weighted(sentences: list[str]) -> list[Any]:
     for sentence, weighted in zip(sentences, found, strict=True):
         if weighted:
             raise ValueError(f"is {weighted[1]!r} in {sentence!r:.60} a weight? {_AS_DATA}")
+    ends = [end for sentence in sentences if (end := _LAST_NUMBER.search(sentence))]
+    if len(ends) == len(sentences) > 1:
+        signs = {end[1][0] for end in ends}
+        if signs in ({"+"}, {"+", "-"}):
+            return [{"text": end.string[: end.start()], "weight": end[1]} for end in ends]
+        notify("each line ends in a number, which is read as its words and not as its weight")
     return sentences

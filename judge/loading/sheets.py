@@ -7,6 +7,7 @@ from typing import Any
 
 from judge.core.rubric import MAX_CRITERIA
 from judge.core.separated import read_sheet
+from judge.core.syntax import plain_key
 from judge.core.text import Notify
 from judge.loading.keys import DESCRIPTION, DETAILS, EITHER, NAME, WEIGHT, without_prefix
 from judge.loading.weights import weight_or_none
@@ -23,6 +24,8 @@ _SUM = (
     r"|insgesamt|zwischensumme|razem|celkem|toplam|итого|всего|合计|总计|总分|小计|合計|小計|합계"
 )
 _AROUND_SUM = r"grand|sub|sous|max|maximum|possible|available|overall|of|points?|pts|score|marks"
+_MARKDOWN_RULE = re.compile(r"(?m)^(?=.*\|)[ :|]*+-[ :|-]*+$")
+_SUBTOTAL = re.compile(r"sub[- ]?total|sous-total|zwischensumme|total( for |:)")
 _SUM_WORD = re.compile(_SUM)
 _SUM_PHRASE_WORD = re.compile(rf"{_SUM}|{_AROUND_SUM}|weights?|\d+")
 
@@ -41,7 +44,7 @@ class _Row:
 
 def from_sheet(text: str, notify: Notify) -> dict[str, Any]:
     """The data that a JSON rubric would hold."""
-    sheet = read_sheet(text, _header_strength, notify)
+    sheet = read_sheet(_MARKDOWN_RULE.sub("", text), _header_strength, notify)
     if sheet is None:
         raise ValueError("no header row found. Name the columns name, description and max_score")
     if len(sheet.rows) > 2 * MAX_CRITERIA:
@@ -57,6 +60,13 @@ def from_sheet(text: str, notify: Notify) -> dict[str, Any]:
     for key in set(keys).intersection(WEIGHT):  # an empty column of weights is not "1 each"
         items = [{key: ""} | item for item in items]
     return {"checklist": items} if total is None else {"checklist": items, "total": total}
+
+
+def is_header(line: str) -> bool:
+    """Stricter than for a file, since the line may well be a sentence with commas."""
+    cells = re.split(r"[,;|\t]", line[:1000])
+    are_headings = all(len(cell.split()) < 3 for cell in cells)
+    return are_headings and _header_strength([plain_key(cell) for cell in cells]) > 1
 
 
 def _header_strength(cells: list[str]) -> int:
@@ -82,7 +92,8 @@ def _meaning(heading: str) -> str:
         return heading
     if words & {"weight", "weighting"}:
         return "weight"
-    if words & _MOST_WORDS and words & {*_WEIGHT_WORDS, "score"}:
+    says_most = words & _MOST_WORDS and words & {*_WEIGHT_WORDS, "score"}
+    if says_most or heading in ("max", "max.", "maximum", "possible", "out_of"):
         return "max_points"
     if words & _WEIGHT_WORDS:
         return "points"
@@ -108,9 +119,10 @@ def _without_sums(rows: list[_Row], notify: Notify) -> tuple[list[_Row], float |
         says_only_sum = says_sum and all(map(_SUM_PHRASE_WORD.fullmatch, words))
         of_all = _adds_up(row, criteria)
         adds_up = of_all or _adds_up(row, criteria[section:])
+        says_subtotal = bool(_SUBTOTAL.match(row.label.lower())) and not row.described
         is_bare = not row.described and all(other.described for other in criteria)
         if (says_only_sum and (adds_up or not row.described)) or (
-            adds_up and (not row.label or (says_sum and is_bare))
+            adds_up and (not row.label or says_subtotal or (says_sum and is_bare))
         ):
             is_last, section = row is rows[-1], len(criteria)
             total = row.weight if is_last and (of_all or "sub" not in row.label.lower()) else total

@@ -14,9 +14,11 @@ _MEANS_NOT = re.compile(
     rf"((is|must|should|does|do|expect)_)?({_NOT})(_({_MATCHING}|have|appear|exists?|criteria))?"
 )
 _MEANS_WANTED = re.compile(
-    r"should_pass|(should|must)_(match|exist|appear|contain|be_present)|expect"
+    r"should_pass|(is_)?(positive|desired)|(should|must)_(match|exist|appear|contain|be_present)|expect"
 )
-_NAMES_A_KIND = re.compile(r"(\w+_)?(type|kind|polarity|sign|mode|operator|op|direction)")
+_NAMES_A_KIND = re.compile(
+    r"(\w+_)?(type|kind|polarity|sign|mode|operator|op|direction)|pass_(if|when)|.*/negative"
+)
 _OPPOSITE_KIND = re.compile(rf"(^|_)({_PENALTY}|{_NOT}|no|excludes?|contradiction)(_|$)|^[-!]")
 _SAYS_NOT = re.compile(r"(?i)\b(no|not|never|without|avoids?|omits?)\b|n['\u2019]t\b")
 _FIX = (

@@ -10,7 +10,7 @@ _UNIT = re.compile(r"(?i)(points?|pts?\.?|marks?|%)$")
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d\d?)?")
 _MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 # With a decimal mark after them, or as spaces, the marks between thousands can be nothing else.
-_GROUPED = re.compile(r"[+-]?\d{1,3}([,.\s])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+|(?<=\s\d{3}))")
+_GROUPED = re.compile(r"[+-]?\d{1,3}([,._\s])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+|(?<=[_\s]\d{3}))")
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~"))}
 _AMOUNT = r"\d{1,6}(?:[.,]\d{1,6})?"
 _POINTS = r" ?(?:points?|pts?|marks?)\b"
