@@ -200,3 +200,10 @@ def test_a_rubric_that_blows_up_is_refused(tmp_path, name, text):
     for given_as in (saved(tmp_path, name, text), text):
         with pytest.raises(judge.InputError, match=r"limit|alias"):
             judge.load_rubric(given_as)
+
+
+@pytest.mark.parametrize("value", ["!!bool 2.5", "!!float ", "!!timestamp soon"])
+def test_a_value_that_belies_its_yaml_tag_is_refused(simple, value):
+    simple.write("config.yaml", f"judge:\n  max_cost: {value}\n")
+    ran = simple.batch()
+    assert (ran.code, "does not fit its `!!` tag" in " ".join(ran.err.split())) == (2, True)

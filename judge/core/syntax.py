@@ -63,6 +63,8 @@ def parse_yaml(text: str, *, as_typed: bool = False) -> Any:
         ) from None
     except yaml.YAMLError as error:
         raise ValueError(f"not valid YAML: {str(error).splitlines()[0]}") from None
+    except (LookupError, AttributeError):  # how PyYAML fails on `!!bool 2.5`
+        raise ValueError("not valid YAML: a value does not fit its `!!` tag. Remove it") from None
 
 
 def without_fence(text: str) -> str:
