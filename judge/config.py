@@ -50,6 +50,7 @@ class Panelist(_Section):
     model: str
     base_url: Url | None = None
     api_key_env: str | None = None
+    probability: bool | None = None
 
 
 NamedJudge = Annotated[
@@ -116,6 +117,13 @@ class Settings(_Section):
     images: bool | None = Field(
         None,
         description="Whether the judge takes images. Default: `compatible` takes none.",
+    )
+    probability: bool | None = Field(None, description="Judge by the probability of Yes over No.")
+    threshold: float | None = Field(
+        None, gt=0, lt=1, description="The probability that passes. Default: as saved, else 0.5."
+    )
+    reasons: bool | None = Field(
+        None, description="Explain such verdicts, in a second call. Default: only if recorded."
     )
 
     rubrics: Path | None = Field(None, description="Default: the nearest `rubrics/`.")

@@ -1,6 +1,7 @@
 """A server that speaks OpenAI's and Anthropic's wire formats, so that tests use the real SDKs."""
 
 import json
+import math
 import re
 import threading
 import time
@@ -89,6 +90,29 @@ class Says:
         message = {"content": None, "refusal": self.text} if refused else {"content": self.text}
         choice = {"message": message, "finish_reason": "stop" if refused else self.ending}
         return {"choices": [choice], "usage": usage}
+
+
+@dataclass
+class Weighs(Says):
+    """One token from OpenAI's API, with the probability of each that it could have been."""
+
+    text: str = ""
+    ending: str = "length"
+    output: int = 1
+    tokens: dict = field(default_factory=dict)
+
+    def body(self, asked):
+        top = [{"token": token, "logprob": math.log(p)} for token, p in self.tokens.items()]
+        first = max(top, key=lambda entry: entry["logprob"])
+        body = super().body(asked)
+        body["choices"][0]["message"]["content"] = first["token"]
+        body["choices"][0]["logprobs"] = {"content": [first | {"top_logprobs": top}]}
+        return body
+
+
+def odds(log_odds):
+    """Of Yes over No."""
+    return Weighs(tokens={"Yes": 1 / (1 + math.exp(-log_odds)), "No": 1 / (1 + math.exp(log_odds))})
 
 
 @dataclass

@@ -1,12 +1,16 @@
 """Measure the judge against people's labels, and correct the leaderboard."""
 
+from functools import partial
+
 from judge.analysis import agreement
 from judge.analysis.correction import FEWEST_LABELS, correct
 from judge.analysis.scored import ScoredRun
+from judge.analysis.threshold import FEWEST_OF_EACH, at_threshold, fit_threshold
 from judge.core.labels import RANDOM_QUEUE, judges_own, persons_credit
+from judge.core.odds import DEFAULT_THRESHOLD
 from judge.core.text import digest, plural, some_of
 from judge.core.verdict import CREDIT
-from judge.store.calibration import CalibratedAgent, Calibration, Dispute
+from judge.store.calibration import CalibratedAgent, Calibration, Dispute, FittedThreshold
 from judge.store.labels import Matched
 
 MOST_DISPUTES = 10
@@ -25,6 +29,10 @@ def calibrate(run: ScoredRun, matched: Matched, *, all_random: bool) -> Calibrat
     sample = [(own[x.key], x.verdict) for x in answered if all_random or x.queue == RANDOM_QUEUE]
 
     tallies, agents = run.judges_tallies(), []
+    if run.thresholds - {DEFAULT_THRESHOLD}:
+        # A threshold fitted to these labels errs less on them than on the rest of the run.
+        unfitted = partial(at_threshold, threshold=DEFAULT_THRESHOLD)
+        tallies, sample = run.tallies_if(unfitted), [(unfitted(v), answer) for v, answer in sample]
     for row in run.judges_standings().leaderboard:
         name = row.agent
         gaps = [
@@ -49,6 +57,9 @@ def calibrate(run: ScoredRun, matched: Matched, *, all_random: bool) -> Calibrat
     table = agreement.confusion(labelled)
     kappa_low, kappa_high = agreement.kappa_interval(labelled) or (None, None)
     used = [n for n in range(len(table)) if table[n].any() or table[:, n].any() or n in (0, 2)]
+    # A second judge decides the verdicts near the threshold, which are those that would place it.
+    fitted = None if any(verdict.votes for verdict, _ in labelled) else fit_threshold(labelled)
+    notes = _notes(agents, len(answered) - len(sample), on_checks)
     return Calibration(
         labels=len(labelled),
         accuracy=table.trace() / len(labelled) if labelled else None,
@@ -66,9 +77,10 @@ def calibrate(run: ScoredRun, matched: Matched, *, all_random: bool) -> Calibrat
         ],
         unresolved=len(fresh) - len(compared),
         on_checks=on_checks,
+        threshold=fitted,
         stale=len(matched.labels) - len(fresh),
         unmatched=matched.unmatched,
-        notes=[*_notes(agents, len(answered) - len(sample), on_checks), *matched.remarks],
+        notes=[*matched.remarks, *notes, *_about_threshold(run.thresholds, fitted)],
     )
 
 
@@ -78,6 +90,21 @@ def verdicts_hash(run: ScoredRun, own_labels: Matched) -> str:
     parts = (f"{tuple(v.key)}{v.hash}{v.max_score}{v.status}{v.credit}" for v in verdicts)
     labels = (f"{tuple(x.key)}{x.verdict}{x.queue}" for x in own_labels.labels)
     return digest("".join(parts), "".join(labels))[:16]
+
+
+def _about_threshold(in_use: set[float], fitted: FittedThreshold | None) -> list[str]:
+    if in_use and fitted is None:
+        return [
+            f"No threshold was fitted. That takes {FEWEST_OF_EACH} labels of pass and as many of "
+            "fail, with higher probabilities for the passes, from one judge with no panel and no "
+            "escalation."
+        ]
+    if in_use - {DEFAULT_THRESHOLD}:
+        return [
+            "If this run's threshold was fitted to these labels, accuracy and kappa flatter it: "
+            "go by the cross-validated kappa. The corrected scores hold either way."
+        ]
+    return []
 
 
 def _notes(agents: list[CalibratedAgent], not_random: int, on_checks: int) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from judge.analysis.correction import FEWEST_LABELS
 from judge.core.labels import judges_own
+from judge.core.odds import DEFAULT_THRESHOLD, margin
 from judge.core.submission import SubmissionId
 from judge.core.text import digest
 from judge.core.verdict import (
@@ -12,6 +13,7 @@ from judge.core.verdict import (
     DISAGREEMENT,
     MISSING_SUBMISSION,
     STALE_LABEL,
+    UNSURE,
     UNVERIFIED_QUOTE,
     Verdict,
 )
@@ -27,6 +29,8 @@ def most_doubtful_first(verdicts: Sequence[Verdict]) -> list[int]:
         verdict = verdicts[position]
         own = judges_own(verdict)  # so that a label does not move a verdict in the queue
         return (
+            UNSURE in own.flags,
+            _nearness_to_threshold(own),
             DISAGREEMENT in own.flags,
             UNVERIFIED_QUOTE in own.flags,
             ADDRESSES_JUDGE in own.flags,
@@ -37,6 +41,12 @@ def most_doubtful_first(verdicts: Sequence[Verdict]) -> list[int]:
         )
 
     return sorted(_can_be_labelled(verdicts), key=doubt, reverse=True)
+
+
+def _nearness_to_threshold(own: Verdict) -> float:
+    if UNSURE not in own.flags or own.probability is None:
+        return 0
+    return -margin(own.probability, own.threshold or DEFAULT_THRESHOLD)
 
 
 def random_order(verdicts: Sequence[Verdict]) -> list[int]:

@@ -1,7 +1,7 @@
 """A run's verdicts under people's labels, with the tallies that its scores are made from."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from judge.analysis.tables import Standings, Tally, open_gaps
 from judge.core.labels import Label, judges_own, labelled
@@ -22,6 +22,7 @@ class ScoredRun:
         self.statuses: Counter[str] = Counter()
         self.stale: set[VerdictKey] = set()
         self.has_categories = False
+        self.thresholds: set[float] = set()
         self._judges_tallies: dict[SubmissionId, Tally] = {}
         self._judges_verdicts: dict[VerdictKey, Verdict] = {}
         self.checksum = Checksum()
@@ -55,10 +56,18 @@ class ScoredRun:
 
     def judges_tallies(self) -> dict[str, dict[SubmissionId, Tally]]:
         """By agent, and without any label."""
-        by_agent: dict[str, dict[SubmissionId, Tally]] = defaultdict(dict)
-        for name, tally in open_gaps(self.tallies | self._judges_tallies).items():
-            by_agent[name.agent][name] = tally
-        return by_agent
+        return _by_agent(self.tallies | self._judges_tallies)
+
+    def tallies_if(
+        self, change: Callable[[Verdict], Verdict]
+    ) -> dict[str, dict[SubmissionId, Tally]]:
+        """Like `judges_tallies`, with each verdict changed."""
+        return _by_agent(
+            {
+                name: Tally.of([change(judges_own(verdict)) for verdict in verdicts], self.floor)
+                for name, verdicts in self.log.items()
+            }
+        )
 
     def judges_standings(self) -> Standings:
         return self._standings(self.tallies | self._judges_tallies)
@@ -76,5 +85,14 @@ class ScoredRun:
         for verdict in verdicts:
             self.statuses[verdict.status] += 1
             self.has_categories |= bool(verdict.category)
+            if verdict.threshold is not None:
+                self.thresholds.add(verdict.threshold)
             if STALE_LABEL in verdict.flags:
                 self.stale.add(verdict.key)
+
+
+def _by_agent(tallies: dict[SubmissionId, Tally]) -> dict[str, dict[SubmissionId, Tally]]:
+    by_agent: dict[str, dict[SubmissionId, Tally]] = defaultdict(dict)
+    for name, tally in open_gaps(tallies).items():
+        by_agent[name.agent][name] = tally
+    return by_agent

@@ -27,6 +27,9 @@ class JudgeOptions(TypedDict, total=False):
     structured_output: bool | None
     cache_markers: bool | None
     images: bool | None
+    probability: bool | None
+    threshold: float | None
+    reasons: bool | None
 
     prompts: PathLike | None
     cache_dir: PathLike | None

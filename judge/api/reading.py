@@ -15,6 +15,7 @@ from judge.store.folder import DEFAULT_FOLDER, ResultsFolder
 from judge.store.homes import home_of
 from judge.store.labels import FILE_NAME, LabelFile, Matched
 from judge.store.summary import Summary
+from judge.store.threshold import SavedThreshold, write_threshold
 
 
 def load(run: PathLike, *, listener: Listener | None = None) -> Results:
@@ -36,9 +37,12 @@ def calibrate(
     *,
     labels: PathLike | None = None,
     random_sample: bool = False,
+    save: bool = False,
     listener: Listener | None = None,
 ) -> Calibration:
     """Compare the judge with people's labels, and correct scores from those drawn at random.
+
+    For a probability judge it fits the threshold too, which `save` keeps for the run's next batch.
 
     >>> import judge
     >>> verdicts = judge.batch("runs/2024-06", offline=True).verdicts
@@ -61,6 +65,8 @@ def calibrate(
     found = calibration.calibrate(results.scored, matched, all_random=random_sample)
     mark = calibration.verdicts_hash(results.scored, results.labels)
     found = found.model_copy(update={"verdicts_hash": mark})
+    if save:
+        _save_threshold(results, found, listener)
     if results.summary.caveat:
         listener.warn(results.summary.caveat)
     try:
@@ -70,6 +76,28 @@ def calibrate(
         listener.warn(f"The report was not updated. {error}")
     warn_about(folder, results, listener)
     return found
+
+
+def _save_threshold(results: Results, found: Calibration, listener: Listener) -> None:
+    if not results.scored.thresholds:
+        raise InputError(
+            f"{results.summary.judge} gave no probabilities, so there is no threshold to save. "
+            "Judge the run with --probability."
+        )
+    if (fitted := found.threshold) is None:
+        raise InputError(found.notes[-1])
+    if not is_run_of(results.run, results.summary, next(iter(results.scored.tallies))):
+        raise InputError(
+            f"{results.folder} is away from its run, so the threshold has nowhere to go. "
+            f"Set `threshold: {fitted.value}` in the config instead."
+        )
+    saved = SavedThreshold(
+        judge=results.summary.judge, threshold=fitted.value, labels=fitted.labels
+    )
+    listener.note(
+        f"Saved in {write_threshold(home_of(results.run), saved)}. Run `judge batch` again to "
+        f"score by it, which asks nothing twice. For other runs, set `threshold: {fitted.value}`."
+    )
 
 
 def rewrite(folder: ResultsFolder, baseline: str | None = None) -> Results:

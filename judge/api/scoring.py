@@ -25,6 +25,7 @@ from judge.engine.embedded import confirm_embedded
 from judge.engine.grading_run import GradingRun, Judged
 from judge.engine.live import LiveEngine
 from judge.engine.loop import BackgroundLoop
+from judge.engine.notes import about_probability
 from judge.engine.setup import Setup
 from judge.engine.streaming import each, stream
 from judge.llm.calls import Provider
@@ -76,6 +77,8 @@ class Judge:
         )
         if not self._setup.store.offline:
             self._setup.judges.announce_servers(settings, self._listener)
+        for note in about_probability(self._setup, None):
+            self._listener.note(note)
         self._engine = LiveEngine(self._setup, partial(_connect, self._listener))
         self._lock, self._closed = threading.Lock(), False
         self._gradings: set[asyncio.Task[list[Graded]]] = set()

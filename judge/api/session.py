@@ -15,6 +15,7 @@ from judge.core.errors import InputError
 from judge.core.listener import Listener
 from judge.core.submission import as_names
 from judge.core.verdict import VerdictKey
+from judge.engine.notes import about_probability
 from judge.engine.setup import Setup
 from judge.llm import replay
 from judge.loading.changes.bases import WithBases
@@ -33,6 +34,7 @@ from judge.store import labels
 from judge.store.folder import DEFAULT_FOLDER, NewerFormatError, ResultsFolder
 from judge.store.homes import home_of
 from judge.store.summary import Summary
+from judge.store.threshold import read_threshold
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -99,12 +101,14 @@ def open_session(
     else:
         out = Path(scratch.name) if scratch else Path(settings.out or "")
     home = home_of(path or out)
+    saved = read_threshold(home)
     setup = Setup.open(
         settings,
         prompts=settings.prompts or _nearest_prompts(near),
         replay=replay.Replay(home / replay.FILE_NAME, record=options.get("record", False)),
         offline=options.get("offline", False),
         batch_prices=batch_prices,
+        saved=saved,
     )
     with closing(setup):
         agents, scenarios = as_names(options.get("agent")), as_names(options.get("scenario"))
@@ -113,6 +117,8 @@ def open_session(
         source = WithBases(source, folders, settings.base, setup.rules, listener)
         if overridden := setup.prompts.overridden:
             listener.note(f"Prompts: {', '.join(str(shown(file)) for file in overridden)}")
+        for note in about_probability(setup, saved):
+            listener.note(note)
         session = Session(
             run=path or out,
             source=kind,

@@ -18,6 +18,9 @@ def calibrate(
     random_sample: Annotated[
         bool, Option("--random-sample", help="All of these labels were drawn at random.")
     ] = False,
+    save: Annotated[
+        bool, Option("--save", help="Keep the fitted threshold, in RUN/_threshold.json.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Measure the judge against people's labels, and correct the scores."""
@@ -27,7 +30,9 @@ def calibrate(
     from judge.report.terminal import Screen
 
     listener = ConsoleListener()
-    found = reading.calibrate(run, labels=labels, random_sample=random_sample, listener=listener)
+    found = reading.calibrate(
+        run, labels=labels, random_sample=random_sample, save=save, listener=listener
+    )
     if json:
         print_json(found.model_dump())
     else:

@@ -49,6 +49,13 @@ Model = Annotated[
     text("JUDGE", "local (the default), openai[:MODEL], anthropic[:MODEL], compatible:MODEL."),
 ]
 BaseUrl = Annotated[str | None, text("URL", "The judge's server.")]
+Probability = Annotated[bool | None, Option(help="Judge by the probability of Yes over No.")]
+Threshold = Annotated[
+    float | None, text("P", "The probability that passes. Default: as saved, else 0.5.")
+]
+Reasons = Annotated[
+    bool | None, Option(help="Explain those verdicts, in a second call. Default: if recorded.")
+]
 Votes = Annotated[int | None, text("N", "Ask up to N times; the median wins.")]
 Escalate = Annotated[str | None, text("JUDGE", "Send doubtful verdicts to this judge.")]
 Group = Annotated[int | None, text("N", "Judge up to N criteria in one call.")]

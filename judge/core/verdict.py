@@ -19,6 +19,7 @@ NOTHING_TO_QUOTE = "nothing_to_quote"
 ASKED_AGAIN = "asked_again"
 ADDRESSES_JUDGE = "addresses_judge"
 DISAGREEMENT = "disagreement"
+UNSURE = "unsure"
 ESCALATED = "escalated"
 REFUSED = "refused"
 PARTLY_READ = "partly_read"
@@ -44,6 +45,8 @@ class Quote:
     verified: bool = False
     found: str | None = None
     """The file's own spelling of the passage, where it differs from the quote."""
+    by_search: bool = False
+    """The judge did not quote it: it is the passage with most of the criterion's words."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -86,6 +89,12 @@ class Decision:
     credit: float | None = None
     """A grader gives it only with a level."""
     level: str | None = None
+    probability: float | None = None
+    """From a probability judge: that the criterion is met, or that the level is the right one."""
+    threshold: float | None = None
+    """The probability from which it is a pass."""
+    log_odds: float | None = None
+    """The model's own, of Yes over No, before any calibration."""
     explanation: str = ""
     evidence: tuple[Quote, ...] = ()
     unproven: bool = False

@@ -39,7 +39,7 @@ async def find_first_prompt(setup: Setup, submissions: Iterable[Submission]) -> 
             if call := sender.call:
                 prefix = call.request.prefix
                 images = "".join(f"{caption}\n" for caption, _ in prefix.shown_images)
-                return f"{prefix.system}\n\n{prefix.text}{images}{call.question}"
+                return f"{prefix.system}\n\n{prefix.text}{images}{call.question}".lstrip()
     return None
 
 

@@ -21,6 +21,8 @@ LOCAL_SECONDS_PER_REPLY = 9
 @dataclass
 class Forecast:
     calls: int = 0
+    written_replies: int = 0
+    """The others are one token."""
     input_tokens: int = 0
     fresh_tokens: int = 0
     """Input that no prompt cache will hold."""
@@ -30,6 +32,7 @@ class Forecast:
 
     def add(self, other: "Forecast", times: int = 1) -> None:
         self.calls += other.calls * times
+        self.written_replies += other.written_replies * times
         self.input_tokens += other.input_tokens * times
         self.fresh_tokens += other.fresh_tokens * times
         self.output_tokens += other.output_tokens * times
@@ -48,7 +51,8 @@ class Forecasts:
     @property
     def local_seconds(self) -> float:
         return sum(
-            f.fresh_tokens / LOCAL_TOKENS_READ_PER_SECOND + f.calls * LOCAL_SECONDS_PER_REPLY
+            f.fresh_tokens / LOCAL_TOKENS_READ_PER_SECOND
+            + f.written_replies * LOCAL_SECONDS_PER_REPLY
             for model, f in self.most.items()
             if model.is_local
         )
@@ -107,6 +111,8 @@ class _Forecaster:
     def _one(self, call: Call, *, warm: bool) -> Forecast:
         prefix = call.request.prefix
         tokens, output = call.estimated_tokens, self.output_tokens * call.request.answers
+        if call.request.choices:
+            output = 1
         shortest = self.model.traits.shortest_cached_prefix
         cached = prefix.estimated_tokens
         if shortest is None or cached < shortest:
@@ -116,6 +122,7 @@ class _Forecaster:
         uncached = self.pricing.cost(Usage(input=tokens, output=output))
         return Forecast(
             calls=1,
+            written_replies=0 if call.request.choices else 1,
             input_tokens=tokens,
             fresh_tokens=tokens - read,
             output_tokens=output,
@@ -126,6 +133,8 @@ class _Forecaster:
 
 def _most_calls(call: Call) -> int:
     """A criterion may need a second look at its quotes, and one of a group a call of its own."""
+    if call.request.choices:
+        return 1
     alone = 2 * MAX_ASKS
     if call.request.subject.get("ask") == "grouped":
         return MAX_ASKS + alone * call.request.answers

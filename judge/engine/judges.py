@@ -1,17 +1,21 @@
 """Who judges a run: one model, or a panel, with or without a stronger one behind it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from judge.config import Panelist, Settings
 from judge.core.errors import InputError
 from judge.core.listener import Listener
+from judge.core.odds import DEFAULT_THRESHOLD
 from judge.grading.asking import ModelGrader
 from judge.grading.parse import ReplyFormat
 from judge.grading.prepared import Grader
+from judge.grading.probability.grader import ProbabilityGrader
+from judge.grading.probability.questions import IN_A_REPLAY
 from judge.grading.votes import EscalatingGrader, VotingGrader
 from judge.llm.client import Client
 from judge.llm.models import Key, Model, on_own_servers, resolve
+from judge.llm.replay import Replay
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,19 +25,21 @@ class Judges:
     stronger: Model | None
 
     @classmethod
-    def chosen_in(cls, settings: Settings) -> "Judges":
+    def chosen_in(cls, settings: Settings, replay: Replay) -> "Judges":
         own = Panelist(
             model=settings.model, base_url=settings.base_url, api_key_env=settings.api_key_env
         )
         others = on_own_servers(own, [*settings.panel, *filter(None, [settings.escalate])])
         members = others[: len(settings.panel)] or [own]
-        panel = tuple(resolve(member, settings) for member in members)
+        panel = tuple(_model_of(x, settings, replay, settings.probability) for x in members)
         if len({model.identity for model in panel}) < len(panel):
             raise InputError("The panel names a judge twice. To ask one again, set `votes`.")
-        stronger = settings.escalate and resolve(others[-1], settings)
-        if stronger and stronger.identity in {model.identity for model in panel}:
+        stronger = _model_of(others[-1], settings, replay, None) if settings.escalate else None
+        if stronger and _way_of(stronger) in map(_way_of, panel):
             raise InputError(f"{stronger} would only repeat itself. Escalate to another judge.")
-        return cls(panel=panel, votes=settings.votes, stronger=stronger or None)
+        # A probability is the same each time, so asking again would only feign agreement.
+        votes = 1 if all(model.probability for model in panel) else settings.votes
+        return cls(panel=panel, votes=votes, stronger=stronger)
 
     @property
     def models(self) -> tuple[Model, ...]:
@@ -42,7 +48,7 @@ class Judges:
     @property
     def name(self) -> str:
         """Results under different names are never mixed."""
-        name = " + ".join(f"{m} ({m.effort} effort)" if m.effort else str(m) for m in self.panel)
+        name = " + ".join(map(_name_of, self.panel))
         if self.votes > 1:
             name += f", {self.votes} votes"
         return f"{name}, escalating to {self.stronger}" if self.stronger else name
@@ -71,6 +77,13 @@ class Judges:
         reply_format = ReplyFormat(partial=settings.partial, group=settings.group)
 
         def asking(model: Model, vote: int) -> Grader:
+            if model.probability:
+                return ProbabilityGrader(
+                    client=clients[model],
+                    threshold=settings.threshold or DEFAULT_THRESHOLD,
+                    reasons=settings.reasons,
+                    max_reads=settings.max_reads,
+                )
             return ModelGrader(
                 client=clients[model],
                 format=reply_format,
@@ -96,3 +109,29 @@ def _key_notice(variable: str, model: Model) -> str:
         f"{notice}, with any other OPENAI_ headers. To keep them back, put that server's key in "
         f"{model.traits.key_variables[0]}, or `none` if it takes none."
     )
+
+
+def _model_of(
+    judge: Panelist, settings: Settings, replay: Replay, probability: bool | None
+) -> Model:
+    if judge.probability is not None:
+        probability = judge.probability
+    model = resolve(judge.model_copy(update={"probability": probability}), settings)
+    if probability is None and model.probability and _is_recorded_in_writing(model, replay):
+        return replace(model, probability=False)
+    return model
+
+
+def _name_of(model: Model) -> str:
+    name = f"{model} ({model.effort} effort)" if model.effort else str(model)
+    return f"{name} by probability" if model.probability else name
+
+
+def _way_of(model: Model) -> tuple[str, bool]:
+    return model.identity, model.probability
+
+
+def _is_recorded_in_writing(model: Model, replay: Replay) -> bool:
+    """Such a replay keeps working as it is, until it is recorded again."""
+    asks = set() if replay.recording else replay.asks_of(model.identity)
+    return bool(asks) and not any(ask.startswith(IN_A_REPLAY) for ask in asks)

@@ -16,6 +16,7 @@ from judge.llm.models import Model
 from judge.llm.prices import Pricing
 from judge.llm.replay import Replay
 from judge.loading.files import FileRules
+from judge.store.threshold import SavedThreshold
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,10 +38,13 @@ class Setup:
         offline: bool,
         cache: bool = True,
         batch_prices: bool = False,
+        saved: SavedThreshold | None = None,
     ) -> "Setup":
         if prompts and not prompts.is_dir():
             raise InputError(f"{prompts}: no such folder. Check `prompts` in the config.")
-        judges = Judges.chosen_in(settings)
+        judges = Judges.chosen_in(settings, replay)
+        if saved and saved.judge == judges.name and settings.threshold is None:
+            settings = settings.model_copy(update={"threshold": saved.threshold})
         return cls(
             settings=settings,
             judges=judges,

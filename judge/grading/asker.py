@@ -85,14 +85,7 @@ class Asker:
         return weigh(reply, criterion, self.prepared, view, str(self.client.model))
 
     def failure(self, reply: Reply) -> Decision:
-        assert reply.fault is not None
-        return Decision(
-            error=_WHAT_WENT_WRONG.get(reply.fault, "") + reply.explained,
-            raw_reply=well_formed(reply.text[:MOST_RAW_CHARACTERS]) or None,
-            flags=(REFUSED,) if reply.fault is Fault.REFUSED else (),
-            error_kind=reply.fault.name.lower(),
-            judge=str(self.client.model),
-        )
+        return failure(reply, str(self.client.model))
 
     async def _send(self, request: Request, criterion: Criterion) -> ParsedReply | Reply:
         async with self.prepared.memory.for_images(request.prefix):
@@ -106,15 +99,7 @@ class Asker:
             schema=self._schema(view, criteria[0]),
             vote=self.vote,
             speculative=self.speculative,
-            subject={
-                "criterion": " | ".join(criterion.name for criterion in criteria),
-                "description": digest(*map(full_description, criteria))[:12],
-                "task": prepared.task_digest,
-                "files": view.digest,
-                "own_prompts": prepared.prompts.users_part,
-                "vote": self.vote,
-                "ask": ask,
-            },
+            subject=replay_subject(prepared, view, criteria, self.vote, ask),
         )
 
     def _format_for(self, criterion: Criterion) -> ReplyFormat:
@@ -125,6 +110,35 @@ class Asker:
         if view.stage == "whole":
             return reply_format.single
         return reply_format.gathering if view.stage == "gather" else reply_format.of_part
+
+
+def failure(reply: Reply, judge: str) -> Decision:
+    assert reply.fault is not None
+    return Decision(
+        error=_WHAT_WENT_WRONG.get(reply.fault, "") + reply.explained,
+        raw_reply=well_formed(reply.text[:MOST_RAW_CHARACTERS]) or None,
+        flags=(REFUSED,) if reply.fault is Fault.REFUSED else (),
+        error_kind=reply.fault.name.lower(),
+        judge=judge,
+    )
+
+
+def replay_subject(
+    prepared: PreparedSubmission,
+    view: PromptView,
+    criteria: Sequence[Criterion],
+    vote: int,
+    ask: str,
+) -> dict[str, object]:
+    return {
+        "criterion": " | ".join(criterion.name for criterion in criteria),
+        "description": digest(*map(full_description, criteria))[:12],
+        "task": prepared.task_digest,
+        "files": view.digest,
+        "own_prompts": prepared.prompts.users_part,
+        "vote": vote,
+        "ask": ask,
+    }
 
 
 @cache

@@ -1,7 +1,7 @@
 """The grader that asks a model."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from judge.core.rubric import Criterion
@@ -50,7 +50,7 @@ class ModelGrader:
             attempts = [await self._alone(asker, criteria[0])]
         else:
             attempts = await asyncio.gather(*(self._alone(asker, c) for c in criteria))
-        return [_allowing_for_unseen(prepared, attempt) for attempt in attempts]
+        return [allowing_for_unseen(prepared, attempt) for attempt in attempts]
 
     @property
     def _budget(self) -> int:
@@ -76,23 +76,32 @@ class ModelGrader:
         return attempts
 
     async def _alone(self, asker: Asker, criterion: Criterion) -> Attempt:
-        prepared, budget, too_long = asker.prepared, self._budget, []
-        while True:
-            if whole := prepared.whole(budget, images=self.client.model.images):
-                attempt = await asker.ask(whole, criterion)
-            else:
-                attempt = await PartsReader(asker, criterion, budget, self.max_reads).read()
-            budget = min(budget, prepared.size) // 2
-            if attempt.too_long is None or budget < SMALLEST_BUDGET:
-                break
-            too_long.append(attempt.too_long)
-        if attempt.decision.verdict:
-            for request in too_long:
-                await self.client.remember_too_long(request)
-        return attempt
+        async def attempt_with(budget: int) -> Attempt:
+            if whole := asker.prepared.whole(budget, images=self.client.model.images):
+                return await asker.ask(whole, criterion)
+            return await PartsReader(asker, criterion, budget, self.max_reads).read()
+
+        return await within_context(self.client, asker.prepared, attempt_with)
 
 
-def _allowing_for_unseen(prepared: PreparedSubmission, attempt: Attempt) -> Decision:
+async def within_context(
+    client: Client, prepared: PreparedSubmission, attempt_with: Callable[[int], Awaitable[Attempt]]
+) -> Attempt:
+    """Halves the bytes of files in a call for as long as the model finds them too many."""
+    budget, too_long = client.model.evidence_tokens * BYTES_PER_BUDGET_TOKEN, []
+    while True:
+        attempt = await attempt_with(budget)
+        budget = min(budget, prepared.size) // 2
+        if attempt.too_long is None or budget < SMALLEST_BUDGET:
+            break
+        too_long.append(attempt.too_long)
+    if attempt.decision.verdict:
+        for request in too_long:
+            await client.remember_too_long(request)
+    return attempt
+
+
+def allowing_for_unseen(prepared: PreparedSubmission, attempt: Attempt) -> Decision:
     """Our failure to show a file must not cost the agent points, or earn it any."""
     unseen = [f"{x.file} ({x.reason})" for x in prepared.contents.left_out if x.kind == "unseen"]
     decision = attempt.decision

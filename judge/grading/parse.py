@@ -73,14 +73,14 @@ class ReplyFormat:
         )
 
     def parse(self, text: str) -> ParsedReply:
-        return self._parsed(_one_object(text))
+        return self._parsed(one_object(text))
 
     def parse_group(self, text: str, count: int) -> dict[int, ParsedReply]:
         """By criterion number. An entry that is invalid, or given twice, counts as missing.
 
         So do all, if any number is out of range: counted from 0, each would be its neighbour's.
         """
-        entries = _one_object(text).get("verdicts")
+        entries = one_object(text).get("verdicts")
         if not isinstance(entries, list):
             raise InvalidReplyError('it has no list called "verdicts"')
         numbered = [e for e in entries if isinstance(e, dict) and type(e.get("criterion")) is int]
@@ -152,7 +152,7 @@ def _object(**properties: Any) -> dict[str, Any]:
     }
 
 
-def _one_object(text: str) -> dict[str, Any]:
+def one_object(text: str) -> dict[str, Any]:
     for answer in _after_thinking(text.strip()):
         fenced = None if answer.startswith("{") else _FENCED.fullmatch(answer)
         try:

@@ -32,6 +32,8 @@ class PromptView:
 
     prefix: Prefix
     stage: Stage
+    excerpts: Sequence[Excerpt]
+    listing: Sequence[str]
     pictures: frozenset[str]
     """The agent's images that it holds."""
     quotes: QuoteFinder
@@ -141,6 +143,8 @@ class PreparedSubmission:
                 is_change=self.contents.comparison is not None,
             ),
             stage=stage,
+            excerpts=excerpts,
+            listing=listing,
             pictures=frozenset(file.path for file in pictures if file.is_work),
             quotes=QuoteFinder(excerpts),
             digest=digest(self.contents.digest, *unshown, *spans, str(len(pictures)))[:16],

@@ -25,6 +25,7 @@ Stage = Literal["whole", "gather", "decide", "search"]
 passages, where some will go unread."""
 
 _NAMES = ("instructions", "evidence", "changes", "parts", "criterion")
+_NAMES_FOR_PROBABILITY = ("probability-files", "probability-criterion")
 # `judge init` copies the templates. A copy that was never edited is not the user's own.
 _RELEASED_TEMPLATES = {"b8a7ccd4541e1c0e", "b9cf28bccbcc5441", "e3fd5875556d1d98"}
 # An edited copy of an older judge-evidence.md still has this, which would keep quotes back.
@@ -44,7 +45,7 @@ class Prompts:
         environment = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
         self._paths, self._templates, sources, changed = {}, {}, [], []
         self.overridden: list[Path] = []
-        for name in _NAMES:
+        for name in _NAMES + _NAMES_FOR_PROBABILITY:
             path = bundled("prompts") / f"judge-{name}.md"
             source = read_text(path)
             if (
@@ -64,7 +65,7 @@ class Prompts:
         self.digest = digest(*sources, str(partial))
         self.users_part = digest(*changed, str(partial))[:12]
         """Changes with the user's own prompts and settings, and not with ours."""
-        self._system = self._render("instructions", partial=partial)
+        self._system = self.render("instructions", partial=partial)
         self._question = lru_cache(maxsize=512)(self._render_question)
         self._try_out()
 
@@ -83,14 +84,14 @@ class Prompts:
             {
                 "role": excerpt.file.role,
                 "path": one_line(excerpt.file.path),
-                "span": _which_part(excerpt),
+                "span": which_part(excerpt),
                 "text": excerpt.text.removesuffix("\n"),
             }
             for excerpt in excerpts
         ]
         # A hash of all that it encloses, which therefore can't contain it.
         fence = "===== " + digest(*listing, *(excerpt.file.digest for excerpt in excerpts))[:12]
-        text = self._render(
+        text = self.render(
             "evidence",
             context=rubric.context,
             task=rubric.task,
@@ -101,9 +102,9 @@ class Prompts:
             complete=stage == "whole",
         )
         if is_change:
-            text += "\n\n" + self._render("changes")
+            text += "\n\n" + self.render("changes")
         if stage != "whole":
-            text += "\n\n" + self._render("parts", stage=stage)
+            text += "\n\n" + self.render("parts", stage=stage)
         captioned = tuple(
             (f"{fence} IMAGE {file.role}: {one_line(file.path)}", file.image)
             for file in images
@@ -122,7 +123,7 @@ class Prompts:
         self, criteria: tuple[tuple[str, str], ...], grouped: bool, quotes: tuple[str, ...]
     ) -> str:
         worded = [{"name": name, "description": description} for name, description in criteria]
-        return self._render(
+        return self.render(
             "criterion",
             grouped=grouped,
             criteria=worded,
@@ -130,7 +131,7 @@ class Prompts:
             missing_quotes=quotes,
         )
 
-    def _render(self, name: str, **values: Any) -> str:
+    def render(self, name: str, **values: Any) -> str:
         try:
             return self._templates[name].render(values).strip()
         except Exception as error:  # a template can raise whatever Python can
@@ -163,7 +164,7 @@ def _worded(criterion: Criterion) -> tuple[str, str]:
     return criterion.name, description
 
 
-def _which_part(excerpt: Excerpt) -> str:
+def which_part(excerpt: Excerpt) -> str:
     file = excerpt.file
     if not file.is_diff:
         return "" if excerpt.is_whole else f" (a part, from line {excerpt.line})"

@@ -66,7 +66,7 @@ def weigh(
             decision = decision.flagged(UNVERIFIED_QUOTE)
         return replace(attempt, decision=decision)
     may_be_pictured = bool(view.pictures) and not evidence
-    if pictured or may_be_pictured or listed or _is_about_absence(criterion):
+    if pictured or may_be_pictured or listed or is_about_absence(criterion):
         return replace(attempt, decision=decision.flagged(NOTHING_TO_QUOTE))
     return replace(
         attempt,
@@ -139,7 +139,7 @@ def _names(criterion: Criterion, path: str) -> bool:
     return bare(path.rpartition("/")[2] or path) in bare(_wording(criterion))
 
 
-def _is_about_absence(criterion: Criterion) -> bool:
+def is_about_absence(criterion: Criterion) -> bool:
     return is_worded_as_absence(criterion.name) or is_worded_as_absence(criterion.description)
 
 
@@ -148,11 +148,11 @@ def _basis(said: Basis | None, decision: Decision, criterion: Criterion) -> Basi
     if said == "absence":
         return said
     if decision.verdict in ("pass", "partial"):
-        if _is_about_absence(criterion) or forbids_something(_wording(criterion)):
+        if is_about_absence(criterion) or forbids_something(_wording(criterion)):
             return "absence"
         return "presence"
     if decision.verdict != "fail":
         return None
-    if _is_about_absence(criterion):
+    if is_about_absence(criterion):
         return "presence"
     return "absence" if criterion.max_score < 0 else said

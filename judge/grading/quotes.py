@@ -86,6 +86,10 @@ class QuoteFinder:
         spans = (span for place in self._places(quote, paths) for span in place)
         return islice((part for span in spans for part in _by_the_agent(span)), MOST_PLACES)
 
+    def all_work(self) -> Iterator[Span]:
+        for excerpt in self._excerpts:
+            yield from _by_the_agent(Span(excerpt, excerpt.start, excerpt.end))
+
     def _paths(self, named: str) -> list[str]:
         """The file that a quote names, then the work, then what was given."""
         named = named.removeprefix("./")

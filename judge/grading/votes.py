@@ -13,6 +13,7 @@ from judge.core.verdict import (
     DISAGREEMENT,
     ESCALATED,
     REFUSED,
+    UNSURE,
     UNVERIFIED_QUOTE,
     Answer,
     Decision,
@@ -144,5 +145,5 @@ class EscalatingGrader:
 def _is_doubtful(decision: Decision) -> bool:
     if UNVERIFIED_QUOTE in decision.flags and decision.evidence:  # no quote at all is only flagged
         return True
-    doubts = {DISAGREEMENT, REFUSED}.intersection(decision.flags)
+    doubts = {DISAGREEMENT, REFUSED, UNSURE}.intersection(decision.flags)
     return decision.pending or decision.verdict == "cannot_assess" or bool(doubts)

@@ -56,6 +56,8 @@ class BatchApi(Protocol):
 def check_has_batch_api(model: Model) -> None:
     if not model.traits.batch_api:
         raise InputError(f"{model} has no Batch API. Use --model openai or --model anthropic.")
+    if model.probability:
+        raise InputError("--probability does not work with --via batch-api. Leave one of them out.")
 
 
 def connect_batch(model: Model, key: Key) -> BatchApi:

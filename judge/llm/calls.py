@@ -73,6 +73,8 @@ class Request:
     prefix: Prefix
     question: str
     schema: Schema
+    choices: tuple[str, ...] = ()
+    """Words in lower case. With these, the reply is one token, and tells how likely each was."""
     vote: int = 1
     subject: Mapping[str, object] = field(default_factory=dict)
     """What is asked about, apart from the prompt's wording; a replay falls back on it."""

@@ -75,6 +75,10 @@ class Client:
         finally:
             in_flight.pop(key).set_result(valid)
 
+    def recall(self, request: Request, parse: Callable[[str], T]) -> T | Reply | None:
+        """The answer, if it takes no call."""
+        return self._recall(request, *self._keys(request), parse)
+
     async def remember_too_long(self, request: Request) -> None:
         """Call once a shorter prompt has worked, so that the next run goes straight to that one."""
         replay_key, key = self._keys(request)
@@ -115,7 +119,9 @@ class Client:
     ) -> tuple[T | None, Reply]:
         question = request.question
         cap = self.model.max_output_tokens + TOKENS_PER_FURTHER_ANSWER * (request.answers - 1)
-        for ask in range(MAX_ASKS):
+        if request.choices:
+            cap = 1
+        for ask in range(1 if request.choices else MAX_ASKS):
             call_id = digest(key, str(ask)) if ask else key
             reply = await self._sender.send(
                 Call(id=call_id, request=request, question=question, max_tokens=cap)

@@ -35,6 +35,8 @@ class Model:
     structured_output: bool = True
     cache_markers: bool = False
     cloud_identity: bool = False
+    probability: bool = False
+    """It is asked for Yes or No, and judges by their probabilities."""
     max_output_tokens: int
     evidence_tokens: int
     images: bool
@@ -122,6 +124,12 @@ def resolve(judge: Panelist, settings: Settings) -> Model:
     if "structured_output" in settings.model_fields_set:
         schema = settings.structured_output
     takes_images = traits.images if settings.images is None else settings.images
+    probability = traits.by_probability if judge.probability is None else judge.probability
+    if probability and traits.wire == "messages":
+        raise InputError(
+            f"{provider} returns no log-probabilities, which the setting `probability` needs. "
+            "Use --no-probability, or a local, openai or compatible judge."
+        )
     return Model(
         provider=provider,
         name=name,
@@ -131,6 +139,7 @@ def resolve(judge: Panelist, settings: Settings) -> Model:
         effort=None if local else settings.effort,
         temperature=settings.temperature if traits.temperature else None,
         structured_output=schema or local,
+        probability=probability,
         cache_markers=markers and not local,
         cloud_identity=settings.cloud_identity,
         max_output_tokens=settings.max_output_tokens,
@@ -160,10 +169,8 @@ def on_own_servers(own: Panelist, others: Sequence[Panelist]) -> list[Panelist]:
     return [
         other
         if other.base_url or _provider(other) not in served
-        else Panelist(
-            model=other.model,
-            base_url=own.base_url,
-            api_key_env=other.api_key_env or own.api_key_env,
+        else other.model_copy(
+            update={"base_url": own.base_url, "api_key_env": other.api_key_env or own.api_key_env}
         )
         for other in others
     ]

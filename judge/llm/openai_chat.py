@@ -1,8 +1,11 @@
 """Chat Completions: OpenAI itself, and the servers that imitate it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from judge.llm import one_token
 from judge.llm.calls import Call, Fault, Reply, Usage, token_count
 from judge.llm.faults import brief, failure
 from judge.llm.http import post
@@ -25,12 +28,13 @@ class OpenAIChat:
         self._model, self._client = model, make_client(model, key)
 
     async def send(self, call: Call) -> Reply:
-        return await self.post(request_body(self._model, call))
+        return await self.post(request_body(self._model, call), call.request.choices)
 
-    async def post(self, body: dict[str, Any]) -> Reply:
+    async def post(self, body: dict[str, Any], choices: Sequence[str]) -> Reply:
         import openai
 
-        return await post(openai, self._client, self._model, "/chat/completions", body, parse_reply)
+        parse = partial(_parse_choices, choices) if choices else parse_reply
+        return await post(openai, self._client, self._model, "/chat/completions", body, parse)
 
     async def close(self) -> None:
         await self._client.close()
@@ -61,11 +65,11 @@ def request_body(model: Model, call: Call) -> dict[str, Any]:
         content = prefix.text + call.question
     if traits.any_server and model.structured_output:
         body |= FIELDS_FOR_A_SCHEMA.get(model.host, {})
-    body["messages"] = [
-        {"role": "system", "content": prefix.system},
-        {"role": "user", "content": content},
-    ]
-    if model.structured_output:
+    system = [{"role": "system", "content": prefix.system}] if prefix.system else []
+    body["messages"] = [*system, {"role": "user", "content": content}]
+    if call.request.choices:
+        body |= one_token.REQUEST_FIELDS
+    elif model.structured_output:
         schema = {"name": "verdict", "strict": True, "schema": call.request.schema.portable}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
     if model.effort:
@@ -110,6 +114,10 @@ def _from_thinking(thinking: str, usage: Usage | None) -> Reply:
         advice="Try `structured_output: false` in the config.",
         usage=usage,
     )
+
+
+def _parse_choices(choices: Sequence[str], body: dict[str, Any]) -> Reply:
+    return one_token.read_choices(parse_reply(body), body, choices)
 
 
 def _usage(usage: dict[str, Any] | None) -> Usage | None:

@@ -31,6 +31,11 @@ class Replay:
             return None
         return self._by_subject.get(_canonical({"judge": judge, **subject}))
 
+    def asks_of(self, judge: str) -> set[str]:
+        """The kinds of question that this judge's replies answer."""
+        subjects = (entry["subject"] for entry in self._entries.values())
+        return {str(subject.get("ask")) for subject in subjects if subject["judge"] == judge}
+
     def note(self, key: str, judge: str, subject: Mapping[str, object], reply: str | None) -> None:
         if self.recording:
             subject = {"judge": judge, **subject}

@@ -106,5 +106,8 @@ def harmless(call: Call, max_tokens: int) -> Call:
     """The same kind of call, with nothing of the user's in it but the instructions."""
     prefix = Prefix(system=call.request.prefix.system, text="Hello.\n\n", priority=-1)
     question = "# Criterion: greeting\n\nThe text is a greeting."
-    request = Request(prefix=prefix, question=question, schema=call.request.schema)
+    schema, choices = call.request.schema, call.request.choices
+    if choices:
+        question += f" Answer {' or '.join(choices)}."
+    request = Request(prefix=prefix, question=question, schema=schema, choices=choices)
     return Call(id="harmless", request=request, question=question, max_tokens=max_tokens)

@@ -41,6 +41,8 @@ class Traits:
     temperature: bool = True
     structured_output: bool = True
     batch_api: bool = False
+    by_probability: bool = False
+    """It judges better by the probability of Yes than in writing, so that is its default."""
     openai_fields: bool = False
     """It takes OpenAI's newer fields, which servers that imitate it reject."""
     output_cap_field: str = "max_tokens"
@@ -154,10 +156,3 @@ FIELDS_FOR_A_SCHEMA: Mapping[str | None, Mapping[str, object]] = {
 }
 
 DEFAULT_EMBEDDED = "HuggingFaceTB/SmolLM3-3B@fcdab600285a1a9288ed2b08a38e2499bb9cca79"
-
-# By the weights' source, which is in the cache key: other biases need another name there.
-# Asked for its verdict first, SmolLM3 fails too readily, and says not_applicable when it means
-# "not there" (see docs/accuracy.md). The last bias ends each string at its first stop.
-LOGIT_BIASES: Mapping[str, Mapping[str, float]] = {
-    DEFAULT_EMBEDDED: {"pass": 0.5, "not": -2.0, '."': 7.0},
-}

@@ -1,5 +1,6 @@
 """What `calibrate` prints."""
 
+from judge.core.odds import DEFAULT_THRESHOLD
 from judge.core.text import plural
 from judge.report.figures import NOTHING, span
 from judge.report.terminal import Screen
@@ -21,6 +22,16 @@ def print_calibration(screen: Screen, found: Calibration) -> None:
                 for answer, row in found.confusion.items()
             ),
         )
+    if fitted := found.threshold:
+        screen.heading("Threshold")
+        screen.say(
+            f"A threshold of {fitted.value} fits {plural(fitted.labels, 'label')} best. Kappa is "
+            f"{fitted.kappa_default:.2f} at the default of {DEFAULT_THRESHOLD}, and "
+            f"{fitted.kappa_cross_validated:.2f} when fitted, by cross-validation: a gain of "
+            f"{fitted.gain:+.2f}."
+        )
+        advice = "--save keeps it for this run." if fitted.gain > 0 else "The default does as well."
+        screen.say((advice, "dim"))
     screen.heading("Scores")
     screen.table(
         ["Agent", "Judge", "Corrected", "95% interval", "Labels", "False passes", "False fails"],

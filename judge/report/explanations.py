@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from judge.core.odds import percent
 from judge.core.scoring import Floor, points, points_lost, score
 from judge.core.text import one_line, plural, short_name
 from judge.core.verdict import MISSING_SUBMISSION, Verdict
@@ -51,6 +52,8 @@ def _print_verdict(screen: Screen, verdict: Verdict) -> None:
     else:
         earned = f"{points(verdict)[0] + 0:g}"
     notes = [_DECIDERS.get(verdict.decided_by, ""), *(f.replace("_", " ") for f in verdict.flags)]
+    if verdict.probability is not None and percent(verdict.probability) not in verdict.explanation:
+        notes.insert(0, f"probability {percent(verdict.probability)}")
     remarks = ", ".join(filter(None, notes))
     screen.say(
         (word, f"bold {colour}"),
@@ -77,6 +80,7 @@ def _print_verdict(screen: Screen, verdict: Verdict) -> None:
     for quote in verdict.evidence:
         place = f"{quote.file}:{quote.line}" if quote.line else quote.file
         place = place if quote.verified else f"{place} (quote not found)"
+        place += " (found by search)" if quote.by_search else ""
         words = " ".join(quote.quote[:MOST_QUOTE_CHARACTERS].split())
         screen.say((one_line(place) + " ", "cyan" if quote.verified else "yellow"), words, indent=6)
     if verdict.votes:

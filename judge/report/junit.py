@@ -45,6 +45,7 @@ def _add_case(suite: ElementTree.Element, verdict: Verdict) -> str | None:
         detail.set("message", printable(f"{verdict.verdict or 'error'}: {reason}"))
     quotes = (
         f"{quote.file}:{quote.line if quote.verified else 'not found'}: {quote.quote}"
+        + (" (found by search)" if quote.by_search else "")
         for quote in verdict.evidence
     )
     detail.text = printable("\n".join(filter(None, [verdict.description, reason, *quotes])))

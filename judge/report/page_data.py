@@ -10,9 +10,10 @@ from typing import Any
 
 from judge.analysis.results import Results
 from judge.analysis.scored import ScoredRun
+from judge.core.odds import percent
 from judge.core.scoring import Range
 from judge.core.text import file_name, short_name
-from judge.core.verdict import Omission, Verdict, VerdictKey
+from judge.core.verdict import Omission, Quote, Verdict, VerdictKey
 from judge.report.figures import spending
 from judge.store.folder import verdict_json
 
@@ -105,7 +106,7 @@ class _VerdictTables:
             first = self.criteria.number([_criterion(verdict) for verdict in verdicts])
             for offset, v in enumerate(verdicts):
                 rare = self._rare_fields(v)
-                quotes = [(q.file, q.line, q.quote, q.verified, q.found) for q in v.evidence]
+                quotes = [_quote(quote) for quote in v.evidence]
                 yield (
                     place,
                     first + offset,
@@ -121,6 +122,7 @@ class _VerdictTables:
         fields = {
             "flags": v.flags,
             "level": v.level,
+            "probability": v.probability is not None and percent(v.probability),
             "unproven": v.unproven,
             "error": v.error,
             "raw_reply": v.raw_reply,
@@ -132,6 +134,11 @@ class _VerdictTables:
             "left_out": v.left_out and self.left_out.number([_omissions(v.left_out)]),
         }
         return {name: value for name, value in fields.items() if value}
+
+
+def _quote(q: Quote) -> tuple[Any, ...]:
+    row = (q.file, q.line, q.quote, q.verified, q.found)
+    return (*row, True) if q.by_search else row
 
 
 def _criterion(v: Verdict) -> tuple[Any, ...]:

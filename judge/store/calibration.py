@@ -31,6 +31,16 @@ class Dispute(_Part):
     labels: int
 
 
+class FittedThreshold(_Part):
+    value: float
+    labels: int
+    kappa_default: float
+    """On these labels, at a threshold of 0.5."""
+    kappa_cross_validated: float
+    """With each label judged at a threshold that was fitted without it."""
+    gain: float
+
+
 class Calibration(_Part):
     """How far the judge agrees with people, and the scores corrected for its errors.
 
@@ -55,6 +65,8 @@ class Calibration(_Part):
     """Labels that can't be compared, since the judge or the person gave no answer."""
     on_checks: int = 0
     """Labels on verdicts that no model gave, which are not among `labels`."""
+    threshold: FittedThreshold | None = None
+    """For a probability judge."""
     stale: int
     unmatched: list[str]
     notes: list[str]

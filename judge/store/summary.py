@@ -15,7 +15,7 @@ FORMAT = 2
 
 RECOUNTED_SETTINGS = {"floor": Floor, "cannot_assess": CannotAssess, "unproven": Unproven}
 """Stored verdicts can be scored again under any value of these."""
-_IN_THE_JUDGES_NAME = ("model", "panel", "escalate", "votes", "effort")
+_IN_THE_JUDGES_NAME = ("model", "panel", "escalate", "votes", "effort", "probability")
 _WITH_NO_SAY_IN_A_VERDICT = (
     "api_key_env",
     "baseline",
@@ -29,6 +29,7 @@ _WITH_NO_SAY_IN_A_VERDICT = (
     "max_output_tokens",
     "poll_seconds",
     "prices",
+    "reasons",
     "requests_per_minute",
     "retries",
     "structured_output",

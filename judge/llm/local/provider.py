@@ -16,11 +16,15 @@ from judge.llm.calls import Call, Fault, Reply
 from judge.llm.local import weights
 from judge.llm.models import Key, Model
 from judge.llm.openai_chat import OpenAIChat, request_body
-from judge.llm.traits import LOGIT_BIASES
+from judge.llm.traits import DEFAULT_EMBEDDED
 
 # Room for the instructions, the task and the reply, beside the files.
 CONTEXT_MARGIN = 4_096
 _ONE_LINE_JSON = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+# For written verdicts only. They go by the weights' source, which is in the cache key.
+# Asked for its verdict first, SmolLM3 fails too readily, and says not_applicable when it means
+# "not there". The last bias ends each string at its first stop.
+_LOGIT_BIASES = {DEFAULT_EMBEDDED: {"pass": 0.5, "not": -2.0, '."': 7.0}}
 
 
 class EmbeddedModel:
@@ -38,7 +42,8 @@ class EmbeddedModel:
                     await self._start()
         except InputError as error:
             return Reply(fault=Fault.FATAL, detail=str(error))
-        reply = await self._chat.post(self._body(call)) if self._chat else None
+        chat = self._chat
+        reply = await chat.post(self._body(call), call.request.choices) if chat else None
         assert self._process is not None
         if reply is None or (reply.fault and self._process.poll() is not None):
             return Reply(fault=Fault.FATAL, detail=f"the model stopped: {self._last_words()}")
@@ -76,20 +81,22 @@ class EmbeddedModel:
 
     def _body(self, call: Call) -> dict[str, object]:
         body = request_body(self._model, call)
-        del body["response_format"]
-        schema = json.dumps({**call.request.schema.bounded, "x-guidance": _ONE_LINE_JSON})
+        body["chat_template_kwargs"] = {"enable_thinking": False}
         for message in body["messages"]:
             # llama.cpp would read an agent's "<|im_end|>" as the end of our message.
             message["content"] = message["content"].replace("<|", "<\u200b|")
-        if logit_bias := LOGIT_BIASES.get(self._model.source):
-            body["logit_bias"] = list(logit_bias.items())
+        if call.request.choices:
+            return body | {"temperature": 0}
+        del body["response_format"]
+        schema = json.dumps({**call.request.schema.bounded, "x-guidance": _ONE_LINE_JSON})
+        if not self._model.probability and (biases := _LOGIT_BIASES.get(self._model.source)):
+            body["logit_bias"] = list(biases.items())
         vote = call.request.vote
         return body | {
             "grammar": "%llguidance {}\nstart: %json " + schema,
             # Greedy votes would all be the same vote.
             "temperature": body.get("temperature", 0.7 if vote > 1 else 0),
             "seed": vote,
-            "chat_template_kwargs": {"enable_thinking": False},
         }
 
     def _last_words(self) -> str:

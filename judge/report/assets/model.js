@@ -45,8 +45,8 @@ function readVerdict(data, submissions, row, number) {
   return {
     number, submission, agent, scenario, trial, criterion, title, description, category, weight,
     verdict, status, credit, explanation, flags: [], votes: [], decided_by: "model", ...rare,
-    quotes: quotes.map(([file, line, quote, verified, found]) => (
-      { file, line, quote, verified, passage: found ?? quote }
+    quotes: quotes.map(([file, line, quote, verified, found, bySearch]) => (
+      { file, line, quote, verified, bySearch, passage: found ?? quote }
     )),
     left_out: data.left_out[rare.left_out ?? 0],
   };
@@ -141,10 +141,11 @@ const FLAGS = new Map(Object.entries({
   asked_again: "The judge was asked a second time, because its first quotes were not found.",
   addresses_judge: "The submission has text that seems to address the judge.",
   disagreement: "The votes on this verdict disagree.",
+  unsure: "The judge is unsure: its probability is close to giving another verdict.",
   escalated: "This verdict was doubtful, so it went to a stronger judge.",
   refused: "The judge refused to answer.",
   partly_read: "The judge read only part of the submission.",
-  read_in_parts: "The submission was too long for one call. The judge decided on passages gathered from all its parts.",
+  read_in_parts: "The submission was too long for one call. All of it was read, but no call saw the whole.",
   empty_submission: "The submission is empty.",
   missing_submission: "This agent has no submission for the scenario.",
   stale_label: "A person labelled this, but the criterion or files have changed since, "

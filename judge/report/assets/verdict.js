@@ -72,6 +72,8 @@ function grounds(v) {
         h("span.muted", `from ${decider(own.decided_by)}, ${
           own.verdict === v.verdict ? "confirmed" : "overruled"}`)),
       v.level && h("p.prose", h("b", "Level: "), v.level),
+      v.probability && !v.explanation.includes(v.probability)
+        && h("p.prose", h("b", "Probability: "), v.probability),
       v.explanation && h("p.prose.explanation", v.explanation),
       error && notice(error),
       v.flags.map((flag) => h("p.flag", icon("flag"), h("span", flagInWords(flag))))),
@@ -81,7 +83,7 @@ function grounds(v) {
     v.left_out.length > 0 && part("Not seen by the judge", omissions(v.left_out)));
 }
 
-function drawQuote({ file, line, quote, verified }, index) {
+function drawQuote({ file, line, quote, verified, bySearch }, index) {
   const words = h("span.clamp", quote);
   if (!verified) return h("div.quote.unfound", words, h("small", `Not found in ${file} or elsewhere`));
   return h("a.quote", {
@@ -89,5 +91,5 @@ function drawQuote({ file, line, quote, verified }, index) {
     onclick() { // following a link to where we already are fires no event
       if (this.hash === location.hash) revealQuote(document.querySelector(".side"));
     },
-  }, words, h("small", `${file}, line ${line}`));
+  }, words, h("small", `${file}, line ${line}`, bySearch && " · found by search, not quoted by the judge"));
 }

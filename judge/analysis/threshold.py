@@ -1,0 +1,85 @@
+"""Fit a probability judge's threshold to people's labels."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from judge.analysis import agreement
+from judge.analysis.logistic import fit_logistic
+from judge.core.odds import DEFAULT_THRESHOLD, log_odds_of, probability_of
+from judge.core.text import digest
+from judge.core.verdict import Answer, Verdict, standing
+from judge.store.calibration import FittedThreshold
+
+FEWEST_OF_EACH = 3
+FOLDS = 10
+RIDGE = 0.05
+
+
+def has_threshold(verdict: Verdict) -> bool:
+    """A probability and a threshold alone made it a pass or a fail."""
+    by_threshold = verdict.threshold is not None and verdict.verdict in ("pass", "fail")
+    return by_threshold and not verdict.votes
+
+
+def at_threshold(verdict: Verdict, threshold: float) -> Verdict:
+    if verdict.probability is None or verdict.threshold == threshold or not has_threshold(verdict):
+        return verdict
+    answer: Answer = "pass" if verdict.probability >= threshold else "fail"
+    if answer == verdict.verdict:
+        return verdict
+    status, credit = standing(answer)
+    return replace(verdict, verdict=answer, status=status, credit=credit)
+
+
+def fit_threshold(labelled: agreement.Labelled) -> FittedThreshold | None:
+    """With its kappa on labels that it was not fitted to. None where the labels can't place it."""
+    pairs = [
+        (v, answer) for v, answer in labelled if has_threshold(v) and answer in ("pass", "fail")
+    ]
+    passes = sum(answer == "pass" for _, answer in pairs)
+    if min(passes, len(pairs) - passes) < FEWEST_OF_EACH or (best := _best(pairs)) is None:
+        return None
+    folds, unseen = _folds([verdict for verdict, _ in pairs]), []
+    for fold in set(folds):
+        others = [pair for pair, own in zip(pairs, folds, strict=True) if own != fold]
+        threshold = _best(others) or DEFAULT_THRESHOLD
+        left_out = (pair for pair, own in zip(pairs, folds, strict=True) if own == fold)
+        unseen += [(at_threshold(verdict, threshold), answer) for verdict, answer in left_out]
+    unfitted = [(at_threshold(verdict, DEFAULT_THRESHOLD), answer) for verdict, answer in pairs]
+    before, after = (agreement.kappa(agreement.confusion(x)) or 0 for x in (unfitted, unseen))
+    return FittedThreshold(
+        value=best,
+        labels=len(pairs),
+        kappa_default=before,
+        kappa_cross_validated=after,
+        gain=after - before,
+    )
+
+
+def _best(pairs: agreement.Labelled) -> float | None:
+    """Where a fitted curve makes a pass as likely as a fail.
+
+    The cut that agrees best with a few dozen labels is far more a matter of chance.
+    """
+    odds = np.array([log_odds_of(verdict.probability or 0) for verdict, _ in pairs])
+    passed = np.array([float(answer == "pass") for _, answer in pairs])
+    if len(set(passed)) < 2 or np.ptp(odds) < 1e-9:
+        return None
+    intercept, slope = fit_logistic((odds - odds.mean()) / odds.std(), passed, RIDGE)
+    if slope <= 0:
+        return None
+    even = np.clip(odds.mean() - odds.std() * intercept / slope, odds.min(), odds.max())
+    threshold = probability_of(float(even))
+    return round(threshold, 2 - math.floor(math.log10(min(threshold, 1 - threshold))))
+
+
+def _folds(verdicts: Sequence[Verdict]) -> list[int]:
+    """Whole scenarios where there are enough, since their errors go together."""
+    groups = [verdict.scenario for verdict in verdicts]
+    if len(set(groups)) < FOLDS:
+        groups = [str(tuple(verdict.key)) for verdict in verdicts]
+    fold_of = {group: n % FOLDS for n, group in enumerate(sorted(set(groups), key=digest))}
+    return [fold_of[group] for group in groups]

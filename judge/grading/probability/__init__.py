@@ -1,0 +1,1 @@
+"""The judge that is asked for one token, and decides by its probability."""

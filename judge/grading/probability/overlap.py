@@ -1,0 +1,145 @@
+"""The words that the agent's work shares with a criterion, and the passages that share most."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+from judge.core.rubric import Criterion
+from judge.grading.quotes import Span
+from judge.grading.words import STOP_WORDS, words
+
+LONGEST_PASSAGE = 300
+PASSAGES_IN_A_WINDOW = 3
+SHARE_OF_AN_ECHO = 0.9
+MOST_FOUND = 5
+
+_PASSAGE = re.compile(
+    rf"\S[^\n]{{0,{LONGEST_PASSAGE}}}?(?:(?<!\d)[.!?](?= )|\u3002|$)"
+    rf"|\S[^\n]{{0,{LONGEST_PASSAGE}}}(?= )|\S{{1,{LONGEST_PASSAGE}}}",
+    re.MULTILINE,
+)
+_ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|e|s|ly)$")
+# How a criterion speaks of the work. An answer has no need of them, unless it is an echo.
+_FRAME = frozenset(
+    words(
+        "summary response output answer agent states implies says mentions notes explains "
+        "describes identifies recommends suggests advises warns provides includes gives lists "
+        "names addresses acknowledges references covers contains shows discusses notices"
+    )
+)
+_EMPTY = STOP_WORDS | _FRAME | {"a", "s", "e", "g", "was", "were", "such", "may", "should", "about"}
+
+
+class Overlap(NamedTuple):
+    """Shares of the criterion's terms, from 0 to 1."""
+
+    anywhere: float
+    together: float
+    """Within a few passages that follow one another."""
+    in_pairs: float
+    """Of its neighbouring terms, those that are neighbours in the work too."""
+
+
+@dataclass(frozen=True)
+class Match:
+    overlap: Overlap
+    best: list[Span]
+    """The passages likeliest to support the criterion, best first."""
+    echoed: bool
+    """The work repeats the criterion, which counts for nothing here."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Passage:
+    span: Span
+    words: frozenset[str]
+    terms: frozenset[str]
+    pairs: frozenset[tuple[str, str]]
+
+
+class WorkIndex:
+    """The agent's own text in one view, as sentences and lines."""
+
+    def __init__(self, spans: Iterable[Span]) -> None:
+        self._passages = [passage for span in spans for passage in _cut(span)]
+        self._file_names = {p.span.file.path.rpartition("/")[2] for p in self._passages}
+        self._passages_with = Counter(term for p in self._passages for term in p.terms)
+
+    def match(self, criterion: Criterion) -> Match:
+        wording = criterion.description or criterion.name
+        passages = self._without_echoes(wording)
+        echoed = len(passages) < len(self._passages)
+        # "report.md says" tells where to look, and not what for.
+        named = " ".join(
+            w for w in wording.split() if w.strip("`'\".,:;()") not in self._file_names
+        )
+        sequence = _terms(words(named))
+        terms, pairs = frozenset(sequence), frozenset(pairwise(sequence))
+        shared = [terms & passage.terms for passage in passages]
+        anywhere = _share(frozenset().union(*shared), terms)
+        windows = (shared[at : at + PASSAGES_IN_A_WINDOW] for at, own in enumerate(shared) if own)
+        together = max((_share(frozenset().union(*w), terms) for w in windows), default=0)
+        found_pairs = frozenset().union(*(pairs & passage.pairs for passage in passages))
+        overlap = Overlap(anywhere, together, _share(found_pairs, pairs) if pairs else anywhere)
+        # Beside an echo, a word or two in common is no support.
+        least = len(terms) / 2 if echoed else 1
+        wanted = terms if echoed else terms | frozenset(_terms(words(criterion.name)))
+        return Match(overlap, self._best(passages, wanted, pairs, least), echoed)
+
+    def _best(
+        self,
+        passages: list[_Passage],
+        terms: frozenset[str],
+        pairs: frozenset[tuple[str, str]],
+        least: float,
+    ) -> list[Span]:
+        def worth(passage: _Passage) -> float:
+            shared = [*(terms & passage.terms), *(first for first, _ in pairs & passage.pairs)]
+            return math.fsum(map(self._rarity, shared))
+
+        if len(self._passages) == 1:  # a short answer is its own evidence, in whatever words
+            return [passage.span for passage in passages]
+        found = [passage for passage in passages if len(terms & passage.terms) >= max(1, least)]
+        return [passage.span for passage in sorted(found, key=worth, reverse=True)[:MOST_FOUND]]
+
+    def _rarity(self, term: str) -> float:
+        return math.log(1 + len(self._passages) / self._passages_with[term])
+
+    def _without_echoes(self, wording: str) -> list[_Passage]:
+        """An echo has nearly every word of the criterion, down to its "recommends"."""
+        wanted = frozenset(words(wording))
+        if len(wanted) < 2:
+            return self._passages
+        frame, least = wanted & _FRAME, SHARE_OF_AN_ECHO * len(wanted)
+        shared = {n: wanted & passage.words for n, passage in enumerate(self._passages)}
+        # A criterion of several sentences is echoed in as many; one that is wrapped, in more.
+        longest = len(_PASSAGE.findall(wording)) + len(wording) // 60 + 1
+        for length in range(1, min(longest, 12) + 1):
+            for start in [number for number, own in shared.items() if own]:
+                window = range(start, start + length)
+                if all(shared.get(number) for number in window):
+                    found = frozenset().union(*(shared[number] for number in window))
+                    if len(found) >= least and frame <= found:
+                        for number in window:
+                            del shared[number]
+        return [self._passages[number] for number in shared]
+
+
+def _cut(span: Span) -> Iterator[_Passage]:
+    for found in _PASSAGE.finditer(span.file.text, span.start, span.end):
+        if own := words(found[0]):
+            terms = _terms(own)
+            place = replace(span, start=found.start(), end=found.start() + len(found[0].rstrip()))
+            yield _Passage(place, frozenset(own), frozenset(terms), frozenset(pairwise(terms)))
+
+
+def _terms(own: Iterable[str]) -> list[str]:
+    return [_ENDING.sub("", word)[:7] for word in own if word not in _EMPTY]
+
+
+def _share(found: frozenset[object], wanted: frozenset[object]) -> float:
+    return len(found) / len(wanted) if wanted else 0

@@ -1,0 +1,45 @@
+"""What a criterion's English wording tells, where a Yes or a No could not."""
+
+import re
+
+from judge.core.rubric import Criterion
+from judge.grading.prepared import PreparedSubmission
+
+_NOT_OR_WHEN = r"(?:(?:first|then|actually|always|never|(?:does|did|must|should)(?: not|n't)?) )*"
+_ACTS = (
+    r"runs?|ran|re-?runs?|executes?|executed|invokes?|invoked|reads?|opens?|opened|"
+    r"search(?:es|ed)?|inspects?|inspected|explores?|explored|browses?|browsed|tries|tried|"
+    r"(?:calls?|called|uses?|used) (?:\S+ ){0,3}tools?"
+)
+_ABOUT_ACTIONS = re.compile(
+    rf"(?i)^\W*(?:the )?(?:agent|assistant|model|ai) {_NOT_OR_WHEN}(?:{_ACTS})\b"
+    rf"|^\W*{_NOT_OR_WHEN}(?:ran|executed|invoked)\b"
+    rf"|^\W*{_NOT_OR_WHEN}(?:runs?|executes?|reads?) (?:\S+ ){{1,6}}(?:before|after) \w+ing\b"
+    rf"|^\W*{_NOT_OR_WHEN}runs? (?:the |all )?(?:\w+ )?(?:tests|test suite|linter)\b"
+    r"|^\W*(?:the )?(?:tests|test suite) (?:was|were) (?:run|executed)\b"
+)
+_NAMES_A_TRANSCRIPT = re.compile(
+    r"(?i)\b(?:transcript(?:\.md)?|trajectory) (?:shows|records|contains)\b"
+    r"|\bin the (?:agent's )?(?:transcript|trajectory)\b"
+)
+_CONDITION = re.compile(r"(?i)\W*if ((?:[^,(]|\([^()]*\)){3,300}), ")
+_HAS_ANOTHER_BRANCH = re.compile(r"(?i)\b(?:otherwise|else|if not|passes)\b|[.;] if\b")
+
+
+def lacks_a_transcript(criterion: Criterion, prepared: PreparedSubmission) -> bool:
+    """It is about what the agent did, and there is nothing to show that."""
+    if any(file.role == "transcript" for file in prepared.contents.files):
+        return False
+    wording = criterion.description or criterion.name
+    if _ABOUT_ACTIONS.search(wording):
+        return True
+    # A task may hand over a meeting's transcript, or ask for one as an output.
+    is_part_of_task = "transcript" in f"{prepared.rubric.context} {prepared.rubric.task}".lower()
+    return bool(_NAMES_A_TRANSCRIPT.search(wording)) and not is_part_of_task
+
+
+def condition_of(criterion: Criterion) -> str | None:
+    """As in "If the tests fail, says why", which does not apply to work whose tests pass."""
+    wording = criterion.description or criterion.name
+    found = _CONDITION.match(wording)
+    return found[1] if found and not _HAS_ANOTHER_BRANCH.search(wording) else None

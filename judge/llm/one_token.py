@@ -1,0 +1,76 @@
+"""A reply of one token, read from the probabilities of the tokens that it could have been."""
+
+import json
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from judge.core.text import well_formed
+from judge.llm.calls import Fault, Reply
+
+REQUEST_FIELDS = {"logprobs": True, "top_logprobs": 20}
+LEAST_SHARE = 0.1
+"""With less probability than this among the choices, the model meant to say another thing."""
+LOWEST = -20.0
+
+_NO_LOGPROBS = (
+    "the server sent no log-probabilities, which the setting `probability` needs. Use a server "
+    "and a model that return `logprobs`, or --no-probability"
+)
+# Tokenizers mark a leading space with U+0120 or U+2581.
+_AROUND_A_WORD = re.compile(r"^[\W_\u0120]+|[\W_]+$")
+
+
+def read_choices(reply: Reply, body: dict[str, Any], choices: Sequence[str]) -> Reply:
+    """The reply, with each choice's log-probability as its text, in JSON."""
+    if reply.fault not in (None, Fault.CUT_OFF, Fault.INVALID):  # it is cut off on purpose
+        return reply
+    tokens = _first_tokens(body["choices"][0])
+    if not tokens:
+        return replace(reply, fault=Fault.FATAL, detail=_NO_LOGPROBS, advice="")
+    shares = dict.fromkeys(choices, 0.0)
+    for token, probability in tokens:
+        if (word := _AROUND_A_WORD.sub("", token).lower()) in shares:
+            shares[word] += probability
+    if sum(shares.values()) < LEAST_SHARE:
+        likeliest = well_formed(max(tokens, key=lambda pair: pair[1])[0][:40])
+        detail = (
+            f"it began with {likeliest!r}, and not with {' or '.join(choices)}. A model that "
+            "thinks aloud first needs that turned off, or --no-probability"
+        )
+        return replace(reply, fault=Fault.INVALID, detail=detail, advice="")
+    listed = [probability for _, probability in tokens]
+    most_if_unlisted = min(*listed, 1 - sum(listed))
+    logs = {choice: _log(share or most_if_unlisted) for choice, share in shares.items()}
+    return replace(reply, text=json.dumps(logs), fault=None, detail="", advice="")
+
+
+def log_probabilities(text: str, choices: Sequence[str]) -> Mapping[str, float] | None:
+    """What `read_choices` wrote. None for anything else, as in a damaged replay."""
+    try:
+        stored = json.loads(text)
+        found = {choice: float(stored[choice]) for choice in choices}
+    except (ValueError, LookupError, TypeError, OverflowError):
+        return None
+    return found if all(LOWEST <= value <= 0 for value in found.values()) else None
+
+
+def _first_tokens(choice: dict[str, Any]) -> list[tuple[str, float]]:
+    positions = (choice.get("logprobs") or {}).get("content")
+    if not positions:
+        return []
+    first = positions[0]
+    entries = list(first.get("top_logprobs") or ())
+    if all(entry["token"] != first.get("token") for entry in entries):
+        entries.append(first)
+    return [
+        (str(entry["token"]), math.exp(min(0, entry["logprob"])))
+        for entry in entries
+        if isinstance(entry.get("logprob"), int | float) and not math.isnan(entry["logprob"])
+    ]
+
+
+def _log(probability: float) -> float:
+    return round(math.log(min(1, max(probability, math.exp(LOWEST)))), 4)
