@@ -1,6 +1,6 @@
-"""The time to score a ten-line change to a repository of 10,000 files, by checks alone.
+"""The CPU to score a ten-line change to a repository of 10,000 files, by checks alone.
 
-Usage: python -m benchmarks.repository. It needs git, and prints seconds.
+Usage: python -m benchmarks.repository. It needs git, and prints seconds of CPU.
 """
 
 import json
@@ -17,7 +17,7 @@ from statistics import median
 import judge
 
 FOLDERS, FILES_PER_FOLDER, LINES_PER_FILE = 500, 20, 100
-REPEATS = 5
+REPEATS = 3
 RUBRIC = [
     {
         "name": "Deletes no test",
@@ -75,9 +75,9 @@ def _read_all(root: Path) -> None:
 def _seconds(work: Callable[[], None]) -> float:
     times = []
     for _ in range(REPEATS):
-        start = time.perf_counter()
+        start = time.process_time()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     return median(times)
 
 

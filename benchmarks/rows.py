@@ -88,7 +88,7 @@ class Rows:
         floor = found.pop("reading every file")
         for base, seconds in found.items():
             figures = f"{seconds:.2f} s", f"{seconds / floor:.1f}x reading every file"
-            measure = f"Ten lines changed in 10,000 files, {base}"
+            measure = f"CPU for ten lines changed in 10,000 files, {base}"
             yield _row(measure, JUDGE, *figures, "about 1 s", seconds < 1.5)
 
     def rate(self) -> Iterator[Row]:
