@@ -156,6 +156,12 @@ def test_another_judge_is_audited_on_its_own_verdicts(run, server, cli):
     assert (held(ran)["repeat"], held(ran)["swapped"]) == ((12, 12), (0, 0))
 
 
+def test_work_that_changed_since_it_was_scored_is_named(run, cli):
+    assert "Not what was scored" not in cli("audit", "run").err
+    run.submit("a/s1", "Here is beta.")
+    assert "Not what was scored, and so judged again: a/s1." in cli("audit", "run").err
+
+
 def test_a_table_with_its_results_elsewhere(project, server, cli):
     rows = [{"output": f"Here is {a}.", "rubric": [a, b]} for a, b in WORDS.values()]
     project.write("rows.jsonl", "".join(json.dumps(row) + "\n" for row in rows))

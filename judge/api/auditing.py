@@ -15,7 +15,7 @@ from judge.api.session import Session, open_session
 from judge.core.errors import InputError, StorageError
 from judge.core.estimate import Estimate
 from judge.core.labels import judges_own
-from judge.core.text import plural
+from judge.core.text import plural, some_of
 from judge.core.verdict import Verdict
 from judge.engine.audit_sample import draw
 from judge.engine.auditor import Auditor
@@ -158,6 +158,12 @@ def _finish(session: Session, auditor: Auditor, outcome: Outcome, sample: int, s
     )
     for notice in about_unresolved(auditor.errors, outcome.stopped):
         session.listener.warn(notice)
+    if auditor.unlike:
+        names = some_of(sorted(map(str, auditor.unlike)))
+        session.listener.warn(
+            f"Not what was scored, and so judged again: {names}. "
+            "Unless they were edited, give the --base and --config that `judge batch` had."
+        )
     if auditor.changed:
         session.listener.warn(
             f"{plural(auditor.changed, 'probe')} not tried: the work, the criterion or the "

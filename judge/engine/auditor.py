@@ -36,6 +36,8 @@ class Auditor:
         self.errors: list[Verdict] = []
         self.changed = 0
         """Probes that no longer apply: the work, the rubric or the verdict is not what it was."""
+        self.unlike: set[SubmissionId] = set()
+        """Those whose files, as they are read now, are not what was scored."""
 
     async def run(self, run: GradingRun, progress: Progress | None = None) -> Outcome:
         self.trials, self.errors, self.changed = [], [], 0
@@ -66,6 +68,8 @@ class Auditor:
                 continue
             # From the cache, unless this is another judge or the work has changed.
             before = await self._ask(run, name, criterion, contents)
+            if before.hash != pick.verdict.hash:
+                self.unlike.add(name)
             if before.pending:
                 before = pick.verdict
             for probe in pick.probes:
