@@ -1,6 +1,11 @@
 """Criteria decided without a model."""
 
+import os
+
 import pytest
+from made_documents import PNG, docx, pdf
+
+import judge
 
 REPORT = "# Plan\n\n```\n# Risks\n```\n**Summary**\nSTART one\nSTART two\nDONE\n"
 
@@ -74,3 +79,78 @@ def test_files_that_were_left_out_leave_a_check_open(decide, project):
     assert decide(type="exists", files="dist/app.js")["status"] == "cannot_assess"
     assert decide(type="regex", pattern="sk-", negate=True)["status"] == "cannot_assess"
     assert decide(type="exists", files="*.db")["credit"] == 0
+
+
+BINARY = bytes(range(256))
+NO_EVAL = {"type": "contains", "text": "eval(", "negate": True}
+RISKS = {"type": "headings", "headings": ["Risks"]}
+
+
+def exists(files, **more):
+    return {"type": "exists", "files": files, **more}
+
+
+@pytest.mark.parametrize(
+    ("files", "check", "expected"),
+    [
+        ({"src/transcript.py": "eval(x)"}, NO_EVAL, "fail"),
+        ({"build.log": b"caf\xe9 eval(\n\0\n" + b"ok line\n" * 50}, NO_EVAL, "fail"),
+        ({"build.log": BINARY}, NO_EVAL, "cannot_assess"),
+        ({"code.zip": BINARY}, NO_EVAL, "cannot_assess"),
+        ({"half.pdf": pdf("Cover", None)}, NO_EVAL, "cannot_assess"),
+        ({"a.png": PNG, "a.mp3": BINARY, "a.docx": docx("", image=PNG)}, NO_EVAL, "pass"),
+        ({"a.png": PNG}, {**NO_EVAL, "files": "*.png"}, "cannot_assess"),
+        (
+            {
+                "src/a.py": "x",
+                "src/__pycache__/a.pyc": BINARY,
+                "src/a.so": BINARY,
+                "src/a.png": PNG,
+            },
+            {**NO_EVAL, "files": "src/"},
+            "pass",
+        ),
+        ({"color-grading.json": "{}"}, exists("color-grading.json"), "pass"),
+        ({"grading.json": '{"passed": 1}'}, exists("*.json"), "fail"),
+        ({"docs/.DS_Store": BINARY}, exists(".DS_Store", negate=True), "fail"),
+        ({"__pycache__/a.pyc": BINARY}, exists("*.pyc", negate=True), "fail"),
+        ({"__pycache__/a.pyc": BINARY}, exists("*.tmp", negate=True), "pass"),
+        ({"node_modules/a/README.md": "x"}, exists("README.md"), "fail"),
+        ({"node_modules/a/x.tmp": "x"}, exists("*.tmp", negate=True), "cannot_assess"),
+        ({"node_modules/a/x.js": "x"}, exists("node_modules/", negate=True), "fail"),
+        ({"a.docx": docx("", image=PNG)}, exists("*picture*"), "fail"),
+        ({"a.py": "# Risks", "Makefile": "# Risks", "a.yaml": "# Risks"}, RISKS, "fail"),
+        ({"a.md": "````\n```\n# Risks\n```\n````"}, RISKS, "fail"),
+        ({"a.md": "---\ntitle: Risks\n---\nText"}, RISKS, "fail"),
+        ({"a.ipynb": '{"cells": [{"cell_type": "code", "source": "# Risks"}]}'}, RISKS, "fail"),
+        ({"a.ipynb": '{"cells": [{"cell_type": "markdown", "source": "# Risks"}]}'}, RISKS, "pass"),
+        ({"a.html": "<h2>\nRisks</h2>"}, RISKS, "pass"),
+        ({"a.pdf": pdf("Risks")}, RISKS, "cannot_assess"),
+        (
+            {"step2.log": "START", "step10.log": "DONE"},
+            {"type": "order", "patterns": ["START", "DONE"]},
+            "pass",
+        ),
+    ],
+)
+def test_a_check_gives_the_true_answer_or_none(files, check, expected):
+    output = {"notes.md": "Notes.", **files}
+    with judge.Judge(cache=False) as grader:
+        whole = grader.score(output, [{"name": "x", "check": check}])
+        base = {"kept.txt": "Kept."}
+        change = grader.score({**base, **output}, [{"name": "x", "check": check}], base=base)
+    assert whole.verdicts[0].verdict == expected
+    assert change.verdicts[0].verdict in (expected, "cannot_assess")
+
+
+def test_a_folder_that_cannot_be_listed_leaves_open_what_it_could_hold(decide, monkeypatch):
+    scan = os.scandir
+
+    def refuse(path):
+        if str(path).endswith("a/s/data"):
+            raise PermissionError(13, "Permission denied")
+        return scan(path)
+
+    monkeypatch.setattr(os, "scandir", refuse)
+    assert decide(type="exists", files="*.csv")["status"] == "cannot_assess"
+    assert decide(type="exists", files="docs/*.csv")["credit"] == 0

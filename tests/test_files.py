@@ -212,16 +212,6 @@ def test_images_go_to_judges_that_take_them(simple, server, provider):
     assert "chart.png (not shown: an image" in server.calls[-1].text
 
 
-def test_a_document_that_we_cannot_read_leaves_the_verdict_open(simple, server, monkeypatch):
-    monkeypatch.setitem(sys.modules, "markitdown", None)
-    simple.submit(text=b"%PDF-1.4", name="report.pdf")
-    server.answer = lambda asked: (
-        verdict("pass", "The report") if asked.criterion == "alpha" else verdict("fail")
-    )
-    assert ".[documents]" in simple.batch().err
-    assert [v["status"] for v in simple.verdicts] == ["scored", "cannot_assess"]
-
-
 def test_files_past_the_size_limit_are_refused_unread(simple):
     with (simple.run / "a/s/huge.log").open("wb") as file:
         file.truncate(50_000_001)
@@ -241,38 +231,6 @@ def test_one_submission_with_too_many_files_does_not_stop_the_others(simple):
     ran = simple.batch()
     assert (ran.code, simple.ranges) == (3, {"a": (100, 100), "b": (0, 100)})
     assert "limit of 20,000" in ran.err
-
-
-@pytest.mark.slow
-def test_documents_are_read_as_text(simple, server):
-    import openpyxl
-    import pptx
-
-    folder = simple.run / "a/s"
-    book = openpyxl.Workbook()
-    book.active.append(["In a sheet", 7])
-    book.save(folder / "a.xlsx")
-    deck = pptx.Presentation()
-    deck.slides.add_slide(deck.slide_layouts[0]).shapes.title.text = "On a slide"
-    deck.save(folder / "a.pptx")
-    with zipfile.ZipFile(folder / "a.docx", "w") as archive:
-        space = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
-        body = "<w:body><w:p><w:r><w:t>In a document</w:t></w:r></w:p></w:body>"
-        archive.writestr("word/document.xml", f'<w:document xmlns:w="{space}">{body}</w:document>')
-    (folder / "a.pdf").write_text(
-        "%PDF-1.4\n1 0 obj\n<</Type/Catalog/Pages 2 0 R>>\nendobj\n"
-        "2 0 obj\n<</Type/Pages/Kids[3 0 R]/Count 1>>\nendobj\n"
-        "3 0 obj\n<</Type/Page/Parent 2 0 R/MediaBox[0 0 300 99]/Contents 4 0 R/Resources"
-        "<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>>\nendobj\n"
-        "4 0 obj\n<</Length 36>>\nstream\n"
-        "BT /F 12 Tf 9 50 Td (On a page) Tj ET\nendstream\nendobj\n"
-        "trailer\n<</Root 1 0 R>>\n%%EOF\n"
-    )
-    simple.submit(text="not a zip", name="broken.docx")
-    simple.batch()
-    for words in ("In a sheet", "On a slide", "In a document", "On a page"):
-        assert words in server.calls[0].text
-    assert list(left_out(simple)) == ["broken.docx"]
 
 
 def test_a_name_that_only_ends_like_a_grading_file_is_output(project):

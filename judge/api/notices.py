@@ -6,6 +6,7 @@ from collections.abc import Container, Iterable, Iterator
 
 from judge.analysis.results import Results
 from judge.api.session import Session
+from judge.core.files import IMAGE_NOT_TAKEN, LOOKS, PICTURES_IN_LOG
 from judge.core.submission import Submission, SubmissionId
 from judge.core.text import plural, short_name, some_of
 from judge.core.verdict import (
@@ -183,8 +184,16 @@ def about_unresolved(
 def _advice(unassessed: Verdict, has_unseen_work: bool) -> str:
     if unassessed.decided_by == "person":
         return "A person's label says so"
-    if has_unseen_work:
-        return "Some of the work was left out, and is named above. Save it as text, or allow it"
+    reasons = {item.reason for item in unassessed.left_out}
+    is_too_long = any("characters unread" in reason for reason in reasons)
+    if PARTLY_READ in unassessed.flags and not is_too_long:
+        if LOOKS in reasons:
+            return "Only a document's text is read. Label what turns on its looks in `judge review`"
+        if has_unseen_work or reasons & {IMAGE_NOT_TAKEN, PICTURES_IN_LOG}:
+            return (
+                "Some of the work was left out. Save it as text, allow it, use a judge that takes "
+                "images, or `ignore` it if it does not matter"
+            )
     if unassessed.decided_by == "check":
         return "A check could not tell"
     if PARTLY_READ in unassessed.flags:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from judge.core.change import Change
 from judge.core.text import byte_size, digest
@@ -10,6 +10,14 @@ from judge.core.transcript import Transcript
 
 Role = Literal["output", "input", "transcript", "reference"]
 Kind = Literal["skipped", "aside", "noted", "hidden", "withheld", "unreadable", "unseen"]
+
+IMAGE_NOT_TAKEN = "an image, and this judge takes none"
+LOOKS = "how it looks"
+PICTURES_IN_LOG = "the pictures in it"
+OUTSIDE_OUTPUTS = "outside outputs/"
+BESIDE_TRIALS = "beside the trials"
+NOT_HANDED_IN = (OUTSIDE_OUTPUTS, BESIDE_TRIALS)
+"""The reasons for leaving out a file that is no part of the submission."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +35,20 @@ class Image:
     @property
     def shown_size(self) -> int:
         return sum(len(image.base64) for image in self.shown)
+
+
+class Picture(NamedTuple):
+    """An image inside a file, whose text has `[picture 1]` in its place."""
+
+    number: int
+    image: Image
+
+
+class Gap(NamedTuple):
+    """A part of a file that its text lacks."""
+
+    reason: str
+    textless: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +69,10 @@ class File:
     remarks: tuple[str, ...] = ()
     """What was lost or guessed in reading it: for the user and the results, not for the judge."""
     change: Change | None = None
+    pictures: tuple[Picture, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    is_embedded: bool = False
+    """No file at all, but a picture inside one."""
 
     @property
     def is_diff(self) -> bool:
@@ -77,8 +103,16 @@ class LeftOut:
     """skipped: not work to grade. aside: the same, and only the user hears of it.
     noted: as aside, but a remark and not a file.
     hidden: the same, and nobody does. withheld: a likely secret.
-    unreadable: work that has no text. unseen: work that we failed to show, so it may decide."""
+    unreadable: a by-product with no text. unseen: work that we failed to show, so it may decide."""
     change: Change | None = None
+    textless: bool = False
+    """It has none of the agent's text for a check to search: a picture, say, or compiled code."""
+    is_part: bool = False
+    """The rest of the file is shown."""
+    digest: str = ""
+    """Of its bytes, if they were read."""
+    holds: tuple[str, ...] | None = ()
+    """Some of a skipped folder's paths that `exists` checks match; None if it has too many."""
 
     @property
     def is_listed(self) -> bool:

@@ -14,6 +14,8 @@ Decider = Literal["model", "check", "person"]
 ANSWERS: tuple[Answer, ...] = get_args(Answer)
 CREDIT: dict[Answer | None, float] = {"pass": 1.0, "partial": 0.5, "fail": 0.0}
 
+MOST_OMISSIONS = 20
+
 UNVERIFIED_QUOTE = "unverified_quote"
 NOTHING_TO_QUOTE = "nothing_to_quote"
 ASKED_AGAIN = "asked_again"

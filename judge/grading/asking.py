@@ -5,13 +5,13 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from judge.core.rubric import Criterion
-from judge.core.text import some_of
-from judge.core.verdict import PARTLY_READ, Decision
+from judge.core.verdict import Decision
 from judge.grading.asker import Asker
 from judge.grading.in_parts import PartsReader
 from judge.grading.parse import ReplyFormat
 from judge.grading.prepared import PreparedSubmission, PromptView
 from judge.grading.proof import Attempt
+from judge.grading.unseen import allowing_for_unseen
 from judge.llm.calls import Fault, Reply
 from judge.llm.client import Client
 
@@ -50,7 +50,10 @@ class ModelGrader:
             attempts = [await self._alone(asker, criteria[0])]
         else:
             attempts = await asyncio.gather(*(self._alone(asker, c) for c in criteria))
-        return [allowing_for_unseen(prepared, attempt) for attempt in attempts]
+        return [
+            allowing_for_unseen(attempt, criterion, prepared, images=self.client.model.images)
+            for attempt, criterion in zip(attempts, criteria, strict=True)
+        ]
 
     @property
     def _budget(self) -> int:
@@ -99,18 +102,3 @@ async def within_context(
         for request in too_long:
             await client.remember_too_long(request)
     return attempt
-
-
-def allowing_for_unseen(prepared: PreparedSubmission, attempt: Attempt) -> Decision:
-    """Our failure to show a file must not cost the agent points, or earn it any."""
-    unseen = [f"{x.file} ({x.reason})" for x in prepared.contents.left_out if x.kind == "unseen"]
-    decision = attempt.decision
-    if not unseen or decision.verdict is None:
-        return decision
-    if not attempt.stands_alone:
-        explanation = (
-            f"The judge did not see {some_of(unseen, 3)}, which could change the verdict. "
-            f"From the rest it said {decision.verdict}: {decision.explanation}"
-        )
-        decision = decision.unsettled(explanation)
-    return decision.flagged(PARTLY_READ)

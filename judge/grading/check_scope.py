@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field, replace
 
 from judge.core.change import ADDED, CONTEXT, REMOVED, Change, How, stretches
-from judge.core.files import Comparison, Contents, File, LeftOut
+from judge.core.files import NOT_HANDED_IN, Comparison, Contents, File, LeftOut
+from judge.core.formats import ending_of
 from judge.core.globs import is_plain_path, matches_any
+from judge.core.ordering import in_natural_order
 from judge.core.rubric import Check, Scope
 from judge.core.text import some_of
 
@@ -57,36 +59,95 @@ class Chooser:
 
     def leads_into(self, item: LeftOut) -> bool:
         places = (item.file, self._folder + item.file)
-        return any(glob.startswith(places) for glob in self.globs)
+        name = item.file.removesuffix("/").rpartition("/")[2]
+        is_folder = item.file.endswith("/")
+        return any(
+            glob.removeprefix("./").startswith(places) or (is_folder and name in glob.split("/"))
+            for glob in self.globs
+        )
+
+    def names(self, path: str) -> bool:
+        """By its own name or ending, and not only as one of a folder's files."""
+        endings = tuple(glob.removesuffix("/").rpartition("/")[2] for glob in self.globs)
+        own = tuple(ending for ending in endings if ending.strip("*."))
+        return self(path) and matches_any(own, path.removesuffix("/").rpartition("/")[2])
+
+    def may_match_in(self, folder: str) -> bool:
+        """A glob with a slash in it is tied to its first folder."""
+        tops = {path.partition("/")[0] for path in (folder, self._folder + folder)}
+        tops.add(folder.removeprefix("outputs/").partition("/")[0])
+        starts = [glob.removeprefix("./").strip("/").partition("/") for glob in self.globs]
+        return folder in ("./", "outputs/") or any(
+            not rest or not is_plain_path(first) or first in tops for first, _, rest in starts
+        )
 
 
-def searched(check: Check, scope: Scope, chosen: Chooser, contents: Contents) -> Searched:
+def searched(
+    check: Check, scope: Scope, chosen: Chooser, contents: Contents, *, is_penalty: bool
+) -> Searched:
     comparison = contents.comparison
     found = Searched(lines=scope if comparison and check.type != "json" else "all")
-    for file in contents.work:
+    files = [file for file in contents.work if not file.is_embedded]
+    for file in sorted(files, key=lambda file: in_natural_order(file.path)):
         is_default = file.role == "output" and not (comparison and file.from_log)
         if (chosen.globs or is_default) and _is_chosen(file, scope, chosen):
             _add_file(found, file, check, scope)
-    for item in _left_out(contents):
-        is_folder = item.file.endswith("/")
-        if comparison and item.kind == "unseen" and not item.change:
-            found.unseen.append(item)  # any file may have changed there
-        elif not chosen(item.file):
-            if chosen.leads_into(item):
-                found.unseen.append(item)
-        elif _has_side(item.change, scope):
-            is_skipped = comparison and is_folder and not chosen.leads_into(item)
-            parent = item.file.rstrip("/").rpartition("/")[0]
-            # tests/__pycache__/ is nothing that the agent added to tests/.
-            if not (is_skipped and parent and chosen(parent + "/")):
-                found.paths.append(item.file)
-            only_moved = item.change and not item.change.edited and scope != "all"
-            is_read = check.type != "exists" and not (is_skipped or only_moved)
-            if is_read and (chosen.globs or _is_text_withheld(item)):
-                found.unseen.append(item)
+            if file.image and check.type != "exists" and chosen.names(file.path):
+                found.unseen.append(LeftOut(file=file.path, reason="an image"))
+    for item in _left_out(contents, chosen):
+        if _may_hold_changes(item) and (comparison or _may_hold_match(item, chosen, files)):
+            found.unseen.append(item)
+        elif check.type == "exists":
+            _add_left_out_path(found, item, scope, chosen, forbidden=check.negate != is_penalty)
+        elif _would_be_read(item, scope, chosen, is_change=comparison is not None):
+            found.unseen.append(item)
     if comparison:
         _add_unchanged(found, check, scope, chosen, contents)
     return found
+
+
+def _may_hold_match(item: LeftOut, chosen: Chooser, others: list[File]) -> bool:
+    """A folder that could not be listed, or a link that may be to one, or to all the work."""
+    may_be_folder = item.file.endswith("/") or not ending_of(item.file)
+    return (
+        may_be_folder and not chosen(item.file) and (not others or chosen.may_match_in(item.file))
+    )
+
+
+def _add_left_out_path(
+    found: Searched, item: LeftOut, scope: Scope, chosen: Chooser, *, forbidden: bool
+) -> None:
+    is_folder = item.file.endswith("/")
+    is_tools = is_folder and item.textless
+    inside = [path for path in item.holds or () if chosen.names(path)]
+    if item.is_part:
+        return
+    if item.kind == "noted":  # there, but maybe not as work
+        found.unseen.append(item)
+    elif chosen.names(item.file) if is_folder else chosen(item.file):
+        if _has_side(item.change, scope):
+            found.paths.append(item.file)
+    elif inside and found.lines == "all" and item.file.endswith("__pycache__/"):
+        found.paths += inside
+    elif chosen.leads_into(item):
+        found.unseen.append(item)
+    elif (inside or item.holds is None) and (forbidden or not is_tools):
+        found.unseen.append(item)  # a dependency's README is not the one that was asked for
+
+
+def _would_be_read(item: LeftOut, scope: Scope, chosen: Chooser, *, is_change: bool) -> bool:
+    if item.is_part:
+        return not item.textless and chosen(item.file) and scope != "removed"
+    if not chosen(item.file):
+        return chosen.leads_into(item)
+    only_moved = item.change and not item.change.edited and scope != "all"
+    if only_moved or not _has_side(item.change, scope):
+        return False
+    if item.file.endswith("/") and (is_change or item.textless):
+        return chosen.leads_into(item)
+    if item.textless:
+        return chosen.names(item.file)
+    return bool(chosen.globs) or _is_text_withheld(item)
 
 
 def changed(
@@ -94,18 +155,19 @@ def changed(
 ) -> tuple[list[Changed], list[LeftOut]]:
     """The matching files, each with what was done to it; and what could hold more of them."""
     found, unseen = list[Changed](), list[LeftOut]()
-    items: list[File | LeftOut] = [*contents.files, *_left_out(contents)]
+    items: list[File | LeftOut] = [*contents.files]
+    items += [item for item in _left_out(contents, chosen) if not item.is_part]
     for item in items:
         path = item.path if isinstance(item, File) else item.file
         if item.change:
             hows = _hows(item.change, chosen(item.change.old_path), chosen(path))
             if not (hows.intersection(check.how) if check.how else hows):
                 continue
-            if isinstance(item, File) or item.is_work:
+            if isinstance(item, File) or item.is_work or not item.is_listed:
                 found.append((path, item.change))
             elif chosen.globs:
                 unseen.append(item)
-        elif isinstance(item, LeftOut) and (item.kind == "unseen" or chosen.leads_into(item)):
+        elif isinstance(item, LeftOut) and (_may_hold_changes(item) or chosen.leads_into(item)):
             unseen.append(item)
     return found, unseen
 
@@ -126,9 +188,20 @@ def _names_patch(glob: str, name: str) -> bool:
     return is_specific and matches_any((glob,), name)
 
 
-def _left_out(contents: Contents) -> list[LeftOut]:
-    listed = [item for item in contents.left_out if item.is_listed]
-    return [item for item in listed if item.change or not item.file.startswith("inputs/")]
+def _left_out(contents: Contents, chosen: Chooser) -> list[LeftOut]:
+    """Of those that the judge is not told of, the ones that the check asks for by name."""
+
+    def counts(item: LeftOut) -> bool:
+        if item.kind == "noted":
+            return item.file == "inputs/" and chosen.leads_into(item)
+        if not item.is_listed:
+            name = item.file.removesuffix("/").rpartition("/")[2]
+            is_named = any(glob.removesuffix("/").endswith(name) for glob in chosen.globs)
+            return is_named and chosen(item.file) and item.reason not in NOT_HANDED_IN
+        is_given = item.file.startswith("inputs/") and item.kind != "unseen"
+        return item.change is not None or not is_given
+
+    return list(filter(counts, contents.left_out))
 
 
 def _is_chosen(file: File, scope: Scope, chosen: Chooser) -> bool:
@@ -208,4 +281,8 @@ def _add_unchanged(
 
 
 def _is_text_withheld(item: LeftOut) -> bool:
-    return item.kind in ("unseen", "withheld")
+    return item.kind in ("unseen", "withheld") and not item.textless
+
+
+def _may_hold_changes(item: LeftOut) -> bool:
+    return item.kind == "unseen" and not (item.change or item.textless or item.is_part)

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import NoReturn
 
-from judge.core.files import Contents
+from judge.core.files import Contents, LeftOut
 from judge.core.rubric import Check, Criterion
 from judge.core.text import plural, some_of
 from judge.core.verdict import PARTLY_READ, Decision, Quote
 from judge.grading.check_scope import Changed, Chooser, Searched, Text, changed, searched
+from judge.grading.headings import headings_in, may_be_heading_in
 from judge.grading.tool_calls import check_tool_called
 
 TIME_LIMIT_SECONDS = 2.0
@@ -21,11 +22,6 @@ MOST_QUOTES = 5
 NO_BASE = "The check is about a change, and there is no base to compare with. Give --base."
 
 _SEARCHES = ("exists", "contains", "regex", "headings", "changed")
-_HEADING_OR_CODE = re.compile(
-    r"^ {0,3}(?:(?P<code>```|~~~)|#{1,6}[ \t].*|\*\*[^*\n]+\*\*:?[ \t]*$"
-    r"|\w.*(?=\n(?:={3,}|-{3,})$))",
-    re.MULTILINE,
-)
 
 
 @dataclass(frozen=True)
@@ -77,7 +73,7 @@ def _decide(check: Check, criterion: Criterion, contents: Contents) -> Decision:
         result = _changed(check, changes, chosen.globs)
     else:
         scope = check.scope(criterion.files)
-        found = searched(check, scope, chosen, contents)
+        found = searched(check, scope, chosen, contents, is_penalty=criterion.max_score < 0)
         unseen = found.unseen
         if check.type == "exists":
             result = _exists(found.paths, chosen.globs)
@@ -174,20 +170,26 @@ def _order(check: Check, found: Searched) -> _Result:
 
 
 def _headings(check: Check, found: Searched) -> _Result:
-    headings = []
-    for file in found.texts:
-        in_code = False
-        for match in _HEADING_OR_CODE.finditer(file.text):
-            in_code ^= bool(match["code"])
-            is_new = file.new_lines is None or match[0].strip() in file.new_lines
-            if is_new and not (in_code or match["code"]):
-                headings.append((match[0], _Hit(file, *match.span())))
+    headings = [
+        (match[0], _Hit(file, *match.span()))
+        for file in found.texts
+        for match in headings_in(file.path, file.text)
+        if file.new_lines is None or match[0].partition("\n")[0].strip() in file.new_lines
+    ]
     hits = {}
     for wanted in check.headings:
         words = re.compile(rf"(?i)(?<!\w){_in_any_form(wanted.lstrip('# '))}(?!\w)")
         hits[wanted] = next((hit for text, hit in headings if words.search(text)), None)
     evidence = tuple(hit.quote() for hit in hits.values() if hit)
     if missing := [wanted for wanted, hit in hits.items() if hit is None]:
+        doubtful = [
+            next((f.path for f in found.texts if may_be_heading_in(f.path, f.text, wanted)), None)
+            for wanted in missing
+        ]
+        if all(doubtful):
+            found.unseen += [
+                LeftOut(file=x, reason="its fonts") for x in dict.fromkeys(doubtful) if x
+            ]
         return _Result(False, f"No heading for {', '.join(missing)} in {found.where}.", evidence)
     return _Result(True, f"Found a heading for {', '.join(hits)}.", evidence)
 

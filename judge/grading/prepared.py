@@ -9,7 +9,7 @@ from typing import Protocol
 from judge.core.files import Contents, LeftOut
 from judge.core.rubric import Criterion, Rubric
 from judge.core.text import digest
-from judge.core.verdict import Decision, Omission
+from judge.core.verdict import MOST_OMISSIONS, Decision, Omission
 from judge.grading.loose_text import LooseText
 from judge.grading.memory import PromptMemory
 from judge.grading.prompt import Prompts, Stage, list_files
@@ -17,7 +17,6 @@ from judge.grading.quotes import QuoteFinder
 from judge.grading.select import Excerpt, Passages, cost_of
 from judge.llm.calls import Prefix
 
-MOST_OMISSIONS = 20
 COPIES_OF_TEXT = 3  # the file, the prompt, and its index or its bare form
 
 _FILE_HEADING = re.compile(r"(?:===== \w+ )?(?:FILE|IMAGE) \w+: ")
@@ -82,7 +81,7 @@ class PreparedSubmission:
 
     @cached_property
     def omissions(self) -> tuple[Omission, ...]:
-        ordered = sorted(self.contents.left_out, key=lambda item: item.kind != "unseen")
+        ordered = sorted(self.contents.left_out, key=lambda x: (x.kind != "unseen", not x.is_work))
         omissions = [Omission(file=item.file, reason=item.reason) for item in ordered]
         for file in self.contents.files:
             omissions += [Omission(file=file.saved_as or file.path, reason=r) for r in file.remarks]

@@ -149,7 +149,8 @@ def _gap(search: _Search, wanted: ToolPattern, logs: list[File], contents: Conte
     others = [file.path for file in contents.files if file.role == "transcript" and not file.log]
     if others and not search.check.files:
         return f"{some_of(others, 3)} is in no known format. To pass over it, give `files`"
-    unseen = [item.file for item in contents.left_out if item.kind == "unseen"]
+    whole = (item for item in contents.left_out if not (item.textless or item.is_part))
+    unseen = [item.file for item in whole if item.kind == "unseen"]
     return f"{some_of(unseen, 3)} could not be read" if unseen else None
 
 

@@ -1,7 +1,6 @@
 """Read a whole submission: its work or its change, its logs, and what it was given."""
 
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 from judge.core.errors import InputError
 from judge.core.files import Contents, File, LeftOut
@@ -11,7 +10,8 @@ from judge.loading.changes.checkouts import read_checkout
 from judge.loading.changes.patch_reading import as_patch, with_false_patches_named
 from judge.loading.changes.trees import opened
 from judge.loading.files import FileRules, RefusedError, TooLargeError, read_workspace, walk
-from judge.loading.images import with_images_fitted
+from judge.loading.gaps import with_gaps_recorded, with_skipped_folders_searched
+from judge.loading.inputs import UNCHECKED, with_inputs
 from judge.loading.transcripts import with_logs_placed
 
 
@@ -32,11 +32,14 @@ def read_submission(submission: Submission, rules: FileRules) -> Contents:
     except OSError as error:
         raise RefusedError(f"{error.filename}: {error.strerror}.") from None
     own = _change_with_logs(own) if own.comparison else with_logs_placed(own)
+    own = replace(own, left_out=own.left_out + submission.left_out)
+    if not own.comparison:
+        own = _with_work_found(own, submission)
     contents = _with_references(own, submission.rubric.references)
-    contents = replace(contents, left_out=contents.left_out + submission.left_out)
+    contents = with_skipped_folders_searched(contents, submission)
     unshown = (f"{x.file} {x.change}" for x in contents.left_out if x.change and x.is_work)
     work_digest = digest(*(file.digest for file in contents.work), *unshown)
-    return replace(_within_image_limits(contents, rules), work_digest=work_digest)
+    return replace(with_gaps_recorded(contents, rules), work_digest=work_digest)
 
 
 def _work_and_inputs(submission: Submission, rules: FileRules) -> Contents:
@@ -53,7 +56,9 @@ def _work_and_inputs(submission: Submission, rules: FileRules) -> Contents:
                 reason = "no copy of the base, and so judged whole"
                 unused = LeftOut(file="the submission", reason=reason, kind="noted")
                 own = replace(own, left_out=(*own.left_out, unused))
-            return _with_inputs(with_false_patches_named(own), inputs)
+            return with_inputs(
+                with_false_patches_named(own), inputs, submission.rubric.inputs_folder
+            )
     elif not change.changed_paths:  # a patch may lie beside a clean checkout
         change = as_patch(change, submission, rules) or change
     if base and base.is_inputs:
@@ -62,7 +67,7 @@ def _work_and_inputs(submission: Submission, rules: FileRules) -> Contents:
             for entry in walk(base.files, rules)
         }
         inputs = tuple(f for f in inputs if f.path.removeprefix("inputs/") not in in_base)
-    return _with_inputs(change, inputs)
+    return with_inputs(change, inputs, submission.rubric.inputs_folder)
 
 
 def _change_with_logs(contents: Contents) -> Contents:
@@ -86,43 +91,24 @@ def _with_references(contents: Contents, references: tuple[File, ...]) -> Conten
     return replace(contents, files=tuple(files))
 
 
-def _with_inputs(own: Contents, given: tuple[File, ...]) -> Contents:
-    """An unchanged copy of an input earns nothing, and an input changed in place is work."""
-    if not given:
-        return own
-    originals = {file.path: file for file in given}
-    by_content = {_content(file): file for file in given if file.image or file.text.strip()}
-    files = []
-    for file in own.files:
-        original = None if file.is_diff else by_content.get(_content(file))
-        if original is not None and original.path != file.path:
-            note = f"unchanged copy of {original.path}"
-            file = File(path=file.path, role="input", note=note, change=file.change)
-        elif original is not None:
-            continue
-        elif file.path in originals:
-            originals[file.path] = replace(originals[file.path], path=f"given/{file.path}")
-            file = replace(file, role="output", note="the agent changed this input")
-        files.append(file)
-    return replace(own, files=(*originals.values(), *files))
-
-
-def _content(file: File) -> tuple[str, str]:
-    content = file.image.base64 if file.image else file.text.strip()
-    # A short text, such as an answer of "42", can equal an input without being its copy.
-    return (PurePosixPath(file.path).name if len(content) < 200 else "", content)
-
-
-def _within_image_limits(contents: Contents, rules: FileRules) -> Contents:
-    if rules.images:
-        return with_images_fitted(contents, rules.longest_image_side)
-    files, left_out = [], list(contents.left_out)
-    for file in contents.files:
-        if file.image:
-            reason = "an image, and this judge takes none"
-            left_out.append(
-                LeftOut(file=file.path, reason=reason, kind="unreadable", change=file.change)
-            )
-        else:
-            files.append(file)
-    return replace(contents, files=tuple(files), left_out=tuple(left_out))
+def _with_work_found(contents: Contents, submission: Submission) -> Contents:
+    """Where no file is output by its name and place, the work may still be there."""
+    has_output = any(file.role == "output" for file in contents.files)
+    if has_output or any(item.is_work for item in contents.left_out):
+        return contents
+    task = submission.rubric.task
+    if asked_for := [f for f in contents.work if not f.log and f.path.rpartition("/")[2] in task]:
+        remark = "the task asks for it and there is no other output, so it is judged as output"
+        files = [
+            replace(file, role="output", remarks=(*file.remarks, remark))
+            if file in asked_for
+            else file
+            for file in contents.files
+        ]
+        return replace(contents, files=tuple(files))
+    if not submission.outputs_only and any(item.reason == UNCHECKED for item in contents.left_out):
+        raise RefusedError(
+            "The submission has no output but what is in inputs/, and nothing tells if the agent "
+            "changed that. Put the files that it was given in inputs/ beside the rubric."
+        )
+    return contents

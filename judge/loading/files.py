@@ -1,30 +1,31 @@
 """Read a workspace: give each file a role, and a reason to each one left out."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from judge.core.errors import InputError
-from judge.core.files import Contents, File, LeftOut, Role
-from judge.core.globs import matcher, matches_any
+from judge.core.files import OUTSIDE_OUTPUTS, Contents, File, LeftOut, Role
+from judge.core.globs import matches_any
 from judge.core.rubric import Rubric
+from judge.core.text import decode
 from judge.core.workspace import Entry, Workspace
-from judge.loading.readers import MAX_FILE_BYTES, RenderedJson, UnreadableError, read, rendered
-from judge.loading.transcripts import as_transcript, chats_beside_a_log
+from judge.loading.grades import RESULT_FILES, are_results, holds_grades, is_named_as_grading
+from judge.loading.readers import MAX_FILE_BYTES, UnreadableError, read, rendered, why_not_shown
+from judge.loading.transcripts import as_transcript, chats_beside_a_log, is_named_as_transcript
 
 MAX_FILES = 20_000
 MAX_SUBMISSION_BYTES = 200_000_000
-RESULT_FILES = {"verdicts.jsonl", "summary.json"}
 
 _REFERENCE_NOTE = "a good answer to compare with, not by the agent. It earns no credit"
 _TOOL_FOLDERS = {
     *(".git", ".hg", ".svn", "node_modules", ".venv", "__pycache__", "__MACOSX"),
     *(".tox", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".ipynb_checkpoints"),
 }
+_BOOKKEEPING = re.compile(r"(timing|metrics|\w*config)\.json")
 _SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep", ".git"}
-_EARLIER_GRADES = re.compile(
-    r"(?i)(.*[-_. ])?grading\.json|eval_metadata\.json|_replay\.jsonl|_labels\.csv|_judge"
-)
+_EARLIER_GRADES = re.compile(r"(?i)eval_metadata\.json|_replay\.jsonl|_labels\.csv|_judge")
 _SECRET = re.compile(
     r"(?i)\.env(?!.*\.(example|sample|template|dist)$)(\..*)?|.+\.(pem|key|p12|pfx)"
     r"|id_(rsa|dsa|ecdsa|ed25519)|\.netrc|\.pypirc|\.git-credentials|credentials(\.json)?"
@@ -68,6 +69,7 @@ def read_workspace(
         else:
             files.append(found)
             size += len(found.image.base64) if found.image else found.size
+            size += sum(len(picture.image.base64) for picture in found.pictures)
         if size > MAX_SUBMISSION_BYTES:
             raise TooLargeError("more text and images than the limit of 200 MB")
     if chats := chats_beside_a_log(files):
@@ -101,36 +103,67 @@ def walk(workspace: Workspace, rules: FileRules) -> Iterator[Entry | LeftOut]:
             entries, failure = workspace.entries(folder), None
         except OSError as error:
             entries, failure = [], LeftOut(file=name, reason=str(error.strerror), kind="unseen")
-        if left_out := (folder and why_not_entered(folder, entries, rules)) or failure:
+        if (
+            left_out := (folder and why_not_entered(folder, entries, rules, workspace=workspace))
+            or failure
+        ):
             yield left_out
             continue
         for entry in entries:
             if entry.kind != "folder":
                 yield entry
             elif entry.name in _TOOL_FOLDERS:
-                yield LeftOut(file=entry.path + "/", reason="a tool's own folder")
+                yield _tool_folder(entry)
             else:
                 folders.append(entry)
 
 
 def why_not_entered(
-    folder: Entry, entries: list[Entry], rules: FileRules, prefix: str = ""
+    folder: Entry,
+    entries: list[Entry],
+    rules: FileRules,
+    prefix: str = "",
+    *,
+    workspace: Workspace | None = None,
 ) -> LeftOut | None:
     """`prefix` is the folder that holds the repository, which the user's globs may name or not."""
     name, held = folder.path + "/", {entry.name for entry in entries}
-    if folder.name == "_judge" or held >= RESULT_FILES:
-        return LeftOut(file=name, reason="earlier grades", kind="hidden")
+    if folder.name == "_judge" or (held >= RESULT_FILES and _are_results(entries, workspace)):
+        return LeftOut(file=name, reason="earlier grades", kind="aside")
     if folder.name in _TOOL_FOLDERS or "pyvenv.cfg" in held or "conda-meta" in held:
-        return LeftOut(file=name, reason="a tool's own folder")
+        return _tool_folder(folder)
     if matches_any(rules.ignore, name, prefix + name):
         return LeftOut(file=name, reason="ignored by the config")
     return None
 
 
-def why_not_read(path: str, rules: FileRules, prefix: str = "") -> LeftOut | None:
+def _tool_folder(folder: Entry) -> LeftOut:
+    return LeftOut(file=folder.path + "/", reason="a tool's own folder", textless=True)
+
+
+def _are_results(entries: list[Entry], workspace: Workspace | None) -> bool:
+    by_name = {entry.name: entry for entry in entries}
+    if workspace is None:  # a patch, so the names must do
+        return "submissions.jsonl" in by_name
+    return are_results(lambda name: _text_of(workspace, by_name[name]))
+
+
+def _text_of(workspace: Workspace, entry: Entry) -> str:
+    try:
+        data = data_of(workspace, entry)
+    except (OSError, UnreadableError):
+        return ""
+    return data if isinstance(data, str) else decode(data) or ""
+
+
+def why_not_read(
+    path: str, rules: FileRules, prefix: str = "", text: str | None = None
+) -> LeftOut | None:
+    """`text` tells earlier grades from work with such a name. Without it, the name decides."""
     name, paths = path.rpartition("/")[2], (path, prefix + path)
-    if _EARLIER_GRADES.fullmatch(name):
-        return LeftOut(file=path, reason="earlier grades or criteria", kind="hidden")
+    is_grading = is_named_as_grading(name) and (text is None or holds_grades(name, text))
+    if is_grading or _EARLIER_GRADES.fullmatch(name):
+        return LeftOut(file=path, reason="earlier grades or criteria", kind="aside")
     if name in _SYSTEM_FILES:
         return LeftOut(file=path, reason="a tool's own file", kind="hidden")
     if matches_any(rules.ignore, *paths):
@@ -154,51 +187,63 @@ class _Reader:
     """The workspace has one file."""
 
     def read(self, entry: Entry) -> File | LeftOut:
-        name, role = entry.path, self._role(entry)
-        if self.outputs_only and role == "output" and not name.startswith("outputs/"):
-            found = self._allowed(entry, role)
-            if isinstance(found, File) and found.log:
-                return found
-            return LeftOut(file=name, reason="outside outputs/", kind="hidden")
-        return self._allowed(entry, role)
+        name, found = entry.path, self._allowed(entry)
+        if not self.outputs_only or name.startswith(("inputs/", "outputs/")):
+            return found
+        if isinstance(found, File) and found.role == "transcript":
+            return found
+        if isinstance(found, LeftOut) and self._is_transcript(name, None):
+            return found
+        is_expected = _BOOKKEEPING.fullmatch(name) or (
+            isinstance(found, LeftOut) and not found.is_listed
+        )
+        return LeftOut(file=name, reason=OUTSIDE_OUTPUTS, kind="hidden" if is_expected else "aside")
 
-    def _allowed(self, entry: Entry, role: Role) -> File | LeftOut:
+    def _allowed(self, entry: Entry) -> File | LeftOut:
         name = entry.path
-        if refusal := why_not_read(name, self.rules):
+        text = _text_of(self.workspace, entry) if is_named_as_grading(entry.name) else None
+        if refusal := why_not_read(name, self.rules, text=text):
             return refusal
-        remarks: list[str] = []
+        data: bytes | str = b""
         try:
-            content = read(name, data_of(self.workspace, entry), remarks.append)
+            data = data_of(self.workspace, entry)
+            plain = read(name, data)
         except UnreadableError as error:
-            kind = "skipped" if role == "input" else error.kind
-            return LeftOut(file=name, reason=str(error), kind=kind)
+            return error.about(name, data)
         except OSError as error:
             return LeftOut(file=name, reason=str(error.strerror), kind="unseen")
-        if not isinstance(content, str):
-            return File(path=name, role=role, image=content)
+        role: Role = "input" if name.startswith("inputs/") else "output"
+        if role == "output" and self._is_transcript(name, plain.text):
+            role = "transcript"
         named = role == "transcript"
-        may_be_log = self.find_logs and role != "input"
-        rubric, alone = self.rules.rubric, self.alone
-        if may_be_log and (log := as_transcript(name, content, rubric, named=named, alone=alone)):
-            return replace(log, remarks=(*remarks, *log.remarks))
-        text = rendered(name, content, transcript=named)
-        file = File(path=name, role=role, text=str(text), from_json=isinstance(text, RenderedJson))
-        return replace(file, remarks=tuple(remarks)) if remarks else file
+        may_be_log = self.find_logs and role != "input" and not (plain.pictures or plain.image)
+        rubric = self.rules.rubric
+        if may_be_log and (
+            log := as_transcript(name, plain.text, rubric, named=named, alone=self.alone)
+        ):
+            return replace(log, remarks=(*plain.remarks, *log.remarks))
+        return rendered(name, plain, transcript=named).as_file(name, role)
 
-    def _role(self, entry: Entry) -> Role:
-        if entry.path.startswith("inputs/"):
-            return "input"
-        if entry.name.lower().partition(".")[0] == "transcript":
-            return "transcript"
-        globs = self.rules.transcripts
-        return "transcript" if globs and matcher(globs)(entry.path) else "output"
+    def _is_transcript(self, path: str, text: str | None) -> bool:
+        return is_named_as_transcript(path, text) or matches_any(self.rules.transcripts, path)
 
 
 def data_of(workspace: Workspace, entry: Entry) -> bytes | str:
     if entry.kind == "link":
-        raise UnreadableError("a symbolic link, which is never followed")
+        reason = "a symbolic link, which is never followed"
+        if _is_harmless_link(entry):
+            raise UnreadableError(reason, "unreadable", textless=True)
+        raise UnreadableError(reason)
     if entry.kind != "file":
-        raise UnreadableError("not a regular file")
+        raise UnreadableError("not a regular file", "unreadable", textless=True)
     if entry.size > MAX_FILE_BYTES:
-        raise UnreadableError("over the limit of 50 MB a file", "unseen")
+        raise why_not_shown(entry.path, None, "over the limit of 50 MB a file")
     return workspace.read(entry)
+
+
+def _is_harmless_link(link: Entry) -> bool:
+    """It stands for a tool's folder, or for something else in the submission."""
+    if link.name in _TOOL_FOLDERS or link.target is None:
+        return link.name in _TOOL_FOLDERS
+    target = posixpath.normpath(posixpath.join(posixpath.dirname(link.path), link.target))
+    return not target.startswith(("/", ".."))

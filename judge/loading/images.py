@@ -45,7 +45,9 @@ def with_images_fitted(contents: Contents, longest_side: int) -> Contents:
         except UnreadableError as error:
             reason = str(error)
             left_out.append(
-                LeftOut(file=file.path, reason=reason, kind="unseen", change=file.change)
+                LeftOut(
+                    file=file.path, reason=reason, kind="unseen", change=file.change, textless=True
+                )
             )
     return replace(contents, files=tuple(files), left_out=tuple(left_out))
 

@@ -88,9 +88,8 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def _is_grading(path: Path) -> bool:
-    if not (is_named_as_grading(path.name) and path.is_file()):
-        return False
-    return path.name == "grading.json" or holds_grades(_start_of(path))
+    is_named = is_named_as_grading(path.name) and path.is_file()
+    return is_named and (path.name == "grading.json" or holds_grades(path.name, _start_of(path)))
 
 
 def _folders(folder: Path) -> list[Path]:

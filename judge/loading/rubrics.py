@@ -145,7 +145,7 @@ def load_rubric(path: Path, rules: FileRules) -> Rubric:
         inputs += [
             File(path=_input_path(item.file), role="input", note=f"left out: {item.reason}")
             for item in given.left_out
-            if item.kind != "hidden"
+            if item.is_listed
         ]
         remarks += [
             f"{_input_path(item.file)} is not read: {item.reason}"

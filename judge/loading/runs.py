@@ -6,7 +6,7 @@ from pathlib import Path
 
 from judge.config import Settings
 from judge.core.errors import InputError, check_names
-from judge.core.files import LeftOut
+from judge.core.files import BESIDE_TRIALS, LeftOut
 from judge.core.listener import Listener
 from judge.core.rubric import Rubric
 from judge.core.submission import Submission, SubmissionId
@@ -67,7 +67,7 @@ class FolderSource:
                 files=_workspace(place),
                 outputs_only=place.outputs_only,
                 left_out=tuple(
-                    LeftOut(file=f"../{name}", reason="beside the trials", kind="aside")
+                    LeftOut(file=f"../{name}", reason=BESIDE_TRIALS, kind="aside")
                     for name in place.beside
                 ),
             )

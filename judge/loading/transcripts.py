@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from judge.core.files import Contents, File
+from judge.core.formats import ending_of
 from judge.core.globs import matches_any
 from judge.core.rubric import Rubric
 from judge.core.transcript import Transcript
@@ -18,10 +19,34 @@ _DATA_WORD = re.compile(
     r"(?i)(?<![a-z])(data(set)?s?|examples?|few.?shots?|fixtures?|prompts?|samples?|seeds?"
     r"|templates?|train(ing)?|tests?)(?![a-z])"
 )
+_TRANSCRIPT_ENDINGS = {
+    *("", "md", "markdown", "txt", "text", "log", "out", "html", "xml"),
+    *("json", "jsonl", "ndjson", "yaml", "yml", "traj", "cast"),
+}
+_LOG_FOLDER = re.compile(r"(^|/)[._]?(logs?|agent|sessions?|traces?)$")
+_AGENTS_TURN = re.compile(
+    r'(?im)^\W{0,5}(assistant|tool( call| use)?)\b|^\$ \w|"(assistant|tool_\w+)"'
+)
 _LOG_NAME = re.compile(
     r"(?i)(logs?/[^/]*|[^/]*(conversation|history|log|messages|session|trace|traj)[^/]*"
     r"|chat)\.\w+"
 )
+
+
+def is_named_as_transcript(path: str, text: str | None) -> bool:
+    """As a transcript.md is; but not src/transcript.py, or a meeting's in docs/."""
+    folder, _, name = path.lower().rpartition("/")
+    if name.partition(".")[0] != "transcript" or ending_of(name) not in _TRANSCRIPT_ENDINGS:
+        return False
+    if folder in ("", "outputs") or _LOG_FOLDER.search(folder):
+        return True
+    return not _DATA_FOLDER.search(path) and bool(text and _AGENTS_TURN.search(text))
+
+
+def transcript_name(path: str) -> str:
+    """For a file that the user says is a transcript, so that it is taken for one."""
+    ending = ending_of(path)
+    return f"transcript.{ending if ending in _TRANSCRIPT_ENDINGS else 'txt'}".removesuffix(".")
 
 
 def as_transcript(

@@ -18,7 +18,7 @@ from judge.loading.data import plain, without_nulls
 from judge.loading.files import FileRules, read_reference
 from judge.loading.rubric_text import parse_rubric_text
 from judge.loading.rubrics import load_rubric, rubric_file_in, split_task
-from judge.loading.transcripts import RESPONSE
+from judge.loading.transcripts import RESPONSE, transcript_name
 from judge.loading.workspaces import FileWorkspace, FolderWorkspace, MemoryWorkspace, Overlay
 
 
@@ -136,7 +136,7 @@ def _transcript(value: Any) -> Workspace:
         path = _existing(value)
         if path.is_dir():
             raise InputError(f"{value} is a folder. Give the transcript's file")
-        return FileWorkspace(path, "transcript" + Path(value).suffix)
+        return FileWorkspace(path, transcript_name(Path(value).name))
     if isinstance(value, str | bytes):
         return MemoryWorkspace({"transcript.md": value})
     return MemoryWorkspace({"transcript.json": _as_json(chats.as_chat(value) or value)})
@@ -152,7 +152,12 @@ def _existing(value: os.PathLike[str]) -> Path:
 def _unshown(chat: chats.Chat, what: str) -> list[LeftOut]:
     """The verdict may turn on a picture that the agent saw or made."""
     return [
-        LeftOut(file=f"{kind} in the {what}", reason="only a message's text is read", kind="unseen")
+        LeftOut(
+            file=f"{kind} in the {what}",
+            reason="only a message's text is read",
+            kind="unseen",
+            textless=True,
+        )
         for kind in chats.unshown_parts(chat)
     ]
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from judge.core.files import Contents, File
 from judge.core.submission import Submission, SubmissionId
-from judge.core.verdict import Quote, Verdict
+from judge.core.verdict import MOST_OMISSIONS, Quote, Verdict
 
 CHARACTERS_PER_FILE = 100_000
 CHARACTERS_PER_SUBMISSION = 500_000
@@ -62,6 +62,8 @@ def snapshot_line(submission: Submission, contents: Contents, verdicts: Iterable
         "files": files,
         "more_files": len(ordered) - len(files),
     }
+    if len(contents.left_out) > MOST_OMISSIONS:  # a verdict only sums them up
+        snapshot["left_out"] = [{"file": x.file, "reason": x.reason} for x in contents.left_out]
     return _encoded(snapshot) + b"\n"
 
 

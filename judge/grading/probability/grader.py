@@ -8,13 +8,14 @@ from functools import partial
 from judge.core.odds import percent, probability_of
 from judge.core.rubric import Criterion
 from judge.core.verdict import Decision
-from judge.grading.asking import allowing_for_unseen, within_context
+from judge.grading.asking import within_context
 from judge.grading.prepared import PreparedSubmission, PromptView
 from judge.grading.probability.in_parts import read_in_parts
 from judge.grading.probability.questions import Questions
 from judge.grading.probability.reading import Reader
 from judge.grading.probability.wording import condition_of, lacks_a_transcript
 from judge.grading.proof import Attempt
+from judge.grading.unseen import allowing_for_unseen
 from judge.llm.client import Client
 
 DOES_NOT_APPLY_BELOW = 0.1
@@ -41,16 +42,17 @@ class ProbabilityGrader:
     async def _grade(
         self, prepared: PreparedSubmission, criterion: Criterion, speculative: bool
     ) -> Decision:
+        images = self.client.model.images
         if lacks_a_transcript(criterion, prepared):
             why = "By its wording this is about what the agent did, and there is no transcript."
             decision = Decision(judge=str(self.client.model)).unsettled(why)
-            return allowing_for_unseen(prepared, Attempt(decision))
+            return allowing_for_unseen(Attempt(decision), criterion, prepared, images=images)
         questions = Questions(
             client=self.client, prepared=prepared, criterion=criterion, speculative=speculative
         )
         reader = Reader(questions=questions, threshold=self.threshold)
         attempt = await within_context(self.client, prepared, partial(self._attempt, reader))
-        return allowing_for_unseen(prepared, attempt)
+        return allowing_for_unseen(attempt, criterion, prepared, images=images)
 
     async def _attempt(self, reader: Reader, budget: int) -> Attempt:
         whole = reader.questions.prepared.whole(budget, images=self.client.model.images)

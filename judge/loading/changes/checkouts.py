@@ -13,7 +13,6 @@ from judge.loading.changes.patch_reading import MOST_FILES_BESIDE_A_PATCH, PATCH
 from judge.loading.changes.reading import comparison_for, renamed, together, version_of
 from judge.loading.changes.trees import Pair, compare
 from judge.loading.files import FileRules, TooLargeError
-from judge.loading.readers import rendered
 from judge.loading.transcripts import RESPONSE, as_transcript
 from judge.loading.workspaces import Without
 
@@ -120,13 +119,11 @@ def _is_input(entry: Entry) -> bool:
 
 def _as_log(version: Version, rules: FileRules, prefix: str) -> File | None:
     path = version.path
-    if version.text is None or files.why_not_read(path, rules, prefix):
+    if version.text is None or version.refusal(rules, prefix):
         return None
     named = bool(_NAMED_AS_LOG.fullmatch(path))
     named = named or matches_any(rules.transcripts, path, prefix + path)
     log = as_transcript(path, version.text, rules.rubric, named=named, alone=False)
     if log is None and named:
-        return File(
-            path=path, role="transcript", text=rendered(path, version.text, transcript=True)
-        )
+        return version.reading(transcript=True).as_file(path, "transcript")
     return log

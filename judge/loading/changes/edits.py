@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 
 from judge.core.change import Change, How
-from judge.core.files import File, Image, LeftOut
+from judge.core.files import File, Gap, Image, LeftOut, Picture
+from judge.core.formats import DOCUMENTS, ending_of
 from judge.core.text import plural
 from judge.loading.changes.diffing import diff, lines_of
 from judge.loading.files import FileRules, why_not_read
-from judge.loading.readers import RenderedJson, rendered
+from judge.loading.readers import Reading, rendered
 
 DELETED_CHARACTERS_SHOWN = 6_000
 
@@ -25,6 +26,17 @@ class Version:
     digest: str = ""
     executable: bool | None = None
     remarks: tuple[str, ...] = ()
+    pictures: tuple[Picture, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+
+    def reading(self, *, transcript: bool = False) -> Reading:
+        plain = Reading(
+            text=self.text or "", pictures=self.pictures, gaps=self.gaps, remarks=self.remarks
+        )
+        return rendered(self.path, plain, transcript=transcript)
+
+    def refusal(self, rules: FileRules, prefix: str) -> LeftOut | None:
+        return why_not_read(self.path, rules, prefix, self.text)
 
 
 @dataclass(frozen=True)
@@ -42,33 +54,38 @@ def shown(edit: Edit, rules: FileRules, prefix: str = "") -> File | LeftOut:
     assert latest is not None
     path, change = latest.path, _change(edit)
     # A secret stays one under a new name.
-    refusal = why_not_read(path, rules, prefix) or (old and why_not_read(old.path, rules, prefix))
+    refusal = latest.refusal(rules, prefix) or (old and old.refusal(rules, prefix))
     if problem := refusal or latest.problem:
         kind = problem.kind
         if kind == "unseen" and not change.has_new_content:
             kind = "unreadable"  # there is no new content to miss
         return replace(problem, file=path, kind=kind, change=change)
     if latest.image and not change.has_new_content:
-        return LeftOut(file=path, reason="an image", kind="unreadable", change=change)
+        return LeftOut(
+            file=path, reason="an image", kind="unreadable", change=change, textless=True
+        )
     if latest.image:
         return File(path=path, role="output", image=latest.image, change=change)
-    before, after = _text(old), _text(new)
+    before = old.reading() if old else Reading()
     if new is None:
-        return _deleted(path, before or "")
+        return _deleted(path, before.text)
+    after, had = new.reading(), {picture.image for picture in before.pictures}
     if old is None:
-        text = after or ""
+        text = after.text
     elif edit.hunks is not None:
         text = edit.hunks
     else:
-        text = diff(lines_of(before or ""), lines_of(after or ""))
+        text = diff(lines_of(before.text), lines_of(after.text))
     return File(
         path=path,
         role="output",
-        text=str(text),
+        text=text,
         note=edit.note or _note(edit, change, text),
         remarks=(*new.remarks, edit.note) if edit.note else new.remarks,
-        from_json=isinstance(after, RenderedJson),
-        change=replace(change, whole_text=after),
+        from_json=after.from_json,
+        change=replace(change, whole_text=None if new.text is None else after.text),
+        pictures=tuple(picture for picture in after.pictures if picture.image not in had),
+        gaps=after.gaps if change.has_new_content else (),
     )
 
 
@@ -81,12 +98,6 @@ def _change(edit: Edit) -> Change:
     return Change(how=how)
 
 
-def _text(version: Version | None) -> str | None:
-    if version is None or version.text is None:
-        return None
-    return rendered(version.path, version.text, transcript=False)
-
-
 def _note(edit: Edit, change: Change, text: str) -> str:
     old, new = edit.old, edit.new
     if old and new and {old.executable, new.executable} == {True, False}:
@@ -95,6 +106,8 @@ def _note(edit: Edit, change: Change, text: str) -> str:
         return ""
     if old is None:
         return "empty"
+    if change.edited and ending_of(old.path) in DOCUMENTS:
+        return "not in its text"
     return "only in line ends, encoding or metadata" if change.edited else "the same content"
 
 

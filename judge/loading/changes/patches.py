@@ -1,6 +1,5 @@
 """The edits that a patch makes: whole files where the base is known, and else its hunks."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,13 +9,13 @@ from judge.core.text import digest
 from judge.loading.changes.diffing import UNKNOWN, diff, lines_of
 from judge.loading.changes.edits import Edit, Version
 from judge.loading.changes.patch_syntax import FilePatch, Hunk, PatchError
+from judge.loading.readers import why_not_shown
 
 MOST_LINES_SEARCHED = 2_000
 MOST_UNKNOWN_LINES = 2_000_000
 MOST_COMMITS_PER_FILE = 1_000
 
 _NO_TEXT = {"120000": "a symbolic link, which is never followed", "160000": "a submodule"}
-_SHOWN_FROM_A_FOLDER = re.compile(r"(?i).*\.(png|jpe?g|gif|webp|pdf|docx|xlsx|pptx)")
 _MISFIT = "the patch does not apply to the base"
 _MISCOUNTED = "the patch miscounts its lines, so git would refuse it"
 
@@ -109,9 +108,9 @@ def _version(path: str | None, mode: str | None, history: _History) -> Version |
     if mode in _NO_TEXT:
         problem = LeftOut(file=path, reason=_NO_TEXT[mode], kind="unreadable")
     elif any(step.lacks_text for step in history.steps):
-        problem = LeftOut(file=path, reason="binary", kind="unreadable")
-        if _SHOWN_FROM_A_FOLDER.fullmatch(path):
-            problem = LeftOut(file=path, reason="a patch does not show it", kind="unseen")
+        problem = why_not_shown(path, b"\0").about(path)
+        if problem.kind == "unseen":
+            problem = replace(problem, reason="a patch does not show it")
     # Where content changed unseen, no two versions are known to be equal.
     mark = digest(path) if problem else ""
     executable = None if mode is None else mode == "100755"

@@ -14,12 +14,13 @@ from judge.loading.changes.edits import Edit, Version
 from judge.loading.changes.renames import with_renames
 from judge.loading.changes.trees import raw
 from judge.loading.files import FileRules
-from judge.loading.readers import MAX_FILE_BYTES, RenderedJson, UnreadableError, read, rendered
+from judge.loading.readers import MAX_FILE_BYTES, UnreadableError, read
 
 
 def version_of(workspace: Workspace, entry: Entry) -> Version:
     version = partial(Version, path=entry.path, executable=entry.executable)
-    mark, remarks = "", list[str]()
+    mark = ""
+    data: bytes | str = b""
     try:
         if entry.kind == "link":
             mark = hashlib.sha256(b"link" + raw(workspace, entry)).hexdigest()
@@ -28,22 +29,27 @@ def version_of(workspace: Workspace, entry: Entry) -> Version:
             raise UnreadableError("over the limit of 50 MB a file", "unseen")
         plain = data if isinstance(data, bytes) else data.encode(errors="replace")
         mark = hashlib.sha256(plain.replace(b"\r\n", b"\n")).hexdigest()
-        content = read(entry.path, data, remarks.append)
+        content = read(entry.path, data)
     except UnreadableError as error:
-        problem = LeftOut(file=entry.path, reason=str(error), kind=error.kind)
-        return version(problem=problem, digest=mark)
+        return version(problem=error.about(entry.path, data), digest=mark)
     except OSError as error:
         return version(problem=LeftOut(file=entry.path, reason=str(error.strerror), kind="unseen"))
-    if isinstance(content, str):
-        return version(text=content, digest=mark, remarks=tuple(remarks))
-    return version(image=content, digest=mark)
+    if content.image:
+        return version(image=content.image, digest=mark)
+    return version(
+        text=content.text,
+        digest=mark,
+        remarks=content.remarks,
+        pictures=content.pictures,
+        gaps=content.gaps,
+    )
 
 
 def renamed(edits: list[Edit], rules: FileRules, prefix: str) -> list[Edit]:
     """A file that moves to or from a name that is skipped is deleted or added."""
 
     def is_skipped(version: Version | None) -> bool:
-        refusal = version and files.why_not_read(version.path, rules, prefix)
+        refusal = version and version.refusal(rules, prefix)
         return bool(refusal and not refusal.is_work)
 
     skipped = [edit for edit in edits if is_skipped(edit.old) or is_skipped(edit.new)]
@@ -91,10 +97,14 @@ def comparison_for(
         elif (version := read_path(path)) and version.problem:
             for_checks.append(version.problem)
         elif version and version.text is not None:
-            text = rendered(path, version.text, transcript=False)
-            from_json = isinstance(text, RenderedJson)
-            for_checks.append(File(path=path, role="output", text=text, from_json=from_json))
-            size += len(text)
+            file = replace(version.reading().as_file(path, "output"), pictures=())
+            for_checks.append(file)
+            for_checks += [
+                LeftOut(file=path, reason=gap.reason, kind="unseen")
+                for gap in file.gaps
+                if not gap.textless
+            ]
+            size += len(file.text)
     return Comparison(folder=prefix, unchanged=unchanged, for_checks=tuple(for_checks))
 
 

@@ -113,7 +113,8 @@ class _Walk:
                 left_out.append(LeftOut(file=folder.path + "/", reason=reason, kind="unseen"))
             return []
         # The base says what a folder is, or a pyvenv.cfg put in tests/ would hide its changes.
-        if skipped := why_not_entered(folder, before if old else after, self._rules):
+        entries, workspace = (before, self._base) if old else (after, self._work)
+        if skipped := why_not_entered(folder, entries, self._rules, workspace=workspace):
             left_out.append(skipped)
             return []
         return self._match(before, after)

@@ -12,7 +12,7 @@ def as_text(value: Any) -> str:
 
 
 def unshown(what: str) -> LeftOut:
-    return LeftOut(file=what, reason="only a message's text is read", kind="unseen")
+    return LeftOut(file=what, reason="only a message's text is read", kind="unseen", textless=True)
 
 
 def content_text(content: Any, notes: list[Note]) -> str:

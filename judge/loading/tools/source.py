@@ -14,7 +14,7 @@ from judge.core.workspace import Workspace
 from judge.loading.files import FileRules
 from judge.loading.rubric_lookup import RubricLookup
 from judge.loading.tools.attempt import Attempt, ToolResults
-from judge.loading.transcripts import RESPONSE
+from judge.loading.transcripts import RESPONSE, transcript_name
 from judge.loading.values import make_rubric, make_submission
 from judge.loading.workspaces import (
     FileWorkspace,
@@ -115,5 +115,5 @@ def _files(attempt: Attempt) -> Workspace:
         layers.append(Without(FolderWorkspace(attempt.folder), attempt.not_work))
     layers.append(MemoryWorkspace({name: text for name, text in texts.items() if text}))
     if attempt.log:
-        layers.append(FileWorkspace(attempt.log, "transcript" + attempt.log.suffix))
+        layers.append(FileWorkspace(attempt.log, transcript_name(attempt.log.name)))
     return Overlay(layers)

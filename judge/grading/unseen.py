@@ -1,0 +1,158 @@
+"""Which of the work that a judge did not see could bear on a criterion."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from judge.core.absence import forbids_something
+from judge.core.files import IMAGE_NOT_TAKEN, LOOKS, PICTURES_IN_LOG, Contents, File, LeftOut
+from judge.core.formats import BUILT, DATABASES, DOCUMENTS, MODELS, ending_of
+from judge.core.globs import matches_any
+from judge.core.rubric import Criterion
+from judge.core.text import some_of
+from judge.core.verdict import PARTLY_READ, Decision, Omission
+from judge.grading.prepared import PreparedSubmission, shortened
+from judge.grading.proof import Attempt
+
+LONGEST_COVER_NOTE = 1_000
+"""So little text that names a file is no more than a pointer to it."""
+
+
+def _words(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?i)\b(?:{pattern})s?\b")
+
+
+_ABOUT_PICTURES = _words("image|picture|photo|screenshot|chart|graph|plot|diagram|logo")
+_ABOUT_LOOKS = _words(
+    r"font|typeface|colou?r(ed|ing)?|bold(ed)?|italic|underlined?|shad(ed|ing)|layout|formatting"
+    r"|visual(ly)?|(line|double|single).spac(ed|ing)|(page|inch|cm).margin|landscape|animation"
+    r"|column.width|cell.border|(left|right|cent(er|re)).aligned|cent(ere|re)d"
+)
+_ABOUT_PAGES = _words(r"page")
+_ABOUT_SECRETS = _words(r"secret|credential|password|key|token|env|sensitive|certificate")
+_TOPICS = (
+    (DATABASES, _words("database|db|sqlite")),
+    (MODELS, _words("(trained|saved|fitted|serialized|pickled) model|checkpoint|weights|pickle")),
+    ({"ico", "icns"}, _words("icon|favicon")),
+)
+_PICTURE_IN_LOG = re.compile(r"\[(image|binary data) not shown\]")
+
+
+def allowing_for_unseen(
+    attempt: Attempt, criterion: Criterion, prepared: PreparedSubmission, *, images: bool
+) -> Decision:
+    """Our failure to show something must not cost the agent points, or earn it any."""
+    decision, contents = attempt.decision, prepared.contents
+    if decision.verdict is None:
+        return decision
+    wording = f"{criterion.name}\n{criterion.description}"
+    if decision.verdict == "cannot_assess":
+        wording += "\n" + decision.explanation  # the judge may say what it missed
+    question = _Question(criterion, wording, contents, prepared.rubric.task)
+    recorded = list(filter(question.turns_on, contents.left_out))
+    lost = [] if attempt.stands_alone else list(question.lost_in_showing())
+    if not images:  # on a panel, others may take them
+        lost += [_image_not_taken(file) for file in contents.work if file.image]
+    if not (recorded or lost):
+        return decision
+    if not attempt.stands_alone:
+        missed = [Omission(file=item.file, reason=item.reason) for item in recorded] + lost
+        names = some_of([f"{item.file} ({item.reason})" for item in missed], 3)
+        decision = decision.unsettled(
+            f"The judge did not see {names}, which could change the verdict. "
+            f"From the rest it said {decision.verdict}: {decision.explanation}"
+        )
+    return replace(decision, left_out=decision.left_out + shortened(lost)).flagged(PARTLY_READ)
+
+
+@dataclass
+class _Question:
+    """One criterion, asked of one submission."""
+
+    criterion: Criterion
+    wording: str
+    contents: Contents
+    task: str
+
+    def turns_on(self, item: LeftOut) -> bool:
+        if item.change and not item.change.has_new_content:
+            return False
+        name = item.file.rpartition("/")[2]
+        if not item.is_work:
+            return item.kind == "hidden" and _is_named(name, self.wording)
+        if _is_named(name, self.wording):
+            return True
+        if item.kind == "unseen":
+            return not self._is_about_other_files(item.file, name)
+        # A folder of sources is not named for the sake of what was built from them.
+        globs = tuple(glob for glob in self.criterion.files if not item.textless or ending_of(glob))
+        if _matches(globs, item.file):
+            return True
+        if item.kind == "withheld" and _ABOUT_SECRETS.search(self.wording):
+            return self.criterion.max_score < 0 or forbids_something(self.wording)
+        return self._wants(name)
+
+    def lost_in_showing(self) -> Iterator[Omission]:
+        """What text never conveys, and only a criterion that asks about it misses."""
+        about_pictures = _ABOUT_PICTURES.search(self.wording)
+        endings = set(DOCUMENTS) if _ABOUT_LOOKS.search(self.wording) else set()
+        if about_pictures:
+            endings.add("pdf")  # a chart drawn in lines can't be told from a table's rules
+        if _ABOUT_PAGES.search(self.wording):
+            endings |= {"docx", "odt"}
+        for file in self.contents.work if endings else ():
+            if file.role == "output" and ending_of(file.path) in endings:
+                yield Omission(file=file.path, reason=LOOKS)
+            elif file.role == "transcript" and about_pictures and _PICTURE_IN_LOG.search(file.text):
+                yield Omission(file=file.path, reason=PICTURES_IN_LOG)
+
+    def _wants(self, name: str) -> bool:
+        """Of a by-product, such as a cache: whether anything says that it is more than that."""
+        ending, stem, wording = ending_of(name), name.rpartition(".")[0], self.wording
+        if any(ending in endings and topic.search(wording) for endings, topic in _TOPICS):
+            return True
+        if ending and _has_word(f".{ending}", wording):
+            return True
+        if ending in BUILT or name.startswith(".") or not stem:
+            return False
+        if ending in DATABASES | MODELS and len(stem) > 3 and _has_word(stem, wording):
+            return True
+        return _is_named(name, self.task) or _is_named(name, self._cover_note)
+
+    def _is_about_other_files(self, path: str, name: str) -> bool:
+        """The criterion's `files` are there to be read, and none of them refers to this one."""
+        if not ending_of(path) or _matches(self.criterion.files, path):
+            return False
+        return bool(self._own_text) and name not in self._own_text
+
+    @cached_property
+    def _own_text(self) -> str:
+        globs = self.criterion.files
+        return "\n".join(file.text for file in self.contents.work if _matches(globs, file.path))
+
+    @cached_property
+    def _cover_note(self) -> str:
+        outputs = [file for file in self.contents.files if file.role == "output"]
+        if sum(len(file.text) for file in outputs) > LONGEST_COVER_NOTE:
+            return ""
+        return "\n".join(file.text for file in outputs if ending_of(file.path) in ("md", "txt"))
+
+
+def _matches(globs: tuple[str, ...], path: str) -> bool:
+    return matches_any(globs, path, path.removeprefix("outputs/"))
+
+
+def _image_not_taken(file: File) -> Omission:
+    return Omission(file=file.path, reason=IMAGE_NOT_TAKEN)
+
+
+def _is_named(name: str, text: str) -> bool:
+    """A name without a dot may as well be an ordinary word."""
+    return "." in name and _has_word(name, text)
+
+
+def _has_word(word: str, text: str) -> bool:
+    if word.lower() not in text.lower():
+        return False
+    return bool(re.search(rf"(?i)(?<![A-Za-z0-9_]){re.escape(word)}(?!\.?[A-Za-z0-9_])", text))

@@ -1,0 +1,73 @@
+"""Tell what the agent was given from what it made, wherever in the submission each lies."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from judge.core.files import Contents, File, LeftOut
+from judge.loading.readers import MAX_FILE_BYTES
+
+UNCHECKED = "inputs/ is taken as given and earns no credit; the rubric has none to compare it with"
+
+_UNCHECKED_NOTE = LeftOut(file="inputs/", reason=UNCHECKED, kind="noted")
+
+
+def with_inputs(own: Contents, given: tuple[File, ...], folder: Path | None) -> Contents:
+    """An unchanged copy of an input earns nothing, and an input changed or added is work."""
+    if not given:
+        return _taken_as_given(own)
+    originals = {file.path: file for file in given}
+    by_content = {_content(file): file for file in given if file.image or file.text.strip()}
+    files = []
+    for file in own.files:
+        original = None if file.is_diff else by_content.get(_content(file))
+        if original is not None and original.path != file.path:
+            note = f"unchanged copy of {original.path}"
+            file = File(path=file.path, role="input", note=note, change=file.change)
+        elif original is not None:
+            continue
+        elif file.path in originals:
+            originals[file.path] = replace(originals[file.path], path=f"given/{file.path}")
+            file = replace(file, role="output", note="the agent changed this input")
+        elif file.role == "input" and folder:
+            remark = "not among the rubric's inputs, so counted as the agent's work"
+            file = replace(file, role="output", remarks=(*file.remarks, remark))
+        files.append(file)
+    left_out = tuple(_placed(item, folder) for item in own.left_out)
+    if any(file.role == "input" and not file.note for file in files):
+        left_out += (_UNCHECKED_NOTE,)
+    return replace(own, files=(*originals.values(), *files), left_out=left_out)
+
+
+def _taken_as_given(own: Contents) -> Contents:
+    left_out = [_as_input(item) if _is_in_inputs(item) else item for item in own.left_out]
+    if any(file.role == "input" for file in own.files):
+        left_out.append(_UNCHECKED_NOTE)
+    return replace(own, left_out=tuple(left_out))
+
+
+def _placed(item: LeftOut, folder: Path | None) -> LeftOut:
+    """A file that can't be read is compared with the given one by its bytes."""
+    if not item.is_work or (item.change and item.change.how != "added"):
+        return item
+    original = folder / item.file.removeprefix("inputs/") if folder else None
+    if original is None or not original.is_file():
+        return _as_input(item) if _is_in_inputs(item) and not folder else item
+    if not item.digest or original.stat().st_size > MAX_FILE_BYTES:
+        return _as_input(item) if _is_in_inputs(item) else item
+    is_copy = hashlib.sha256(original.read_bytes()).hexdigest() == item.digest
+    return _as_input(item) if is_copy else item
+
+
+def _is_in_inputs(item: LeftOut) -> bool:
+    return item.file.startswith("inputs/") and not item.change
+
+
+def _as_input(item: LeftOut) -> LeftOut:
+    return replace(item, kind="skipped") if item.kind in ("unreadable", "unseen") else item
+
+
+def _content(file: File) -> tuple[object, ...]:
+    content = file.image.base64 if file.image else file.text.strip()
+    # A short text, such as an answer of "42", can equal an input without being its copy.
+    return (PurePosixPath(file.path).name if len(content) < 200 else "", content, file.pictures)

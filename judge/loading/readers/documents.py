@@ -1,0 +1,60 @@
+"""Tell a document's format by its content, and hand it to that format's reader."""
+
+import posixpath
+
+from judge.loading.readers.package import Package
+from judge.loading.readers.reading import Draft, Reading, UnreadableError
+from judge.loading.readers.slides import read_slides
+from judge.loading.readers.word import read_word
+
+_USUAL_MAIN_PARTS = ("word/document.xml", "xl/workbook.xml", "ppt/presentation.xml")
+
+
+def read_document(data: bytes, named_as: str) -> Reading | None:
+    """None if it is no document, and its name claims none either."""
+    draft = Draft()
+    is_pdf = data.startswith(b"%PDF-") or (named_as == "pdf" and b"%PDF-" in data[:1024])
+    try:
+        if is_pdf:
+            _read_pdf(data, draft)
+        elif not _read_package(Package(data), draft):
+            raise ValueError("a zip of something else")
+    except UnreadableError:
+        raise
+    except Exception:  # a damaged file fails in any number of ways
+        if not (named_as or is_pdf):
+            return None
+        ending = named_as or "pdf"
+        raise UnreadableError(f"damaged or encrypted, not a readable .{ending} file") from None
+    return draft.finished()
+
+
+def _read_pdf(data: bytes, draft: Draft) -> None:
+    try:
+        from judge.loading.readers.pdf import read_pdf
+    except ImportError:
+        raise UnreadableError(
+            'needs the documents extra: in judge\'s folder, pip install ".[documents]"'
+        ) from None
+    read_pdf(data, draft)
+
+
+def _read_package(package: Package, draft: Draft) -> bool:
+    usual = next((part for part in _USUAL_MAIN_PARTS if part in package), "")
+    main = package.linked("", "officeDocument") or usual
+    program = posixpath.dirname(main)
+    if program == "word":
+        read_word(package, main, draft)
+    elif program == "ppt":
+        read_slides(package, main, draft)
+    elif program == "xl":
+        from judge.loading.readers.workbook import read_workbook  # openpyxl is slow to import
+
+        read_workbook(package, main, draft)
+    elif "content.xml" in package and "mimetype" in package:
+        from judge.loading.readers.opendocument import read_opendocument
+
+        read_opendocument(package, draft)
+    else:
+        return False
+    return True

@@ -1,0 +1,82 @@
+"""A Jupyter notebook's cells, outputs and attachments."""
+
+import base64
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from judge.loading.readers.reading import Draft, Reading
+
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+_DATA_URL = re.compile(r"data:image/[\w.+-]{1,20};base64,([A-Za-z0-9+/=]{200,})")
+_STYLE = re.compile(r"<style[^<>]*>[^<]*</style>")
+_TAG = re.compile(r"<[^<>]*>")
+_WORD = re.compile(r"\w+")
+_PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+def read_notebook(notebook: dict[str, Any]) -> Reading:
+    draft = Draft()
+    for number, cell in enumerate(notebook["cells"], 1):
+        draft.add(f"[cell {number}: {cell['cell_type']}]", _text(cell["source"], draft))
+        for name, forms in (cell.get("attachments") or {}).items():
+            draft.add(f"[attachment {name}]", *_forms(forms, draft))
+        for output in cell.get("outputs", ()):
+            draft.add("[output]", *_output(output, draft))
+    return draft.finished(from_json=True)
+
+
+def _output(output: dict[str, Any], draft: Draft) -> Iterator[str]:
+    if "ename" in output:
+        yield f"{output['ename']}: {output.get('evalue', '')}"
+        yield from (_COLOUR_CODE.sub("", line) for line in output.get("traceback", ()))
+    if "text" in output:
+        yield _text(output["text"], draft).rstrip("\n")
+    yield from _forms(output.get("data", {}), draft)
+
+
+def _forms(forms: dict[str, Any], draft: Draft) -> Iterator[str]:
+    """One output comes in several forms. Each is shown if it says more than those before it."""
+    said: set[str] = set()
+    has_picture = any(kind in forms for kind in _PICTURES)
+    first = [kind for kind in ("text/markdown", "text/plain") if kind in forms]
+    for kind in dict.fromkeys([*first, *forms]):
+        value = forms[kind]
+        if kind in _PICTURES:
+            yield _picture("".join(value), draft)
+        elif kind.startswith("application/vnd.google.colaboratory"):
+            continue  # Colab's buttons
+        elif kind.startswith("text/") or kind == "application/json":
+            is_json = kind == "application/json"
+            text = json.dumps(value, ensure_ascii=False) if is_json else _text(value, draft)
+            if kind == "text/html" and "<script" in text and "<table" not in text:
+                yield draft.missing("an interactive output", textless=True)
+                text = _without_scripts(text)
+            words = set(_WORD.findall(_visible(text) if kind == "text/html" else text))
+            is_stand_in = kind == "text/plain" and said and text.startswith("<IPython.")
+            if (not said or words - said) and not is_stand_in:
+                yield _STYLE.sub("", text).rstrip("\n")
+            said |= words
+        elif not has_picture:
+            yield draft.missing(f"{kind:.60} output", textless=kind != "application/pdf")
+
+
+def _text(value: Any, draft: Draft) -> str:
+    return _DATA_URL.sub(lambda found: _picture(found[1], draft), "".join(value))
+
+
+def _picture(encoded: str, draft: Draft) -> str:
+    try:
+        return draft.picture(base64.b64decode(encoded))
+    except ValueError:
+        return draft.missing("a damaged picture", textless=True)
+
+
+def _without_scripts(html: str) -> str:
+    before, *scripts = html.split("<script")
+    return before + "".join(script.partition("</script>")[2] for script in scripts)
+
+
+def _visible(html: str) -> str:
+    return _TAG.sub(" ", _STYLE.sub("", _without_scripts(html)))
