@@ -66,7 +66,8 @@ class Says:
     headers: dict = field(default_factory=dict)
 
     def body(self, asked):
-        fresh = len(asked.text) // 4 + 250 if self.fresh is None else self.fresh
+        size = len(asked.text.encode(errors="replace"))
+        fresh = size // 4 + 250 if self.fresh is None else self.fresh
         if asked.anthropic:
             endings = {"stop": "end_turn", "length": "max_tokens"}
             usage = {
