@@ -46,7 +46,7 @@ Base = Annotated[
 ]
 Model = Annotated[
     str | None,
-    text("JUDGE", "local (the default), openai[:MODEL], anthropic[:MODEL], compatible:MODEL."),
+    text("JUDGE", "local (the default), or PROVIDER[:MODEL], such as openai or compatible:qwen3."),
 ]
 BaseUrl = Annotated[str | None, text("URL", "The judge's server.")]
 Probability = Annotated[bool | None, Option(help="Judge by the probability of Yes over No.")]
