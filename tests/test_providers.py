@@ -1,6 +1,7 @@
 """Each service gets its own route and credentials, and nobody else's."""
 
 import json
+import os
 import sys
 
 import pytest
@@ -23,6 +24,8 @@ def env(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("NO_GCE_CHECK", "true")
+    for name in [name for name in os.environ if name.upper().endswith("_PROXY")]:
+        monkeypatch.delenv(name)
 
     def set_all(**variables):
         for name, value in variables.items():
@@ -212,10 +215,20 @@ def test_a_missing_extra_is_named(simple, server, env, monkeypatch, cloud, modul
 @pytest.mark.parametrize("via", ["live", "batch-api"])
 @pytest.mark.parametrize(
     ("variable", "value"),
-    [("ALL_PROXY", "socks://127.0.0.1:9/"), ("SSL_CERT_FILE", "none.pem"), ("_BASE_URL", "host")],
+    [
+        ("ALL_PROXY", "socks://127.0.0.1:9/"),
+        ("ALL_PROXY", "socks5://127.0.0.1:9"),
+        ("SSL_CERT_FILE", "none.pem"),
+        ("_BASE_URL", "host"),
+    ],
 )
 def test_a_variable_that_cannot_work_is_named(simple, env, provider, via, variable, value):
     variable = provider.upper() + variable if variable == "_BASE_URL" else variable
     env(**{variable: value})
     ran = simple.batch("--model", provider, "--via", via)
     assert (ran.code, variable in ran.err) == (2, True)
+
+
+def test_a_socks_proxy_that_does_not_apply_is_no_obstacle(simple, env):
+    env(ALL_PROXY="socks5://127.0.0.1:9", NO_PROXY="127.0.0.1")
+    assert simple.batch().code == 0

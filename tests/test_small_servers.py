@@ -3,9 +3,10 @@
 import heapq
 import json
 import random
+import time
 
 import pytest
-from loopback import Says, ruling
+from loopback import Says, error, ruling, verdict
 
 from judge.llm.calls import Fault, Reply
 from judge.llm.slots import Slots
@@ -72,6 +73,28 @@ def test_a_window_too_small_for_any_part_says_what_to_do(project, server):
     server.answer = reading_the_end(submit(project, server, "prose", 1500), 512, 512)
     assert project.batch().code == 3
     assert "larger window" in project.verdicts[0]["error"]
+
+
+def test_calls_that_overflow_a_shared_window_together_go_one_at_a_time(project, server):
+    project.configure(model="compatible:m", base_url=server.url + "/v1", retries=0)
+    project.rubric(a=1, b=1)
+    for name in ("one", "two", "three", "huge"):
+        project.submit(f"{name}/s", f"Work {name}")
+    running, crowded = set(), set()
+
+    def as_llama_cpp(asked):
+        running.add(id(asked))
+        crowded.update(running if len(running) > 1 else ())
+        time.sleep(0.1)
+        running.remove(id(asked))
+        if id(asked) in crowded or "Work huge" in asked.text:
+            return error(500, "Context size has been exceeded.")
+        return verdict()
+
+    server.answer = as_llama_cpp
+    project.batch()
+    assert crowded
+    assert [agent for agent, found in project.ranges.items() if found != (100, 100)] == ["huge"]
 
 
 def simulate(workers, seconds_a_call, calls=300, timeout=120):

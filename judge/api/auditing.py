@@ -129,8 +129,9 @@ def _execute(session: Session, auditor: Auditor) -> Outcome:
     if any(model.is_local for model in setup.judges.models):
         prepare_embedded(run_sync(forecast_of(setup, auditor.run)), listener, fetch=True)
 
+    engine = LiveEngine(setup, listener)
+
     async def live() -> Outcome:
-        engine = LiveEngine(setup)
         try:
             return await auditor.run(
                 engine.new_run(), lambda done: listener.progress("Probing", done, auditor.planned)

@@ -130,7 +130,6 @@ def submit(run: Run, **options: Unpack[BatchOptions]) -> Results | Jobs:
 
     with _open(run, "batch-api", options) as session:
         writer = _writer(session)
-        session.setup.judges.announce_servers(session.setup.settings, session.listener)
         rounds = BatchRun(session.setup, session.work, session.listener)
         found = run_sync(rounds.run(writer.add, wait=False))
         return _finish(session, writer, found) if isinstance(found, Outcome) else Jobs(jobs=found)
@@ -146,7 +145,6 @@ def cancel(run: Run, **options: Unpack[BatchOptions]) -> Jobs:
     from judge.engine.batch_api import BatchRun
 
     with _open(run, "batch-api", options) as session:
-        session.setup.judges.announce_servers(session.setup.settings, session.listener)
         rounds = BatchRun(session.setup, session.work, session.listener)
         return Jobs(jobs=run_sync(rounds.cancel()))
 
@@ -168,7 +166,6 @@ def _execute(session: Session, via: Via, sink: Sink) -> Outcome:
     setup, work, listener = session.setup, session.work, session.listener
     if setup.store.offline:
         return run_sync(offline_run(setup).grade_all(work, sink))
-    setup.judges.announce_servers(setup.settings, listener)
     if via == "batch-api":
         from judge.engine.batch_api import BatchRun
 
@@ -190,7 +187,7 @@ def _engine(session: Session, via: Via) -> AbstractContextManager[LiveEngine]:
         from judge.engine.ray_workers import engine_on_ray
 
         return engine_on_ray(session.setup, session.listener)
-    return nullcontext(LiveEngine(session.setup))
+    return nullcontext(LiveEngine(session.setup, session.listener))
 
 
 async def _run_live(engine: LiveEngine, session: Session, sink: Sink) -> Outcome:

@@ -75,11 +75,9 @@ class Judge:
             offline=options.get("offline", False),
             cache=cache,
         )
-        if not self._setup.store.offline:
-            self._setup.judges.announce_servers(settings, self._listener)
         for note in about_probability(self._setup, None):
             self._listener.note(note)
-        self._engine = LiveEngine(self._setup, partial(_connect, self._listener))
+        self._engine = LiveEngine(self._setup, self._listener, partial(_connect, self._listener))
         self._lock, self._closed = threading.Lock(), False
         self._gradings: set[asyncio.Task[list[Graded]]] = set()
         self._caveat = self._setup.judges.caveat

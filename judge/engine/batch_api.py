@@ -27,6 +27,7 @@ class BatchRun:
     def __init__(self, setup: Setup, work: Selection, listener: Listener) -> None:
         for model in setup.judges.models:
             check_has_batch_api(model)
+        setup.judges.announce_servers(setup.settings, listener)
         self._setup, self._work, self._listener = setup, work, listener
         self._book = JobBook(setup.cache_folder)
         self._senders = {

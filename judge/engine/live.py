@@ -8,6 +8,7 @@ from functools import partial
 from time import monotonic
 from weakref import WeakKeyDictionary
 
+from judge.core.listener import Listener
 from judge.engine.budget import Budget, cap_reached, worst_case
 from judge.engine.gate import Gate
 from judge.engine.grading_run import GradingRun, Progress
@@ -23,6 +24,7 @@ from judge.llm.truncation import Window
 
 WARM_AFTER_SECONDS = 20.0  # a provider caches a prefix when its answer begins, not when it ends
 SHORTEST_CAP_TOKENS = 512
+MOST_TRIES_IN_A_CROWD = 4
 
 Connect = Callable[[Model, Key], Provider]
 
@@ -57,8 +59,12 @@ class _Endpoint:
 class LiveEngine:
     """The providers, limiters and budget that runs share. It belongs to one event loop."""
 
-    def __init__(self, setup: Setup, connect: Connect = connect, local_copies: int = 1) -> None:
+    def __init__(
+        self, setup: Setup, listener: Listener, connect: Connect = connect, local_copies: int = 1
+    ) -> None:
         settings, models = setup.settings, setup.judges.models
+        if not setup.store.offline:
+            setup.judges.announce_servers(settings, listener)
         self.setup, self.accounts = setup, setup.new_accounts()
         self.budget = None if settings.max_cost is None else Budget(settings.max_cost)
         # The embedded model remembers one prefix, so it must not change between submissions.
@@ -137,7 +143,10 @@ class LiveSender:
             return refusal
         endpoint.calls_under_way += 1
         try:
-            reply = await self._retried(call)
+            for _ in range(MOST_TRIES_IN_A_CROWD):
+                reply = await self._retried(call)
+                if not reply.crowded:
+                    break
             return await window.checked(call, reply, self._retried) if window else reply
         finally:
             endpoint.calls_under_way -= 1
@@ -227,6 +236,8 @@ class LiveSender:
                 self._account.unmetered_cost += worst_case(call, self._pricing, lane.prefix_tokens)
             if reason := self._endpoint.health.reason_to_stop(call.id, ticket.sent_at, reply):
                 self._stop(reason)
+            if reply.crowded and limiter.was_alone(ticket):
+                return replace(reply, crowded=False)
             return reply
         finally:
             if timer:

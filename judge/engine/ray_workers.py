@@ -37,7 +37,9 @@ def engine_on_ray(setup: Setup, listener: Listener) -> Iterator[LiveEngine]:
         if not nodes:
             raise InputError("The Ray cluster has no node with a CPU. Add a worker node.")
         listener.note(f"Ray: {plural(len(nodes), 'node')}")
-        yield LiveEngine(setup, lambda model, key: Workers(ray, nodes, model, key), len(nodes))
+        yield LiveEngine(
+            setup, listener, lambda model, key: Workers(ray, nodes, model, key), len(nodes)
+        )
 
 
 @contextmanager

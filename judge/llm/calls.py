@@ -156,6 +156,8 @@ class Reply:
     cost: float | None = None
     may_be_billed: bool = False
     """It failed with no count of tokens, and yet the provider may have done the work."""
+    crowded: bool = False
+    """Too long, but perhaps only together with other calls, which share the server's window."""
     retry_after: float | None = None
     allowances: Mapping[str, Allowance] = field(default_factory=dict)
 

@@ -60,6 +60,8 @@ def failure(status: int, error: Any) -> Reply:
     if status == 200:
         status = _status_within(codes)
     reply = Reply(fault=_classify(status, codes, words), detail=f"HTTP {status}: {message}")
+    if reply.fault is Fault.TOO_LONG and status >= 500:  # the server does not blame the call
+        return replace(reply, crowded=True)
     if reply.fault is not Fault.REJECTED:
         return reply
     attempt = fields.get("failed_generation")  # Groq answers 400 to its own model's bad JSON

@@ -102,6 +102,8 @@ class Limiter:
         if reply is not None:
             self._read_headers(ticket, reply, now)
             self._slots.learn(ticket.in_flight, now - ticket.sent_at, reply)
+            if reply.crowded:
+                self._slots.after_overflow(alone=self.was_alone(ticket))
             if reply.fault is Fault.RATE_LIMITED:
                 self._slow_down(ticket, reply.retry_after, now)
             elif reply.fault is None:
@@ -110,6 +112,9 @@ class Limiter:
                     self._quota, self._probes = self._quota + 1, self._probes + 1
         # Soon and not now, so that the calls which waited for this one can queue first.
         asyncio.get_running_loop().call_soon(asyncio.get_running_loop().call_soon, self._admit)
+
+    def was_alone(self, ticket: Ticket) -> bool:
+        return ticket.in_flight == 1 and ticket.number == self._totals["requests"]
 
     def dismiss(self, halt: Halt) -> None:
         """Send away the waiting calls of a run that has halted. Other runs keep their places."""

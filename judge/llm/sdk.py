@@ -17,11 +17,27 @@ _NETWORK_VARIABLES = ("ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY", "SSL_CERT_FILE",
 def make_client(model: Model, key: Key) -> Any:
     make = _CLIENTS[model.traits.client]
     try:
-        return make(model, key)
+        client = make(model, key)
     except InputError:
         raise
     except Exception as error:  # the SDKs pass on whatever their libraries raise
         raise InputError(f"The judge {model} can't be set up: {error}") from None
+    if not model.is_local:
+        _refuse_socks(client.base_url.scheme, client.base_url.host)
+    return client
+
+
+def _refuse_socks(scheme: str, host: str) -> None:
+    """The SDKs' transport would speak HTTP to such a proxy, and fail with no word of why."""
+    from urllib.request import getproxies, proxy_bypass
+
+    proxies = getproxies()
+    kind = scheme if scheme in proxies else "all"
+    if proxies.get(kind, "").startswith("socks") and not proxy_bypass(host):
+        raise InputError(
+            f"{kind.upper()}_PROXY names a SOCKS proxy, which judge can't use. Name an HTTP proxy "
+            f"in {scheme.upper()}_PROXY, or add {host} to NO_PROXY."
+        )
 
 
 def _openai(model: Model, key: Key) -> Any:

@@ -90,4 +90,4 @@ def _is_near(count: int, step: int) -> bool:
 
 def _lengthened(call: Call) -> Call:
     question = call.question + "\n" + " ok" * PADDING_WORDS
-    return replace(call, question=question, max_tokens=SHORTEST_REPLY)
+    return replace(call, question=question, max_tokens=min(call.max_tokens, SHORTEST_REPLY))
