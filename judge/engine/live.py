@@ -13,7 +13,7 @@ from judge.engine.budget import Budget, cap_reached, worst_case
 from judge.engine.gate import Gate
 from judge.engine.grading_run import GradingRun, Progress
 from judge.engine.setup import Setup
-from judge.llm.calls import Call, Fault, Prefix, Provider, Reply
+from judge.llm.calls import Call, Fault, Prefix, Provider, Reply, Usage
 from judge.llm.ledger import Halt
 from judge.llm.limiter import Limiter
 from judge.llm.models import Key, Model
@@ -82,10 +82,7 @@ class LiveEngine:
             for model in models
         }
         self._endpoints = {
-            model: _Endpoint(
-                limiters[_server_of(model)],
-                Window() if model.base_url and model.traits.may_cut_prompts else None,
-            )
+            model: _Endpoint(limiters[_server_of(model)], _window_of(model, setup))
             for model in models
         }
         self._connect = connect
@@ -118,6 +115,13 @@ class LiveEngine:
     async def close(self) -> None:
         while self._providers:
             await self._providers.popitem()[1].close()
+
+
+def _window_of(model: Model, setup: Setup) -> Window | None:
+    if not (model.base_url and model.traits.may_cut_prompts):
+        return None
+    is_providers_own = setup.pricing[model].cost(Usage()) is not None
+    return Window(may_be_small=model.traits.any_server or not is_providers_own)
 
 
 def _server_of(model: Model) -> str:
