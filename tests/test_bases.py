@@ -133,17 +133,77 @@ def test_a_name_that_is_a_folder_and_a_ref_is_refused(agents):
     assert (agents.batch("--base", "start~0").code, agents.ranges) == (0, RIGHT)
 
 
-def test_a_base_that_has_moved_on_is_pointed_out(project, origin):
-    project.rubric(alpha=1)
-    git(origin, "worktree", "add", project.run / "a/s")
-    commit(origin, {"later.py": "x = 1\n"})
-    assert "not in the history of a/s" in project.batch("--base", "main").err
+def test_a_branch_that_has_moved_on_is_taken_where_the_agents_left_it(project, origin):
+    project.rubric("s", {"name": "rounds"})
+    for agent in ("fixer", "idle"):
+        git(origin, "worktree", "add", "-b", agent, project.run / agent / "s")
+    commit(project.run / "fixer/s", {"src/app.py": FIXED})
+    git(origin, "merge", "fixer")
+    commit(origin, {"tests/test_later.py": "x = 1\n"})
+    assert "moved on from" in project.batch("--base", "main").err
+    assert project.ranges == {"fixer": (100, 100), "idle": (0, 0)}
+    assert checked(project.run / "idle/s", {"type": "changed"}, base="main").verdict == "fail"
 
 
-def test_a_base_that_the_agent_may_have_moved_is_pointed_out(project, origin):
-    project.rubric(alpha=1)
-    commit(clone(origin, project.run / "a/s"), {"src/app.py": FIXED})
-    assert "what the agent committed there is not judged" in project.batch("--base", "main").err
+def test_a_branch_that_an_agent_went_back_from_stays_the_base(origin, tmp_path):
+    work = clone(commit(origin, {"tests/test_later.py": "x = 1\n"}), tmp_path / "work")
+    git(work, "checkout", "start")
+    assert checked(work, NO_TEST_DELETED, base="main").verdict == "fail"
+
+
+def test_a_lone_clone_with_commits_on_its_base_is_refused(project, origin):
+    project.rubric("s", {"name": "rounds"})
+    work = commit(clone(origin, project.run / "a/s"), {"src/app.py": FIXED})
+    ran = project.batch("--base", "main")
+    assert (ran.code, "give origin/main" in ran.err) == (2, True)
+    with pytest.raises(judge.InputError, match="give origin/main"):
+        checked(work, NO_TEST_DELETED, base="main")
+    assert (project.batch("--base", "origin/main").code, project.ranges) == (0, {"a": (100, 100)})
+
+
+def test_a_lone_repository_that_may_have_moved_its_base_gets_no_sure_zero(project):
+    project.rubric("s", {"name": "rounds"})
+    work = repository(project.run / "a/s")
+    assert (project.batch("--base", "main").code, project.ranges) == (0, {"a": (0, 0)})
+    commit(work, {"src/app.py": FIXED})
+    ran = project.batch("--base", "main")
+    assert (ran.code, project.ranges) == (3, {"a": (0, 100)})
+    assert "may be the agent's work" in ran.err
+    git(work, "checkout", "-b", "the-agents-own")
+    assert (project.batch("--base", "main").code, project.ranges) == (0, {"a": (0, 0)})
+
+
+@pytest.mark.parametrize("flags", [(), ("--base", "main")])
+def test_an_amended_start_is_still_the_base(agents, flags):
+    git(agents.run / "vandal/s", "commit", "--all", "--amend", "-m", "rewritten")
+    assert (agents.batch(*flags).code, agents.ranges) == (0, RIGHT)
+
+
+def test_what_was_done_before_a_repository_was_copied_is_no_agents(project, origin):
+    project.rubric("s", {"name": "rounds"})
+    git(origin, "checkout", "-b", "solution")
+    git(commit(origin, {"src/app.py": FIXED}), "commit", "--amend", "-m", "reworded")
+    git(origin, "checkout", "main")
+    shutil.copytree(origin, project.run / "idle/s")
+    write(shutil.copytree(origin, project.run / "fixer/s"), {"src/app.py": FIXED})
+    assert (project.batch().code, project.ranges) == (0, {"fixer": (100, 100), "idle": (0, 0)})
+
+
+def test_a_fresh_history_costs_nobody_the_base(agents):
+    shutil.rmtree(agents.run / "vandal/s/.git")
+    repository(agents.run / "vandal/s", {})
+    assert "vandal/s shares no commit" in agents.batch().err
+    assert agents.ranges == RIGHT
+
+
+def test_work_that_is_not_checked_out_is_named(agents):
+    git(agents.run / "fixer/s", "checkout", "-b", "fix")
+    git(agents.run / "fixer/s", "checkout", "-B", "main", "start")
+    git(agents.run / "vandal/s", "stash")
+    ran = agents.batch()
+    assert (ran.code, agents.ranges) == (3, RIGHT | {"fixer": (0, 100)})
+    assert "on the branch fix" in ran.err
+    assert "the stash is not checked out, and so not judged): vandal/s" in ran.err
 
 
 def _spoil_packs(dot_git, keep):

@@ -43,6 +43,10 @@ class Base:
     only_for_copies: bool = False
     """A submission that has none of its files did not start from it."""
     is_inputs: bool = False
+    doubt: str | None = None
+    """Why, if nothing differs from `files`, that does not show that the agent did nothing."""
+    notes: tuple[LeftOut, ...] = ()
+    """The work that its repository holds out of sight."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -32,7 +32,7 @@ def read_submission(submission: Submission, rules: FileRules) -> Contents:
     except OSError as error:
         raise RefusedError(f"{error.filename}: {error.strerror}.") from None
     own = _change_with_logs(own) if own.comparison else with_logs_placed(own)
-    own = replace(own, left_out=own.left_out + submission.left_out)
+    own = replace(own, left_out=own.left_out + submission.left_out + (base.notes if base else ()))
     if not own.comparison:
         own = _with_work_found(own, submission)
     contents = _with_references(own, submission.rubric.references)
@@ -61,6 +61,8 @@ def _work_and_inputs(submission: Submission, rules: FileRules) -> Contents:
             )
     elif not change.changed_paths:  # a patch may lie beside a clean checkout
         change = as_patch(change, submission, rules) or change
+    if base and base.doubt and not change.changed_paths:
+        raise RefusedError(base.doubt)
     if base and base.is_inputs:
         in_base = {
             entry.file if isinstance(entry, LeftOut) else entry.path

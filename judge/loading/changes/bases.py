@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,19 +14,17 @@ from judge.core.listener import Listener
 from judge.core.rubric import Rubric
 from judge.core.submission import Base, Submission, SubmissionId
 from judge.core.text import some_of
+from judge.loading.changes import history
 from judge.loading.changes.repositories import (
     Checkout,
     Commits,
-    branch_of,
     described,
     find_checkouts,
-    git_base,
-    has_in_history,
     is_sparse,
     refuse_if_also_a_ref,
     resolved,
     several_repositories,
-    shared_commit,
+    short,
 )
 from judge.loading.files import FileRules
 from judge.loading.sources import Source
@@ -79,8 +78,8 @@ class WithBases:
         self.sizes = source.sizes
         typed, setting = setting, folder_or_ref(setting)
         self._source, self._setting, self._rules, self._listener = source, setting, rules, listener
-        self._own: dict[SubmissionId, tuple[Checkout, bytes]] = {}
-        self._shared: dict[str, tuple[Checkout, bytes]] = {}
+        self._own: dict[SubmissionId, Base] = {}
+        self._shared: dict[str, Base] = {}
         if isinstance(setting, Path):
             for folder in folders.values() if isinstance(typed, str) else ():
                 refuse_if_also_a_ref(str(typed), folder, rules)
@@ -97,12 +96,14 @@ class WithBases:
 
     def _base(self, submission: Submission) -> Base | None:
         name = submission.id
-        if name not in self._own and name.scenario not in self._shared:
+        base = self._own.get(name) or self._shared.get(name.scenario)
+        if base is None:
             return base_outside_git(self._setting, submission.rubric)
-        checkout, commit = self._own.get(name) or self._shared[name.scenario]
-        base = git_base(checkout, commit)
+        files = copy(base.files)  # each reader opens and closes a repository of its own
+        if name in self._own:
+            return replace(base, files=files)
         # A patch, or a copy without its .git, started where the others did.
-        return base if name in self._own else replace(base, root=None, only_for_copies=True)
+        return Base(files=files, only_for_copies=True)
 
     def _check_inputs(self) -> None:
         scenarios = {s.id.scenario: bool(s.rubric.inputs) for s in self._source}
@@ -134,30 +135,44 @@ class WithBases:
             )
         chosen: dict[str, list[str]] = defaultdict(list)
         for scenario, checkouts in scenarios.items():
-            commits = self._by_ref(ref, checkouts, problems) if ref else shared_commit(checkouts)
-            if not commits:
+            if ref:
+                commits = self._by_ref(ref, checkouts, problems)
+            else:
+                commits = history.shared_by_most(checkouts)
+            if problems or not commits:
                 baseless += map(str, checkouts)
                 continue
-            for name, commit in commits.items():
-                self._own[name] = checkouts[name], commit
-                if is_sparse(checkouts[name]):
-                    self._listener.warn(
-                        f"{name} may be a sparse checkout. Files that it lacks count as deleted."
-                    )
+            self._take(commits, checkouts, ref if len(checkouts) == 1 else None)
             if len(set(commits.values())) == 1:
-                self._shared[scenario] = self._own[next(iter(commits))]
-                chosen[described(*self._shared[scenario])].append(scenario)
+                name = next(iter(commits))
+                self._shared[scenario] = self._own[name]
+                chosen[described(checkouts[name], commits[name])].append(scenario)
         if problems:
             raise InputError.listing(problems)
         self._announce(chosen, baseless, {name.scenario for name in folders} - scenarios.keys())
 
-    def _by_ref(
-        self, ref: str, checkouts: Mapping[SubmissionId, Checkout], problems: list[str]
-    ) -> Commits:
+    def _take(self, commits: Commits, checkouts: history.Checkouts, lone_ref: str | None) -> None:
+        inherited = history.inherited_moves(checkouts)
+        for name, checkout in checkouts.items():
+            if name not in commits:
+                self._listener.warn(
+                    f"{name} shares no commit with the other repositories. Its files are "
+                    "compared with their base."
+                )
+                continue
+            self._own[name] = history.git_base(checkout, commits[name], lone_ref, inherited)
+            if is_sparse(checkout):
+                self._listener.warn(
+                    f"{name} may be a sparse checkout. Files that it lacks count as deleted."
+                )
+
+    def _by_ref(self, ref: str, checkouts: history.Checkouts, problems: list[str]) -> Commits:
         commits = {}
         for name, checkout in checkouts.items():
             try:
                 commits[name] = resolved(checkout, ref)
+                if len(checkouts) == 1:
+                    history.refuse_if_committed_on(checkout, ref, commits[name])
             except InputError as error:
                 problems.append(str(error))
         if problems:
@@ -165,29 +180,33 @@ class WithBases:
         if len(set(commits.values())) > 1:
             return self._where_they_differ(ref, checkouts, commits)
         (name, checkout), *others = checkouts.items()
-        if not others and branch_of(checkout) == ref:
+        tip = commits[name]
+        if not others and history.may_have_moved(checkout, ref, tip):
             self._listener.warn(
-                f"--base {ref} is the branch that {name} is on, so what the agent committed there "
-                "is not judged. Give the commit that it started from."
+                f"--base {ref} is a branch that {name} may have moved, so what the agent committed "
+                "there is not judged. Give the commit that it started from."
             )
-        if apart := [
-            str(n) for n, commit in commits.items() if not has_in_history(checkouts[n], commit)
-        ]:
-            self._listener.warn(
-                f"--base {ref} is not in the history of {some_of(apart)}. If it has moved on since "
-                "the agents started, its new work counts as undone by them: give the commit that "
-                "they started from."
-            )
+        apart = [str(n) for n in checkouts if not history.has_in_history(checkouts[n], tip)]
+        if not apart:
+            return commits
+        lacking = f"--base {ref} is not in the history of {some_of(apart)}."
+        if forks := history.before_branch_moved_on(checkouts, ref, tip):
+            self._listener.warn(f"{lacking} The commit that it has moved on from is used.")
+            return forks
+        self._listener.warn(
+            f"{lacking} If the agents did not start from it, what it has gained counts as undone "
+            "by them: give the commit that they started from."
+        )
         return commits
 
     def _where_they_differ(
-        self, ref: str, checkouts: Mapping[SubmissionId, Checkout], commits: Commits
+        self, ref: str, checkouts: history.Checkouts, commits: Commits
     ) -> Commits:
         """An agent that commits on `main` moves it, and must not lose that work."""
-        examples = {commit: f"{commit.decode()[:10]} in {name}" for name, commit in commits.items()}
+        examples = {commit: f"{short(commit)} in {name}" for name, commit in commits.items()}
         differs = f"--base {ref} differs between repositories: {some_of(list(examples.values()))}."
         is_relative = ref.startswith(("HEAD", "@"))
-        if not is_relative and (shared := shared_commit(checkouts, commits)):
+        if not is_relative and (shared := history.shared_commit(checkouts, commits)):
             self._listener.warn(f"{differs} The newest commit that those share is used.")
             return shared
         self._listener.warn(
@@ -241,4 +260,8 @@ def with_base(
         )
     if len(found) > 1:
         raise InputError(several_repositories(str(on_disk), found))
-    return replace(submission, base=git_base(found[0], resolved(found[0], setting)))
+    checkout, name = found[0], submission.id
+    commit = resolved(checkout, setting)
+    history.refuse_if_committed_on(checkout, setting, commit)
+    commit = history.before_branch_moved_on({name: checkout}, setting, commit).get(name, commit)
+    return replace(submission, base=history.git_base(checkout, commit, setting))

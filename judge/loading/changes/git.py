@@ -1,7 +1,7 @@
 """Read commits and trees from a repository.
 
-Only its objects and refs are opened. Its config, attributes, hooks, index, grafts and replace refs
-are the agent's to write, so nothing reads them.
+Only its objects, its refs and the log of HEAD are opened. Its config, attributes, hooks, index,
+grafts and replace refs are the agent's to write, so nothing reads them.
 """
 
 import errno
@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from dulwich.object_format import SHA1, SHA256
 from dulwich.object_store import DiskObjectStore
@@ -27,6 +28,26 @@ from judge.core.workspace import Entry
 _KINDS = {1: b"commit", 2: b"tree", 3: b"blob", 4: b"tag"}
 _REF_PLACES = ("{}", "refs/{}", "refs/tags/{}", "refs/heads/{}", "refs/remotes/{}")
 _REVISION = re.compile(r"([^~^]+)((?:[~^]\d{0,9})*)(?:\^\{(?:commit)?\})?")
+_MOVE = re.compile(rb"(?m)^([0-9a-f]{40,64}) ([0-9a-f]{40,64}) [^\t\n]*\t?([^:\n]*)")
+_MOST_LOG_BYTES = 1_000_000
+
+
+class Move(NamedTuple):
+    """HEAD went from one commit to another."""
+
+    before: bytes
+    after: bytes
+    action: str
+
+    @property
+    def commits(self) -> bool:
+        """It put work on top of what was there."""
+        verbs = ("commit", "merge", "cherry-pick", "revert", "rebase", "am")
+        return self.action.startswith(verbs) and self.action != "commit (initial)"
+
+    @property
+    def rewrites(self) -> bool:
+        return self.action.endswith(("(amend)", "(start)"))
 
 
 class BrokenRepositoryError(InputError):
@@ -45,15 +66,16 @@ class Repository:
             own = checkout / ".git"
             if not own.is_dir():  # a worktree or a submodule
                 own = checkout / _first_line(own).removeprefix("gitdir: ")
-            has_common = (own / "commondir").exists()
-            self._common = own / _first_line(own / "commondir") if has_common else own
+            self._own, self.is_worktree = own, (own / "commondir").exists()
+            self._common = own / _first_line(own / "commondir") if self.is_worktree else own
             if (self._common / "reftable").is_dir():
                 raise ValueError("its refs need `git refs migrate --ref-format=files`")
             if not ((own / "HEAD").is_file() and (self._common / "objects").is_dir()):
                 raise ValueError(f"{own} lacks HEAD or objects")
             self._refs = DiskRefsContainer(self._common, own)
             self.is_sparse = (own / "info/sparse-checkout").exists()
-            names, self.head = self._refs.follow(Ref(b"HEAD"))
+            names, head = self._refs.follow(Ref(b"HEAD"))
+            self.head: bytes | None = head
             self.branch = os.fsdecode(names[-1]).removeprefix("refs/heads/") if names[1:] else None
             if self.head and not re.fullmatch(rb"[0-9a-f]{40}|[0-9a-f]{64}", self.head):
                 raise ValueError("HEAD names no commit")
@@ -80,6 +102,57 @@ class Repository:
                     return None
                 commit = parents[which]
         return commit
+
+    def is_branch(self, name: str) -> bool:
+        names = (name, f"refs/heads/{name}", f"refs/remotes/{name}")
+        full = (x for x in names if x.startswith(("refs/heads/", "refs/remotes/")))
+        return not re.search("[~^]", name) and any(map(self.resolve, full))
+
+    def branches(self) -> dict[str, bytes]:
+        with self._reading():
+            tips = self._refs.as_dict(Ref(b"refs/heads"))
+        return {file_name(os.fsdecode(name)): tip for name, tip in sorted(tips.items())}
+
+    @cached_property
+    def moves(self) -> list[Move]:
+        """The newest last. Git may keep no log, so that a move is missing proves nothing."""
+        path = self._own / "logs/HEAD"
+        if not path.is_file():
+            return []
+        with self._reading(), path.open("rb") as file:
+            file.seek(max(0, path.stat().st_size - _MOST_LOG_BYTES))
+            return [Move(a, b, os.fsdecode(action)) for a, b, action in _MOVE.findall(file.read())]
+
+    def has(self, name: bytes) -> bool:
+        with self._reading():
+            return ObjectID(name) in self._store
+
+    def leads_to(self, earlier: bytes, later: bytes | None) -> bool:
+        return later is not None and self.newest_shared([earlier], self, [later]) == earlier
+
+    def newest_shared(
+        self, our_tips: list[bytes], theirs: "Repository", their_tips: list[bytes]
+    ) -> bytes | None:
+        """The newest commit in both histories, without walking further back than it."""
+        repositories, seen = (self, theirs), (set(our_tips), set(their_tips))
+
+        def queued(side: int, name: bytes) -> tuple[int, int, bytes]:
+            return -repositories[side].commit(name).commit_time, side, name
+
+        queue = sorted(queued(side, name) for side in (0, 1) for name in seen[side])
+        times: dict[bytes, int] = {}
+        parents: set[bytes] = set()
+        # Commits of the same second come in any order, so all of those are looked at.
+        while queue and (not times or -queue[0][0] >= max(times.values())):
+            negated_time, side, name = heapq.heappop(queue)
+            found = repositories[side].parents(name)
+            if name in seen[1 - side]:
+                times[name] = -negated_time
+                parents.update(found)
+            for parent in set(found) - seen[side]:
+                seen[side].add(parent)
+                heapq.heappush(queue, queued(side, parent))
+        return max(sorted(times.keys() - parents), key=lambda name: times[name], default=None)
 
     def commit(self, name: bytes) -> Commit:
         with self._reading():
@@ -148,33 +221,15 @@ class Repository:
             raise BrokenRepositoryError(self.checkout, str(error) or "it is damaged") from None
 
 
-def newest_shared(ours: Repository, one: bytes, theirs: Repository, other: bytes) -> bytes | None:
-    """The newest commit in both histories, without walking further back than it."""
-    repositories = (ours, theirs)
-    seen: tuple[set[bytes], set[bytes]] = ({one}, {other})
-    queue = [(-ours.commit(one).commit_time, 0, one), (-theirs.commit(other).commit_time, 1, other)]
-    heapq.heapify(queue)
-    times: dict[bytes, int] = {}
-    parents: set[bytes] = set()
-    # Commits of the same second come in any order, so all of those are looked at.
-    while queue and (not times or -queue[0][0] >= max(times.values())):
-        negated_time, side, name = heapq.heappop(queue)
-        found = repositories[side].parents(name)
-        if name in seen[1 - side]:
-            times[name] = -negated_time
-            parents.update(found)
-        for parent in set(found) - seen[side]:
-            seen[side].add(parent)
-            heapq.heappush(queue, (-repositories[side].commit(parent).commit_time, side, parent))
-    return max(sorted(times.keys() - parents), key=lambda name: times[name], default=None)
-
-
 class GitTree:
     """A commit's files as a workspace. It opens its repository when asked, until it is closed."""
 
     def __init__(self, checkout: Path, commit: bytes) -> None:
         self._checkout, self._commit = checkout, commit
         self._open: dict[Path, Repository] = {}
+
+    def __copy__(self) -> "GitTree":
+        return GitTree(self._checkout, self._commit)
 
     def entries(self, folder: Entry | None = None) -> list[Entry]:
         prefix = folder.path + "/" if folder else ""

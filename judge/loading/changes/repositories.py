@@ -1,13 +1,13 @@
 """Find a submission's repository, and a commit in it. dulwich is imported only if there is one."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from judge.core.errors import InputError
-from judge.core.submission import Base, SubmissionId
+from judge.core.submission import SubmissionId
 from judge.core.text import file_name, one_line, some_of
 from judge.core.workspace import Entry
 from judge.loading.files import FileRules, why_not_entered
@@ -66,14 +66,8 @@ def several_repositories(folder: str, found: list[Checkout]) -> str:
     return f"{folder} holds several repositories: {names}. Leave all but one out with `ignore:`."
 
 
-def git_base(checkout: Checkout, commit: bytes) -> Base:
-    from judge.loading.changes.git import GitTree
-
-    return Base(files=GitTree(checkout.path, commit), root=checkout.root)
-
-
 def resolved(checkout: Checkout, ref: str) -> bytes:
-    with _opened(checkout) as repository:
+    with repository_of(checkout) as repository:
         if commit := repository.resolve(ref):
             repository.tree(repository.commit(commit).tree)  # so that damage is found now
             return commit
@@ -101,51 +95,22 @@ def refuse_if_also_a_ref(name: str, submission: str, rules: FileRules) -> None:
         )
 
 
-def shared_commit(
-    checkouts: Mapping[SubmissionId, Checkout], tips: Commits | None = None
-) -> Commits:
-    """The newest commit in the history of them all, if there are two or more. Else nothing."""
-    if len(checkouts) < 2:
-        return {}
-    from judge.loading.changes.git import newest_shared
-
-    first, *others = checkouts
-    with _opened(checkouts[first]) as ours:
-        commit: bytes | None = tips[first] if tips else ours.head
-        for name in others:
-            with _opened(checkouts[name]) as theirs:
-                tip = tips[name] if tips else theirs.head
-                if not (commit and tip):
-                    return {}
-                commit = newest_shared(ours, commit, theirs, tip)
-    return dict.fromkeys(checkouts, commit) if commit else {}
-
-
-def has_in_history(checkout: Checkout, commit: bytes) -> bool:
-    from judge.loading.changes.git import newest_shared
-
-    with _opened(checkout) as repository:
-        head = repository.head
-        return head is not None and newest_shared(repository, commit, repository, head) == commit
-
-
 def described(checkout: Checkout, commit: bytes) -> str:
-    with _opened(checkout) as repository:
+    with repository_of(checkout) as repository:
         subject = (repository.commit(commit).message or b"").partition(b"\n")[0]
-    return f'{commit.decode()[:10]} "{one_line(subject.decode(errors="replace")[:60])}"'
+    return f'{short(commit)} "{one_line(subject.decode(errors="replace")[:60])}"'
 
 
-def branch_of(checkout: Checkout) -> str | None:
-    with _opened(checkout) as repository:
-        return repository.branch
+def short(commit: bytes) -> str:
+    return commit.decode()[:10]
 
 
 def is_sparse(checkout: Checkout) -> bool:
-    with _opened(checkout) as repository:
+    with repository_of(checkout) as repository:
         return repository.is_sparse
 
 
-def _opened(checkout: Checkout) -> "closing[Repository]":
+def repository_of(checkout: Checkout) -> "closing[Repository]":
     from judge.loading.changes.git import Repository
 
     return closing(Repository(checkout.path))

@@ -1,0 +1,173 @@
+"""Tell where an agent started from its commits, and from the log of where its HEAD has been."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING
+
+from judge.core.errors import InputError
+from judge.core.files import LeftOut
+from judge.core.submission import Base, SubmissionId
+from judge.loading.changes.repositories import Checkout, Commits, repository_of, short
+
+if TYPE_CHECKING:
+    from judge.loading.changes.git import Move, Repository
+
+Checkouts = Mapping[SubmissionId, Checkout]
+
+
+def shared_commit(checkouts: Checkouts, tips: Commits | None = None) -> Commits:
+    """The newest commit in the history of them all, if there are two or more. Else nothing.
+
+    A commit that an agent amended or rebased away is still in its history.
+    """
+    if len(checkouts) < 2:
+        return {}
+    inherited = inherited_moves(checkouts)
+
+    def ends(name: SubmissionId, repository: "Repository") -> list[bytes]:
+        tip = tips[name] if tips else repository.head
+        moves = (move for move in repository.moves if move not in inherited)
+        rewritten = [m.before for m in moves if m.rewrites and repository.has(m.before)]
+        return [tip, *rewritten] if tip else []
+
+    first, *others = checkouts
+    with repository_of(checkouts[first]) as ours:
+        commits = ends(first, ours)
+        for name in others:
+            with repository_of(checkouts[name]) as theirs:
+                commit = ours.newest_shared(commits, theirs, ends(name, theirs))
+            if commit is None:
+                return {}
+            commits = [commit]
+    return dict.fromkeys(checkouts, commits[0])
+
+
+def shared_by_most(checkouts: Checkouts) -> Commits:
+    """An agent that began its history afresh must not cost the others their base."""
+    commits = shared_commit(checkouts)
+    if commits or len(checkouts) < 3:
+        return commits
+    firsts = {name: _first_commit(checkout) for name, checkout in checkouts.items()}
+    ((usual, count),) = Counter(firsts.values()).most_common(1)
+    if 2 * count <= len(checkouts):
+        return {}
+    return shared_commit({name: checkouts[name] for name in checkouts if firsts[name] == usual})
+
+
+def _first_commit(checkout: Checkout) -> bytes | None:
+    with repository_of(checkout) as repository:
+        commit = repository.head
+        while commit and (parents := repository.parents(commit)):
+            commit = parents[0]
+        return commit
+
+
+def inherited_moves(checkouts: Checkouts) -> set["Move"]:
+    """What every log has was done before the repository was copied, and by no agent."""
+    logs = []
+    for checkout in checkouts.values():
+        with repository_of(checkout) as repository:
+            logs.append(set(repository.moves))
+    return set.intersection(*logs) if len(logs) > 1 else set()
+
+
+def has_in_history(checkout: Checkout, commit: bytes) -> bool:
+    with repository_of(checkout) as repository:
+        return repository.leads_to(commit, repository.head)
+
+
+def before_branch_moved_on(checkouts: Checkouts, ref: str, tip: bytes) -> Commits:
+    """Where the agents left a branch that has gained commits since. Nothing if it is not so."""
+    forks = {}
+    for name, checkout in checkouts.items():
+        with repository_of(checkout) as repository:
+            heads = [repository.head] if repository.head else []
+            fork = repository.newest_shared([tip], repository, heads)
+            went_back = fork != tip and any(tip in (m.before, m.after) for m in repository.moves)
+            if fork is None or went_back or not repository.is_branch(ref):
+                return {}
+            forks[name] = fork
+    return shared_commit(checkouts, forks) if len(forks) > 1 else forks
+
+
+def refuse_if_committed_on(checkout: Checkout, ref: str, tip: bytes) -> None:
+    """With no second repository, nothing tells the agent's commits from those that set it up."""
+    with repository_of(checkout) as repository:
+        remote = repository.resolve(f"refs/remotes/origin/{ref}")
+        if remote is None or repository.branch != ref:
+            return
+        fork = repository.newest_shared([tip], repository, [remote])
+    if fork not in (None, tip):
+        raise InputError(
+            f"{checkout.path}: the base {ref!r} is the branch that it is on, and has commits that "
+            f"origin/{ref} lacks. If they are the agent's, give origin/{ref} as the base. If the "
+            "agent started after them, give HEAD."
+        )
+
+
+def may_have_moved(checkout: Checkout, ref: str, tip: bytes) -> bool:
+    with repository_of(checkout) as repository:
+        is_on_it = repository.branch == ref and bool(repository.parents(tip))
+        return is_on_it or _was_committed_here(repository, ref, tip)
+
+
+def _was_committed_here(repository: "Repository", ref: str, tip: bytes) -> bool:
+    """A branch that was made after the commit shows that the work began there."""
+    if not repository.is_branch(ref):
+        return False
+    for move in reversed(repository.moves):
+        if move.commits and move.after == tip:
+            return True
+        if move.action == "checkout" and repository.branch != ref:
+            break
+    return False
+
+
+def git_base(
+    checkout: Checkout, commit: bytes, lone_ref: str | None, inherited: Collection["Move"] = ()
+) -> Base:
+    """`lone_ref` is the ref that named the commit, if no other repository bears it out."""
+    from judge.loading.changes.git import GitTree
+
+    doubt, notes = None, []
+    with repository_of(checkout) as repository:
+        own = [move for move in repository.moves if move not in inherited]
+        if lone_ref and _was_committed_here(repository, lone_ref, commit):
+            doubt = (
+                f"Nothing differs from the base {lone_ref!r}, but its last commit "
+                f"({short(commit)}) was made in this checkout and may be the agent's work. Give "
+                "the hash of the commit that the agent started from."
+            )
+        for branch in _branches_left_behind(repository, commit, own):
+            notes.append(f"the branch {branch}")
+            doubt = doubt or (
+                f"The files on disk are unchanged, but commits were made here on the branch "
+                f"{branch}. Check it out to have them judged, or else delete it."
+            )
+        stash = repository.resolve("refs/stash")
+        if own and not repository.is_worktree and repository.leads_to(commit, stash):
+            notes.append("the stash")
+    return Base(
+        files=GitTree(checkout.path, commit),
+        root=checkout.root,
+        doubt=doubt,
+        notes=tuple(
+            LeftOut(
+                file=".git",
+                reason=f"the work in {place} is not checked out, and so not judged",
+                kind="noted",
+            )
+            for place in notes
+        ),
+    )
+
+
+def _branches_left_behind(repository: "Repository", base: bytes, moves: list["Move"]) -> list[str]:
+    made = {move.after for move in moves if move.commits} - {base, repository.head}
+    return [
+        name
+        for name, tip in (repository.branches() if made else {}).items()
+        if tip in made
+        and repository.leads_to(base, tip)
+        and not repository.leads_to(tip, repository.head)
+    ]
