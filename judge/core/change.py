@@ -22,6 +22,8 @@ class Change:
     """Where a renamed file was."""
     edited: bool = True
     """False for a file that only moved."""
+    is_copy: bool = False
+    """Added, but none of its lines is new, so none is shown."""
     deleted_text: str = ""
     """All of it, since the judge sees only its start."""
     whole_text: str | None = None

@@ -1,5 +1,6 @@
 """What a check reads: whole files, or of a change, the lines that were added or removed."""
 
+import re
 from dataclasses import dataclass, field, replace
 
 from judge.core.change import ADDED, CONTEXT, REMOVED, Change, How, stretches
@@ -11,6 +12,8 @@ from judge.core.rubric import Check, Scope
 from judge.core.text import some_of
 
 Changed = tuple[str, Change]
+
+_SUMMARY = re.compile(r"(?i)(summary|notes?|response|answer|message|description)\.(md|txt)$")
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,7 @@ def searched(
     for file in sorted(files, key=lambda file: in_natural_order(file.path)):
         is_default = file.role == "output" and not (comparison and file.from_log)
         if (chosen.globs or is_default) and _is_chosen(file, scope, chosen):
-            _add_file(found, file, check, scope)
+            _add_file(found, file, check, scope, is_named=file.path in chosen.globs)
             if file.image and check.type != "exists" and chosen.names(file.path):
                 found.unseen.append(LeftOut(file=file.path, reason="an image"))
     for item in _left_out(contents, chosen):
@@ -148,6 +151,12 @@ def _would_be_read(item: LeftOut, scope: Scope, chosen: Chooser, *, is_change: b
     if item.textless:
         return chosen.names(item.file)
     return bool(chosen.globs) or _is_text_withheld(item)
+
+
+def summaries(contents: Contents) -> list[File]:
+    """What an agent says of its change, outside the change."""
+    outside = (file for file in contents.work if file.role == "output" and not file.change)
+    return [file for file in outside if contents.comparison and _SUMMARY.search(file.path)]
 
 
 def changed(
@@ -215,7 +224,7 @@ def _has_side(change: Change | None, scope: Scope) -> bool:
     return change is None or change.how != "deleted"
 
 
-def _add_file(found: Searched, file: File, check: Check, scope: Scope) -> None:
+def _add_file(found: Searched, file: File, check: Check, scope: Scope, *, is_named: bool) -> None:
     change, path = file.change, file.path
     if not _has_side(change, scope):
         return
@@ -224,7 +233,10 @@ def _add_file(found: Searched, file: File, check: Check, scope: Scope) -> None:
     if file.image:
         return
     found.has_target = True
-    if change is None or change.how == "added":
+    if change and change.is_copy:
+        if scope == "all" or check.type == "json" or is_named:
+            found.texts.append(Text(path, change.whole_text or "", None, file.from_json))
+    elif change is None or change.how == "added":
         found.texts.append(Text(path, file.text, from_json=file.from_json))
     elif change.how == "deleted":
         found.texts.append(Text(path, change.deleted_text, line=2))

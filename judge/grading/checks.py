@@ -5,7 +5,7 @@ import re
 import time
 import unicodedata
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 from typing import NoReturn
 
@@ -13,7 +13,7 @@ from judge.core.files import Contents, LeftOut
 from judge.core.rubric import Check, Criterion
 from judge.core.text import plural, some_of
 from judge.core.verdict import PARTLY_READ, Decision, Quote
-from judge.grading.check_scope import Changed, Chooser, Searched, Text, changed, searched
+from judge.grading.check_scope import Changed, Chooser, Searched, Text, changed, searched, summaries
 from judge.grading.headings import headings_in, may_be_heading_in
 from judge.grading.tool_calls import check_tool_called
 
@@ -22,6 +22,7 @@ MOST_QUOTES = 5
 NO_BASE = "The check is about a change, and there is no base to compare with. Give --base."
 
 _SEARCHES = ("exists", "contains", "regex", "headings", "changed")
+_OF_ANY_TEXT = ("contains", "regex", "count", "order")
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,28 @@ def run_check(criterion: Criterion, contents: Contents) -> Decision:
     check = criterion.check
     assert check is not None
     try:
-        return _decide(check, criterion, contents)
+        decision = _decide(check, criterion, contents)
+        return _unless_only_said(decision, check, criterion, contents)
     except TimeoutError:
         error = f"The check's pattern ran past {TIME_LIMIT_SECONDS:g} s. Simplify it."
         return Decision(error=error, error_kind="slow_pattern", decided_by="check")
+
+
+def _unless_only_said(
+    decision: Decision, check: Check, criterion: Criterion, contents: Contents
+) -> Decision:
+    """That a summary says "I removed print(" must not settle a check on the code."""
+    said = summaries(contents)
+    if not said or check.files or criterion.files or check.type not in _OF_ANY_TEXT:
+        return decision
+    change = replace(contents, files=tuple(file for file in contents.files if file not in said))
+    if _decide(check, criterion, change).verdict == decision.verdict:
+        return decision
+    explanation = (
+        f"The result turns on {some_of([file.path for file in said])}, which is no part of the "
+        "change. Give the check `files`, to say what it reads."
+    )
+    return Decision(verdict="cannot_assess", explanation=explanation, decided_by="check")
 
 
 def _decide(check: Check, criterion: Criterion, contents: Contents) -> Decision:

@@ -59,7 +59,7 @@ def _work_and_inputs(submission: Submission, rules: FileRules) -> Contents:
             return with_inputs(
                 with_false_patches_named(own), inputs, submission.rubric.inputs_folder
             )
-    elif not change.changed_paths:  # a patch may lie beside a clean checkout
+    elif _is_clean_but_for_notes(change):  # a patch may lie in or beside a clean checkout
         change = as_patch(change, submission, rules) or change
     if base and base.doubt and not change.changed_paths:
         raise RefusedError(base.doubt)
@@ -72,10 +72,21 @@ def _work_and_inputs(submission: Submission, rules: FileRules) -> Contents:
     return with_inputs(change, inputs, submission.rubric.inputs_folder)
 
 
+def _is_clean_but_for_notes(change: Contents) -> bool:
+    added = {file.path for file in change.files if not file.is_diff and "/" not in file.path}
+    has_own_patch = change.comparison is not None and bool(change.comparison.patches)
+    return change.changed_paths <= added and not has_own_patch
+
+
 def _change_with_logs(contents: Contents) -> Contents:
     """No change is no work, whatever a log claims."""
     has_output = any(f.role == "output" and (f.image or f.text.strip()) for f in contents.files)
-    if has_output or contents.changed_paths or any(item.is_work for item in contents.left_out):
+    if contents.changed_paths or any(item.is_work for item in contents.left_out):
+        return with_logs_placed(contents, with_answer=False)
+    if has_output:
+        reason = "it changes no file, so only the files beside the change are judged"
+        note = LeftOut(file="the submission", reason=reason, kind="noted")
+        contents = replace(contents, left_out=(*contents.left_out, note))
         return with_logs_placed(contents, with_answer=False)
     reason = "a log, and no file was changed"
     logs = [LeftOut(file=f.path, reason=reason) for f in contents.work if f.role == "transcript"]

@@ -1,6 +1,7 @@
 """Read a folder as a change from its base."""
 
 import re
+from dataclasses import replace
 from itertools import islice
 
 from judge.core.files import Contents, File, LeftOut
@@ -8,13 +9,17 @@ from judge.core.globs import matches_any
 from judge.core.submission import Base, Submission
 from judge.core.workspace import Entry, Workspace
 from judge.loading import files
+from judge.loading.changes.byproducts import restates, with_copies_marked
 from judge.loading.changes.edits import Edit, Version, shown
-from judge.loading.changes.patch_reading import MOST_FILES_BESIDE_A_PATCH, PATCH_NAME
+from judge.loading.changes.patch_finding import LIKE_A_PATCH_NAME
+from judge.loading.changes.patch_reading import MOST_FILES_BESIDE_A_PATCH
 from judge.loading.changes.reading import comparison_for, renamed, together, version_of
 from judge.loading.changes.trees import Pair, compare
 from judge.loading.files import FileRules, TooLargeError
 from judge.loading.transcripts import RESPONSE, as_transcript
 from judge.loading.workspaces import Without
+
+DEEPEST_COPY = 3
 
 _NAMED_AS_LOG = re.compile(r"(?i)transcript(\.\d+)?(\.(md|txt|log|jsonl?|ndjson))?")
 
@@ -25,7 +30,7 @@ def read_checkout(submission: Submission, base: Base, rules: FileRules) -> Conte
     assert work is not None
     if base.root is None and _is_patch_or_answer(work, base.files, rules):
         return None
-    root = _root(submission, base)
+    root = _root(submission, base, rules)
     prefix = root.path + "/" if root else ""
     found = compare(base.files, work, root, rules)
     edits, others = _edits(found.changed, base.files, work, rules, prefix)
@@ -38,17 +43,37 @@ def read_checkout(submission: Submission, base: Base, rules: FileRules) -> Conte
         elif any(edit.old for edit in edits):
             reason = "it has none of the base's files, so they all count as deleted"
             others.append(LeftOut(file="the submission", reason=reason, kind="noted"))
+    deleted = sum(edit.new is None for edit in edits)
+    if base.root is None and is_copy and deleted > len(found.unchanged):
+        reason = "it lacks much of the base, and what it lacks counts as deleted"
+        others.append(LeftOut(file="the submission", reason=reason, kind="noted"))
     beside = Contents()
     if root:
         beside = files.read_workspace(
             Without(work, {root.path}), rules, outputs_only=submission.outputs_only, find_logs=True
         )
     unchanged = {entry.path: entry for entry in found.unchanged}
-    comparison = comparison_for(
-        submission, unchanged, lambda path: version_of(work, unchanged[path]), rules, prefix
-    )
+
+    def read(path: str) -> Version:
+        return version_of(work, unchanged[path])
+
+    edits = with_copies_marked(edits, unchanged, read)
     changes = [*(shown(edit, rules, prefix) for edit in edits), *others, *found.left_out]
-    return together(changes, beside, comparison)
+    comparison = comparison_for(submission, unchanged, read, rules, prefix)
+    return _without_its_own_patch(together(changes, beside, comparison))
+
+
+def _without_its_own_patch(contents: Contents) -> Contents:
+    assert contents.comparison is not None
+    patches = tuple(file.path for file in contents.files if restates(file, contents.changed_paths))
+    reason = "a patch of the checkout's own change is not shown twice"
+    notes = (LeftOut(file=path, reason=reason, kind="noted") for path in patches)
+    return replace(
+        contents,
+        files=tuple(file for file in contents.files if file.path not in patches),
+        left_out=(*contents.left_out, *notes),
+        comparison=replace(contents.comparison, patches=patches),
+    )
 
 
 def _is_patch_or_answer(work: Workspace, base: Workspace, rules: FileRules) -> bool:
@@ -60,10 +85,10 @@ def _is_patch_or_answer(work: Workspace, base: Workspace, rules: FileRules) -> b
     if len(paths) == 2 * MOST_FILES_BESIDE_A_PATCH or 2 * len(tops & in_base) > len(in_base):
         return False
     is_answer = {path for path in paths if not _NAMED_AS_LOG.fullmatch(path)} == {RESPONSE}
-    return is_answer or any(map(PATCH_NAME.fullmatch, paths))
+    return is_answer or any(map(LIKE_A_PATCH_NAME.fullmatch, paths))
 
 
-def _root(submission: Submission, base: Base) -> Entry | None:
+def _root(submission: Submission, base: Base, rules: FileRules) -> Entry | None:
     """The folder that began as the base: its repository, or else the one most like it."""
     work = submission.files
     assert work is not None
@@ -74,20 +99,31 @@ def _root(submission: Submission, base: Base) -> Entry | None:
         return folder
     names = {entry.name for entry in base.files.entries()} - {".git"}
 
-    def likeness(folder: Entry | None) -> int:
+    def inside(folder: Entry | None) -> list[Entry]:
         try:
-            return len(names.intersection(entry.name for entry in work.entries(folder)))
+            return sorted(work.entries(folder), key=lambda entry: entry.path)
         except OSError:
-            return 0
+            return []
 
-    folders = sorted((e for e in work.entries() if e.kind == "folder"), key=lambda e: e.path)
+    def shared(folder: Entry | None) -> set[str]:
+        return names.intersection(entry.name for entry in inside(folder))
+
     if submission.outputs_only:
-        return next((folder for folder in folders if folder.name == "outputs"), None)
-    if likeness(None):
-        return None
-    # In a base of one file, a folder that has it is likelier a move than a copy.
-    wrappers = [f for f in folders if likeness(f) > 1 or f.name in ("inputs", "outputs", "repo")]
-    return max([None, *wrappers], key=likeness)
+        return next((e for e in inside(None) if (e.name, e.kind) == ("outputs", "folder")), None)
+    best, most = None, shared(None)
+    level: list[Entry | None] = [None]
+    for _ in range(DEEPEST_COPY):
+        if 2 * len(most) > len(names):
+            break
+        below = [e for folder in level for e in inside(folder) if e.kind == "folder"]
+        below = [e for e in below if e.name not in most and not files.why_not_entered(e, [], rules)]
+        for folder in below:
+            held = shared(folder)
+            # A folder that has one file, or lacks one that the top has, is likelier a move.
+            if held > most and (len(held) > 1 or folder.path in ("inputs", "outputs", "repo")):
+                best, most = folder, held
+        level = [*below]
+    return best
 
 
 def _edits(

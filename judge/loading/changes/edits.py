@@ -46,6 +46,8 @@ class Edit:
     hunks: str | None = None
     """From a patch, where the whole texts are not known."""
     note: str = ""
+    copy_of: str | None = None
+    """The file of the base that an added one only repeats."""
 
 
 def shown(edit: Edit, rules: FileRules, prefix: str = "") -> File | LeftOut:
@@ -70,6 +72,10 @@ def shown(edit: Edit, rules: FileRules, prefix: str = "") -> File | LeftOut:
     if new is None:
         return _deleted(path, before.text)
     after, had = new.reading(), {picture.image for picture in before.pictures}
+    if edit.copy_of:
+        change = replace(change, is_copy=True, whole_text=after.text)
+        note = f"a copy of {edit.copy_of}"
+        return File(path=path, role="output", note=note, from_json=after.from_json, change=change)
     if old is None:
         text = after.text
     elif edit.hunks is not None:

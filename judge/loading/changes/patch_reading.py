@@ -8,8 +8,10 @@ from judge.core.files import Comparison, Contents, File, LeftOut
 from judge.core.submission import Submission
 from judge.core.workspace import Entry, Workspace
 from judge.loading import files
+from judge.loading.changes.byproducts import with_copies_marked
 from judge.loading.changes.edits import Edit, Version, shown
-from judge.loading.changes.patch_syntax import PatchError, is_patch, parse_patch
+from judge.loading.changes.patch_finding import PATCH_NAME, patch_in, prose_and_patch
+from judge.loading.changes.patch_syntax import PatchError, parse_patch
 from judge.loading.changes.patches import edits_of
 from judge.loading.changes.reading import (
     comparison_for,
@@ -22,7 +24,6 @@ from judge.loading.files import FileRules, RefusedError, TooLargeError
 from judge.loading.transcripts import RESPONSE
 
 MOST_FILES_BESIDE_A_PATCH = 30
-PATCH_NAME = re.compile(r"(?i).*\.(patch|diff)")
 
 _NOTES = re.compile(r"(?i).*\.(md|txt|log|out|jsonl?|ya?ml|pred|traj)")
 
@@ -30,12 +31,19 @@ _NOTES = re.compile(r"(?i).*\.(md|txt|log|out|jsonl?|ya?ml|pred|traj)")
 def as_patch(own: Contents, submission: Submission, rules: FileRules) -> Contents | None:
     """None unless the output is a patch, with at most some notes."""
     outputs = [file for file in own.files if file.role == "output"]
-    patches = [file for file in outputs if _holds_patch(file)]
-    if not patches or len(outputs) > MOST_FILES_BESIDE_A_PATCH + len(patches):
-        return None
-    if not all(_NOTES.fullmatch(file.path) or PATCH_NAME.fullmatch(file.path) for file in outputs):
-        return None
+    patches = {file.path: text for file in outputs if (text := patch_in(file)) is not None}
+    others = [file for file in own.files if file.path not in patches]
     base = submission.base
+    if base and not patches and [file.path for file in outputs] == [RESPONSE]:
+        # Only a base shows that a change was asked for, and not words about a diff.
+        prose, patch = prose_and_patch(outputs[0].text)
+        patches = {RESPONSE: patch} if patch else {}
+        others = [replace(file, text=prose) if file in outputs else file for file in others]
+    notes = [file.path for file in outputs if file.path not in patches]
+    if not patches or len(notes) > MOST_FILES_BESIDE_A_PATCH:
+        return None
+    if not all(_NOTES.fullmatch(path) or PATCH_NAME.fullmatch(path) for path in notes):
+        return None
     entries = _all_files(base.files, rules) if base else {}
 
     @cache
@@ -43,47 +51,42 @@ def as_patch(own: Contents, submission: Submission, rules: FileRules) -> Content
         return version_of(base.files, entries[path]) if base and path in entries else None
 
     try:
-        texts = dict.fromkeys(file.text for file in patches)
+        texts = dict.fromkeys(patches.values())
         parsed = [patch for text in texts for patch in parse_patch(text)]
         if len(parsed) > files.MAX_FILES:
             raise TooLargeError(f"more changed files than the limit of {files.MAX_FILES:,}")
         edits = edits_of(parsed, in_base if base else None)
     except PatchError as error:
-        if patches[0].path == RESPONSE:  # an answer that only begins with a diff
+        if RESPONSE in patches:  # an answer that only begins with a diff
             return None
-        names = ", ".join(file.path for file in patches)
+        names = ", ".join(patches)
         raise RefusedError(
             f"The patch {names} can't be read: {error}. Make it again with `git diff BASE`."
         ) from None
     edits, skipped = _outside_skipped_folders(edits, rules)
-    changes = [*(shown(edit, rules) for edit in renamed(edits, rules, "")), *skipped]
+    touched = {version.path for edit in edits for version in (edit.old, edit.new) if version}
+    unchanged = [path for path in entries if path not in touched]
+    edits = with_copies_marked(renamed(edits, rules, ""), unchanged, in_base)
+    changes = [*(shown(edit, rules) for edit in edits), *skipped]
     if any(patch.cut_off for patch in parsed):
         changes.append(LeftOut(file="the patch's end", reason="it is cut off", kind="unseen"))
     comparison = Comparison()
     if base:
-        touched = {version.path for edit in edits for version in (edit.old, edit.new) if version}
-        unchanged = [path for path in entries if path not in touched]
         comparison = comparison_for(submission, unchanged, in_base, rules, "")
-    names_of_patches = tuple(file.path for file in patches)
-    beside = replace(own, files=tuple(f for f in own.files if f.path not in names_of_patches))
-    return together(changes, beside, replace(comparison, patches=names_of_patches))
+    beside = replace(own, files=tuple(others))
+    return together(changes, beside, replace(comparison, patches=tuple(patches)))
 
 
 def with_false_patches_named(own: Contents) -> Contents:
     def named(file: File) -> File:
         if file.role != "output" or not PATCH_NAME.fullmatch(file.path):
             return file
-        cause = "other work is beside it" if _holds_patch(file) else "it holds no unified diff"
+        cause = (
+            "other work is beside it" if patch_in(file) is not None else "it holds no unified diff"
+        )
         return replace(file, remarks=(*file.remarks, f"shown as text, since {cause}"))
 
     return replace(own, files=tuple(map(named, own.files)))
-
-
-def _holds_patch(file: File) -> bool:
-    if file.path == RESPONSE:
-        return file.text.lstrip().startswith("diff --git ")
-    is_named = bool(PATCH_NAME.fullmatch(file.path)) and not file.image
-    return is_named and (not file.text.strip() or is_patch(file.text))
 
 
 def _outside_skipped_folders(

@@ -10,6 +10,7 @@ from typing import Protocol, runtime_checkable
 from judge.core.change import Change
 from judge.core.files import LeftOut
 from judge.core.workspace import Entry, Workspace
+from judge.loading.changes.byproducts import BuildProducts
 from judge.loading.files import MAX_FILES, FileRules, TooLargeError, why_not_entered
 
 MAX_COMPARED_BYTES = 500_000_000
@@ -69,6 +70,7 @@ class _Walk:
         self._commit = base if isinstance(base, Commit) else None
         self._prefix = root.path + "/" if root else ""
         self._found = Differences()
+        self._built = BuildProducts(base, rules.rubric)
         self._same: list[tuple[Entry, Entry]] = []
 
     def run(self) -> Differences:
@@ -126,7 +128,9 @@ class _Walk:
         folders: list[Pair] = []
         for key in sorted(olds.keys() | news.keys()):
             old, new = olds.get(key), news.get(key)
-            if key[1]:
+            if new and not old and (skipped := self._built.why_skipped(new)):
+                self._found.left_out.append(skipped)
+            elif key[1]:
                 folders.append((old, new))
             elif old and new:
                 self._compare(old, new)

@@ -1,0 +1,103 @@
+"""What an agent leaves in a checkout without having written it: build products, copies, patches."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, cached_property
+
+from judge.core.files import File, LeftOut
+from judge.core.globs import matcher
+from judge.core.rubric import Rubric
+from judge.core.workspace import Entry, Workspace
+from judge.loading.changes.edits import Edit, Version
+from judge.loading.changes.patch_finding import patch_in
+from judge.loading.changes.patch_syntax import PatchError, parse_patch
+
+_BUILT_FOLDER = re.compile(
+    r"_?build|dist|target|htmlcov|coverage|.+\.egg-info|\.(eggs|hypothesis|nox|next|gradle|cache)"
+)
+_BUILT_FILE = re.compile(r"\.coverage(\..+)?|coverage\.xml|.+\.(py[co]|o|so|class|tsbuildinfo)")
+_BACKUP_ENDING = re.compile(r"(\.(orig|bak|backup|old|save)|~)$")
+
+
+class BuildProducts:
+    """Known by name, and only where the base's own .gitignore agrees."""
+
+    def __init__(self, base: Workspace, rubric: Rubric | None) -> None:
+        self._base, self._rubric = base, rubric
+
+    def why_skipped(self, added: Entry) -> LeftOut | None:
+        is_folder = added.kind == "folder"
+        if not (_BUILT_FOLDER if is_folder else _BUILT_FILE).fullmatch(added.name):
+            return None
+        slash = "/" if is_folder else ""
+        if not self._is_ignored(added.path + slash) or added.name + slash in self._asked_for:
+            return None
+        return LeftOut(file=added.path + slash, reason="a build product", textless=True)
+
+    @cached_property
+    def _is_ignored(self) -> Callable[[str], bool]:
+        for entry in self._base.entries():
+            if (entry.name, entry.kind) == (".gitignore", "file"):
+                with suppress(OSError, ValueError):
+                    data = self._base.read(entry)
+                    text = data if isinstance(data, str) else data.decode(errors="replace")
+                    return matcher(tuple(text.splitlines()))
+        return matcher(())
+
+    @cached_property
+    def _asked_for(self) -> str:
+        if self._rubric is None:
+            return ""
+        texts = [self._rubric.task, self._rubric.context]
+        for criterion in self._rubric.criteria:
+            globs = criterion.files + (criterion.check.files if criterion.check else ())
+            texts += [criterion.name, criterion.description, *(glob + "/" for glob in globs)]
+        return "\n".join(texts)
+
+
+def with_copies_marked(
+    edits: list[Edit], unchanged: Iterable[str], read: Callable[[str], Version | None]
+) -> list[Edit]:
+    """Old code is still old in build/lib/app.py, or in app.py.orig."""
+    namesakes = defaultdict(list)
+    for path in unchanged:
+        namesakes[_name(path)].append(path)
+    edited = {
+        (_name(edit.new.path), version.digest): edit.new.path
+        for edit in edits
+        if edit.old and edit.new
+        for version in (edit.old, edit.new)
+    }
+
+    @cache
+    def originals(name: str) -> dict[str, str]:
+        versions = filter(None, map(read, sorted(namesakes[name], reverse=True)))
+        return {version.digest: version.path for version in versions}
+
+    def marked(edit: Edit) -> Edit:
+        new = edit.new
+        if edit.old or new is None or not (new.text or "").strip():
+            return edit
+        name = _name(new.path)
+        original = edited.get((name, new.digest)) or originals(name).get(new.digest)
+        return replace(edit, copy_of=original)
+
+    return list(map(marked, edits))
+
+
+def _name(path: str) -> str:
+    return _BACKUP_ENDING.sub("", path.rpartition("/")[2])
+
+
+def restates(file: File, changed: set[str]) -> bool:
+    """As after `git diff > my.patch`. Shown as text, its old lines and secrets would be new."""
+    is_in_a_source_folder = file.change is not None and "/" in file.path
+    patch = None if file.is_diff or is_in_a_source_folder else patch_in(file)
+    try:
+        parts = parse_patch(patch or "")
+    except PatchError:
+        return False
+    return any({part.old, part.new} & (changed - {file.path}) for part in parts)
