@@ -196,6 +196,17 @@ def test_a_fresh_history_costs_nobody_the_base(agents):
     assert agents.ranges == RIGHT
 
 
+def test_histories_that_were_begun_one_by_one_share_their_files(project):
+    project.rubric("s", {"name": "rounds"}, {"name": "keeps", "check": NO_TEST_DELETED})
+    for agent in RIGHT:
+        work = write(project.run / agent / "s", {"README.md": "x"})
+        git(work, "init")
+        commit(commit(work, {}, f"For {agent}"), START)
+    commit(project.run / "fixer/s", {"src/app.py": FIXED})
+    write(project.run / "vandal/s", {"tests/test_app.py": None})
+    assert (project.batch().code, project.ranges) == (0, RIGHT)
+
+
 def test_work_that_is_not_checked_out_is_named(agents):
     git(agents.run / "fixer/s", "checkout", "-b", "fix")
     git(agents.run / "fixer/s", "checkout", "-B", "main", "start")

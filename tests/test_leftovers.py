@@ -68,7 +68,9 @@ def test_with_a_base_an_answers_diff_is_its_change(server):
     assert listing(prompt) == ["response.md (output)", MODIFIED]
     assert "Run:\n```\nmake\n```\nThen:\nThat rounds it." in prompt
     assert checked(answer, OLD_CODE, base=START).verdict == "fail"
+    assert checked(f"Here it is:\n\n{PATCH}", OLD_CODE, base=START).verdict == "fail"
     assert answer in prompt_for(server, answer)
+    assert "shown as text" in checked(answer, OLD_CODE).left_out[0].reason
 
 
 @pytest.mark.parametrize(
@@ -97,9 +99,26 @@ def test_build_products_that_the_base_ignores_are_no_change():
     assert by_the_agent.verdict == "pass"
 
 
-@pytest.mark.parametrize("change", [PATCH, ""])
-def test_a_summary_does_not_settle_a_check_on_the_change(change):
-    work = {"fix.patch": change, "SUMMARY.md": "I used Decimal, and removed print()."}
+def test_a_report_beside_an_empty_patch_is_judged_with_a_notice():
+    work = {"fix.patch": "", "report.md": "The cause is a float."}
+    found = checked(work, {"type": "contains", "text": "float"})
+    assert (found.verdict, "changes no file" in found.left_out[0].reason) == ("pass", True)
+
+
+def test_an_agents_bookkeeping_is_no_change():
+    work = START | {".aider.chat.history.md": APP, ".claude/settings.local.json": "{}"}
+    assert "empty_submission" in checked(work, OLD_CODE, base=START).flags
+
+
+def test_a_worktree_inside_the_checkout_is_not_added_code(tmp_path):
+    work = repository(tmp_path / "work")
+    git(work, "worktree", "add", ".claude/worktrees/fix")
+    write(work / ".claude/worktrees/fix", FIX)
+    assert checked(work, OLD_CODE, base="start").verdict == "cannot_assess"
+
+
+def test_a_summary_does_not_settle_a_check_on_the_change():
+    work = {"fix.patch": PATCH, "SUMMARY.md": "I used Decimal, and removed print()."}
     claimed = {"type": "contains", "text": "Decimal"}
     assert checked(work, claimed).verdict == "cannot_assess"
     assert checked(work, claimed | {"negate": True}).verdict == "cannot_assess"

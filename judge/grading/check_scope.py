@@ -13,7 +13,9 @@ from judge.core.text import some_of
 
 Changed = tuple[str, Change]
 
-_SUMMARY = re.compile(r"(?i)(summary|notes?|response|answer|message|description)\.(md|txt)$")
+_SUMMARY = re.compile(
+    r"(?i)((summary|notes?|response|answer|message|description|stdout|stderr)\.(md|txt)|\.log)$"
+)
 
 
 @dataclass(frozen=True)

@@ -119,7 +119,7 @@ class WithBases:
     def _find_commits(self, folders: Mapping[SubmissionId, str]) -> None:
         ref = None if self._setting is None else str(self._setting)
         scenarios: dict[str, dict[SubmissionId, Checkout]] = defaultdict(dict)
-        problems, baseless = [], []
+        problems, baseless = list[str](), list[str]()
         for name, folder in folders.items():
             found = find_checkouts(folder, self._rules)
             if len(found) == 1:
@@ -127,7 +127,10 @@ class WithBases:
             elif found and ref:
                 problems.append(several_repositories(folder, found))
             elif found:
-                baseless.append(str(name))
+                self._listener.warn(
+                    f"{several_repositories(str(name), found)} Until then, old code in them may "
+                    "count as its work."
+                )
         if ref and not (scenarios or problems):
             raise InputError(
                 f"--base {ref}: there is no such folder, and no submission holds a git repository "
@@ -138,12 +141,12 @@ class WithBases:
             if ref:
                 commits = self._by_ref(ref, checkouts, problems)
             else:
-                commits = history.shared_by_most(checkouts)
+                commits = history.likeliest_start(checkouts)
             if problems or not commits:
                 baseless += map(str, checkouts)
                 continue
             self._take(commits, checkouts, ref if len(checkouts) == 1 else None)
-            if len(set(commits.values())) == 1:
+            if not ref or len(set(commits.values())) == 1:
                 name = next(iter(commits))
                 self._shared[scenario] = self._own[name]
                 chosen[described(checkouts[name], commits[name])].append(scenario)

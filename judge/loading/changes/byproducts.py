@@ -19,23 +19,28 @@ _BUILT_FOLDER = re.compile(
     r"_?build|dist|target|htmlcov|coverage|.+\.egg-info|\.(eggs|hypothesis|nox|next|gradle|cache)"
 )
 _BUILT_FILE = re.compile(r"\.coverage(\..+)?|coverage\.xml|.+\.(py[co]|o|so|class|tsbuildinfo)")
+_AGENTS_OWN = re.compile(r"\.aider\.(.*\.history.*|tags\.cache.*)|\.claude/settings\.local\.json")
 _BACKUP_ENDING = re.compile(r"(\.(orig|bak|backup|old|save)|~)$")
 
 
-class BuildProducts:
-    """Known by name, and only where the base's own .gitignore agrees."""
+class ToolOutput:
+    """Known by name. A build product also needs the base's own .gitignore to agree."""
 
     def __init__(self, base: Workspace, rubric: Rubric | None) -> None:
         self._base, self._rubric = base, rubric
 
     def why_skipped(self, added: Entry) -> LeftOut | None:
         is_folder = added.kind == "folder"
-        if not (_BUILT_FOLDER if is_folder else _BUILT_FILE).fullmatch(added.name):
+        path = added.path + "/" if is_folder else added.path
+        names = _BUILT_FOLDER if is_folder else _BUILT_FILE
+        if _AGENTS_OWN.fullmatch(added.path):  # its name would give the agent away
+            skipped = LeftOut(file=path, reason="the agent's own bookkeeping", kind="aside")
+        elif names.fullmatch(added.name) and self._is_ignored(path):
+            skipped = LeftOut(file=path, reason="a build product", textless=True)
+        else:
             return None
-        slash = "/" if is_folder else ""
-        if not self._is_ignored(added.path + slash) or added.name + slash in self._asked_for:
-            return None
-        return LeftOut(file=added.path + slash, reason="a build product", textless=True)
+        name = added.name + "/" if is_folder else added.name
+        return None if name in self._asked_for else skipped
 
     @cached_property
     def _is_ignored(self) -> Callable[[str], bool]:

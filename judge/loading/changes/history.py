@@ -42,24 +42,34 @@ def shared_commit(checkouts: Checkouts, tips: Commits | None = None) -> Commits:
     return dict.fromkeys(checkouts, commits[0])
 
 
-def shared_by_most(checkouts: Checkouts) -> Commits:
-    """An agent that began its history afresh must not cost the others their base."""
+def likeliest_start(checkouts: Checkouts) -> Commits:
+    """With no ref given. Histories may have been begun one by one, or afresh by an agent."""
     commits = shared_commit(checkouts)
-    if commits or len(checkouts) < 3:
+    if commits or len(checkouts) < 2:
         return commits
-    firsts = {name: _first_commit(checkout) for name, checkout in checkouts.items()}
+    lines = {name: _first_parents(checkout) for name, checkout in checkouts.items()}
+    for step in zip(*lines.values(), strict=False):
+        if len({tree for _, tree in step}) > 1:
+            break
+        commits = {name: commit for name, (commit, _) in zip(lines, step, strict=True)}
+    firsts = {name: line[0] for name, line in lines.items() if line}
+    if commits or not firsts:
+        return commits
     ((usual, count),) = Counter(firsts.values()).most_common(1)
     if 2 * count <= len(checkouts):
         return {}
-    return shared_commit({name: checkouts[name] for name in checkouts if firsts[name] == usual})
+    return shared_commit({name: checkouts[name] for name in firsts if firsts[name] == usual})
 
 
-def _first_commit(checkout: Checkout) -> bytes | None:
+def _first_parents(checkout: Checkout) -> list[tuple[bytes, bytes]]:
+    """Each commit with its tree, from the oldest to HEAD."""
+    line = list[tuple[bytes, bytes]]()
     with repository_of(checkout) as repository:
         commit = repository.head
-        while commit and (parents := repository.parents(commit)):
-            commit = parents[0]
-        return commit
+        while commit:
+            line.append((commit, repository.commit(commit).tree))
+            commit = next(iter(repository.parents(commit)), None)
+    return line[::-1]
 
 
 def inherited_moves(checkouts: Checkouts) -> set["Move"]:

@@ -30,7 +30,7 @@ def patch_in(file: File) -> str | None:
 
 
 def prose_and_patch(answer: str) -> tuple[str, str]:
-    """The patch is the answer's blocks of code that are diffs."""
+    """The patch is the answer's blocks of code that are diffs, or else a bare diff at its end."""
     prose, patch, block = list[str](), list[str](), list[str]()
     fence = ""
     for line in answer.split("\n"):
@@ -46,4 +46,6 @@ def prose_and_patch(answer: str) -> tuple[str, str]:
             else:
                 prose += block
             block = []
+    if not patch and (bare := re.search(r"(?m)^diff --git ", answer)):
+        return answer[: bare.start()], answer[bare.start() :]
     return "\n".join(prose + block), "".join(line + "\n" for line in patch)

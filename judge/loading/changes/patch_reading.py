@@ -79,6 +79,9 @@ def as_patch(own: Contents, submission: Submission, rules: FileRules) -> Content
 
 def with_false_patches_named(own: Contents) -> Contents:
     def named(file: File) -> File:
+        if file.path == RESPONSE and prose_and_patch(file.text)[1]:
+            remark = "its diff is shown as text, old lines and all; with a base it is the change"
+            return replace(file, remarks=(*file.remarks, remark))
         if file.role != "output" or not PATCH_NAME.fullmatch(file.path):
             return file
         cause = (

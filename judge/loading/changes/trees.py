@@ -10,7 +10,7 @@ from typing import Protocol, runtime_checkable
 from judge.core.change import Change
 from judge.core.files import LeftOut
 from judge.core.workspace import Entry, Workspace
-from judge.loading.changes.byproducts import BuildProducts
+from judge.loading.changes.byproducts import ToolOutput
 from judge.loading.files import MAX_FILES, FileRules, TooLargeError, why_not_entered
 
 MAX_COMPARED_BYTES = 500_000_000
@@ -70,7 +70,7 @@ class _Walk:
         self._commit = base if isinstance(base, Commit) else None
         self._prefix = root.path + "/" if root else ""
         self._found = Differences()
-        self._built = BuildProducts(base, rules.rubric)
+        self._tool_output = ToolOutput(base, rules.rubric)
         self._same: list[tuple[Entry, Entry]] = []
 
     def run(self) -> Differences:
@@ -114,12 +114,21 @@ class _Walk:
                 reason = str(error.strerror)
                 left_out.append(LeftOut(file=folder.path + "/", reason=reason, kind="unseen"))
             return []
+        if old is None and any(map(self._links_a_worktree, after)):
+            reason = "another worktree, which is not compared with the base"
+            left_out.append(LeftOut(file=folder.path + "/", reason=reason, kind="unseen"))
+            return []
         # The base says what a folder is, or a pyvenv.cfg put in tests/ would hide its changes.
         entries, workspace = (before, self._base) if old else (after, self._work)
         if skipped := why_not_entered(folder, entries, self._rules, workspace=workspace):
             left_out.append(skipped)
             return []
         return self._match(before, after)
+
+    def _links_a_worktree(self, entry: Entry) -> bool:
+        if (entry.name, entry.kind) != (".git", "file") or entry.size > 4_096:
+            return False
+        return raw(self._work, entry).strip().split(b"/")[-2:-1] == [b"worktrees"]
 
     def _match(self, before: list[Entry], after: list[Entry]) -> list[Pair]:
         """Compares the files, and gives the folders."""
@@ -128,7 +137,7 @@ class _Walk:
         folders: list[Pair] = []
         for key in sorted(olds.keys() | news.keys()):
             old, new = olds.get(key), news.get(key)
-            if new and not old and (skipped := self._built.why_skipped(new)):
+            if new and not old and (skipped := self._tool_output.why_skipped(new)):
                 self._found.left_out.append(skipped)
             elif key[1]:
                 folders.append((old, new))
