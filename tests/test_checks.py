@@ -154,3 +154,19 @@ def test_a_folder_that_cannot_be_listed_leaves_open_what_it_could_hold(decide, m
     monkeypatch.setattr(os, "scandir", refuse)
     assert decide(type="exists", files="*.csv")["status"] == "cannot_assess"
     assert decide(type="exists", files="docs/*.csv")["credit"] == 0
+
+
+@pytest.mark.parametrize(
+    ("saved", "check", "expected"),
+    [
+        ("완료".encode("euc_kr"), {"text": "완료", "negate": True}, "cannot_assess"),
+        ("café résumé".encode("mac_roman"), {"text": "résumé"}, "cannot_assess"),
+        ("Žluťoučký kůň".encode("cp1250"), {"type": "regex", "pattern": "k.ň"}, "cannot_assess"),
+        ("Price: 5 €".encode("cp1252"), {"text": "5 €"}, "pass"),
+        ("Price: 5 €".encode("cp1252"), {"text": "Total"}, "fail"),
+        ("café".encode("utf-16"), {"text": "résumé"}, "fail"),
+    ],
+)
+def test_a_check_is_not_sure_of_letters_that_were_guessed(project, decide, saved, check, expected):
+    project.submit(text=saved, name="old.txt")
+    assert decide(**{"type": "contains"} | check)["verdict"] == expected

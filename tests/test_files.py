@@ -74,6 +74,14 @@ def test_utf8_is_never_taken_for_anything_else(simple, server, text):
     assert text in server.calls[0].text
 
 
+@pytest.mark.parametrize("text", ["完成 café\n" * 5, "✓ built\n" * 4 + "step ok\n" * 900])
+@pytest.mark.parametrize("bad", [b"\xff\n", "完".encode()[:2] + b"[cut]\n"])
+def test_a_bad_byte_garbles_no_other_text(simple, server, text, bad):
+    simple.submit(text=text.encode() + bad + text.encode())
+    assert "some bytes are not valid utf-8" in simple.batch().err
+    assert server.calls[0].text.count(text) == 2
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
 def test_bad_unicode_in_a_name_or_a_reply_leaves_results_that_load(simple, server, cli):
     simple.submit(name=os.fsdecode(b"caf\xe9.md"))

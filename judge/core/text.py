@@ -5,7 +5,7 @@ import hashlib
 import logging
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 SHORT_NAME_CHARACTERS = 80
 
@@ -19,8 +19,11 @@ _RARE_ENCODINGS = (
     *(f"cp{number}" for number in (437, 720, 737, 775, *range(850, 866), 869, 1006, 1125)),
     *(f"iso8859-{number}" for number in (3, 4, 10, 13, 14, 16)),
     *(f"iso-8859-{number}" for number in (3, 4, 10, 13, 14, 16)),
+    *(f"cp{number}" for number in ("037", 273, 424, 500, 875, 1026, 1140)),  # EBCDIC
     *("ibm855", "koi8-u", "maclatin2", "maciceland", "macturkish", "macgreek", "hp-roman8"),
 )
+_GUESSED = "not UTF-8, so its encoding was guessed to be "
+_DAMAGED = "some bytes are not valid "
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -49,15 +52,31 @@ def _decoded(data: bytes, notify: Notify | None) -> tuple[str, str] | None:
         return "", "utf-8"  # which the library reports as undecodable
     # UTF-16 can be valid UTF-8 too, but it is no text in that.
     preferred = ["utf-8"] if _is_text(data[:_SAMPLE].decode("latin-1")) else []
-    found = UnicodeDammit(data, user_encodings=preferred, exclude_encodings=_RARE_ENCODINGS)
+    mended = _mended_utf8(data) if preferred else data
+    found = UnicodeDammit(mended, user_encodings=preferred, exclude_encodings=_RARE_ENCODINGS)
     text, encoding = found.unicode_markup or "", found.original_encoding or "utf-8"
     if not _is_text(text[:_SAMPLE]):
         return None
     if notify and encoding not in ("utf-8", found.detector.sniffed_encoding):
-        notify(f"not UTF-8, so its encoding was guessed to be {encoding}")
-    if notify and found.contains_replacement_characters:
-        notify(f"some bytes are not valid {encoding}, and are read as U+FFFD")
+        notify(_GUESSED + encoding)
+    if notify and (found.contains_replacement_characters or mended != data):
+        notify(f"{_DAMAGED}{encoding}, and are read as U+FFFD")
     return text, encoding
+
+
+def _mended_utf8(data: bytes) -> bytes:
+    """For one bad byte, as where a log was cut, the library would garble all of a UTF-8 file."""
+    if data.isascii():
+        return data
+    text = data.decode(errors="replace")
+    bad = text.count("\ufffd") - data.count("\ufffd".encode())
+    good = len(text) - len(text.encode("ascii", "ignore")) - bad
+    return text.encode() if 0 < 3 * bad < good else data
+
+
+def may_be_garbled(remarks: Iterable[str]) -> bool:
+    """From what `notify` heard: whether letters outside ASCII could be the wrong ones."""
+    return any(remark.startswith((_GUESSED, _DAMAGED)) for remark in remarks)
 
 
 def _is_text(sample: str) -> bool:

@@ -9,13 +9,14 @@ from judge.core.formats import ending_of
 from judge.core.globs import is_plain_path, matches_any
 from judge.core.ordering import in_natural_order
 from judge.core.rubric import Check, Scope
-from judge.core.text import some_of
+from judge.core.text import may_be_garbled, some_of
 
 Changed = tuple[str, Change]
 
 _SUMMARY = re.compile(
     r"(?i)((summary|notes?|response|answer|message|description|stdout|stderr)\.(md|txt)|\.log)$"
 )
+_BEYOND_ASCII = re.compile(r"[^\0-\x7f]|\\[uUxpN]")  # as it is, or as a pattern's escape
 
 
 @dataclass(frozen=True)
@@ -235,6 +236,9 @@ def _add_file(found: Searched, file: File, check: Check, scope: Scope, *, is_nam
     if file.image:
         return
     found.has_target = True
+    wanted = "".join([check.text, check.pattern, *check.patterns, *check.headings])
+    if may_be_garbled(file.remarks) and _BEYOND_ASCII.search(wanted):
+        found.unseen.append(LeftOut(file=path, reason="not valid UTF-8, so it may be garbled"))
     if change and change.is_copy:
         if scope == "all" or check.type == "json" or is_named:
             found.texts.append(Text(path, change.whole_text or "", None, file.from_json))
