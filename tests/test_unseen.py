@@ -170,6 +170,31 @@ def test_work_done_in_inputs_is_told_from_what_was_given(project, server):
     assert project.ranges == {"a": (0, 100)}
 
 
+@pytest.mark.parametrize(
+    ("note", "task", "others", "doubted"),
+    [
+        ("I fixed the bug.", "", {}, True),
+        ("Done.", "Fix the crash in app.py.", {}, True),
+        (REPORT * 2 + "\n- Updated `inputs/app.py`", "", {"test.py": "x"}, True),
+        ("It crashes on line 1. Fix app.py by a guard.", "Review app.py.", {}, False),
+        ("I fixed the bug.", "Fix app.py.", {"src/app.py": "x = 2"}, False),
+        (REPORT * 2 + "\nAdded a table on app.py.", "", {}, False),
+    ],
+    ids=range(6),
+)
+def test_an_edit_that_may_be_in_inputs_is_no_sure_fail(
+    project, server, note, task, others, doubted
+):
+    server.answer = lambda asked: verdict("fail")
+    check = {"name": "y", "max_score": 1, "check": {"type": "contains", "text": "guard = 1"}}
+    project.rubric("s", check, x=1)
+    project.write("rubrics/s/task.md", task)
+    for name, text in {"notes.md": note, "inputs/app.py": "guard = 1", **others}.items():
+        project.submit(text=text, name=name)
+    assert ("The work may be in inputs/" in project.batch().err) == doubted
+    assert project.ranges == {"a": (0, 100 if doubted else 0)}
+
+
 def test_the_results_name_every_file_that_a_verdict_only_counts(simple):
     for number in range(25):
         simple.submit(text=BINARY, name=f"{number}.pyc")

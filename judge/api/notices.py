@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Iterator
 
 from judge.analysis.results import Results
 from judge.api.session import Session
-from judge.core.files import IMAGE_NOT_TAKEN, LOOKS, PICTURES_IN_LOG
+from judge.core.files import EDITS_TO_INPUT, IMAGE_NOT_TAKEN, LOOKS, PICTURES_IN_LOG
 from judge.core.submission import Submission, SubmissionId
 from judge.core.text import plural, short_name, some_of
 from judge.core.verdict import (
@@ -187,6 +187,8 @@ def _advice(unassessed: Verdict, has_unseen_work: bool) -> str:
     reasons = {item.reason for item in unassessed.left_out}
     is_too_long = any("characters unread" in reason for reason in reasons)
     if PARTLY_READ in unassessed.flags and not is_too_long:
+        if EDITS_TO_INPUT in reasons:
+            return "The work may be in inputs/. Put the given files in inputs/ beside the rubric"
         if LOOKS in reasons:
             return "Only a document's text is read. Label what turns on its looks in `judge review`"
         if has_unseen_work or reasons & {IMAGE_NOT_TAKEN, PICTURES_IN_LOG}:

@@ -13,6 +13,7 @@ Kind = Literal["skipped", "aside", "noted", "hidden", "withheld", "unreadable", 
 
 IMAGE_NOT_TAKEN = "an image, and this judge takes none"
 LOOKS = "how it looks"
+EDITS_TO_INPUT = "what the agent may have changed in it; the rubric has no inputs/ to compare with"
 PICTURES_IN_LOG = "the pictures in it"
 OUTSIDE_OUTPUTS = "outside outputs/"
 BESIDE_TRIALS = "beside the trials"

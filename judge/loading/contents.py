@@ -11,7 +11,7 @@ from judge.loading.changes.patch_reading import as_patch, with_false_patches_nam
 from judge.loading.changes.trees import opened
 from judge.loading.files import FileRules, RefusedError, TooLargeError, read_workspace, walk
 from judge.loading.gaps import with_gaps_recorded, with_skipped_folders_searched
-from judge.loading.inputs import UNCHECKED, with_inputs
+from judge.loading.inputs import UNCHECKED, with_edits_doubted, with_inputs
 from judge.loading.transcripts import with_logs_placed
 
 
@@ -35,6 +35,8 @@ def read_submission(submission: Submission, rules: FileRules) -> Contents:
     own = replace(own, left_out=own.left_out + submission.left_out + (base.notes if base else ()))
     if not own.comparison:
         own = _with_work_found(own, submission)
+        if not submission.outputs_only:
+            own = with_edits_doubted(own, submission.rubric.task)
     contents = _with_references(own, submission.rubric.references)
     contents = with_skipped_folders_searched(contents, submission)
     unshown = (f"{x.file} {x.change}" for x in contents.left_out if x.change and x.is_work)

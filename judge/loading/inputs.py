@@ -1,15 +1,27 @@
 """Tell what the agent was given from what it made, wherever in the submission each lies."""
 
 import hashlib
+import re
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from judge.core.files import Contents, File, LeftOut
+from judge.core.files import EDITS_TO_INPUT, Contents, File, LeftOut
+from judge.core.formats import DOCUMENTS, PICTURES, ending_of
 from judge.loading.readers import MAX_FILE_BYTES
 
 UNCHECKED = "inputs/ is taken as given and earns no credit; the rubric has none to compare it with"
 
 _UNCHECKED_NOTE = LeftOut(file="inputs/", reason=UNCHECKED, kind="noted")
+_LONGEST_NOTE = 2_000
+_NOT_CODE = {"md", "txt", "csv", "tsv", "json", "jsonl", "log", *DOCUMENTS, *PICTURES}
+_OPENING = r"(?im)(?:^[ \t*#>-]{0,9}|[.!:] |\b(?:I|we)(?:['\u2019]ve| have)? |\bplease )"
+_TELLS_OF_EDIT = re.compile(
+    _OPENING + r"(?:fixed|edited|changed|modified|updated|patched|refactored|rewrote|corrected"
+    r"|implemented|added|removed|replaced|renamed) (?=(.{1,200}))"
+)
+_ASKS_FOR_EDIT = re.compile(
+    _OPENING + r"(?:fix|edit|modify|update|patch|refactor|correct) (?=(.{1,200}))"
+)
 
 
 def with_inputs(own: Contents, given: tuple[File, ...], folder: Path | None) -> Contents:
@@ -37,6 +49,38 @@ def with_inputs(own: Contents, given: tuple[File, ...], folder: Path | None) -> 
     if any(file.role == "input" and not file.note for file in files):
         left_out += (_UNCHECKED_NOTE,)
     return replace(own, files=(*originals.values(), *files), left_out=left_out)
+
+
+def with_edits_doubted(contents: Contents, task: str) -> Contents:
+    """With nothing to compare inputs/ with, only words can tell that the work was done there."""
+    if _UNCHECKED_NOTE not in contents.left_out:
+        return contents
+    outputs = [file for file in contents.files if file.role == "output"]
+    notes = "\n".join(file.text for file in outputs if _is_prose(file))
+    told = "\n".join(_TELLS_OF_EDIT.findall(notes))
+    is_cover_note = all(map(_is_prose, outputs)) and len(notes) <= _LONGEST_NOTE
+    asked = "\n".join(_ASKS_FOR_EDIT.findall(task))
+    handed_in = {PurePosixPath(file.path).name for file in outputs}
+
+    def is_doubted(file: File) -> bool:
+        name = PurePosixPath(file.path).name
+        if file.role != "input" or file.note or name in handed_in:
+            return False
+        if not is_cover_note:
+            return file.path in told
+        # A note can hold the corrected text itself, or tell how data was cleaned for an answer.
+        is_code = ending_of(name) not in _NOT_CODE
+        return name in told or (name in asked and not _is_prose(file)) or (is_code and bool(told))
+
+    doubted = (
+        LeftOut(file=file.path, reason=EDITS_TO_INPUT, kind="unseen", is_part=True)
+        for file in filter(is_doubted, contents.files)
+    )
+    return replace(contents, left_out=(*contents.left_out, *doubted))
+
+
+def _is_prose(file: File) -> bool:
+    return ending_of(file.path) in ("md", "txt")
 
 
 def _taken_as_given(own: Contents) -> Contents:
