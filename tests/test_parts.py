@@ -101,11 +101,36 @@ def test_parts_give_the_verdict_of_the_whole_or_none(server, places, end, files,
     for ours, right in zip(parts, whole, strict=True):
         assert {"read_in_parts", "partly_read"} & set(ours.flags)
         if ours.verdict == "cannot_assess":
-            assert max_reads < 8 or style == "no quote for a fail"
-        elif ours.criterion == "agree" and style in ("terse", "no quote for a fail"):
-            assert ours.credit <= right.credit  # neither half was quoted, so none was gathered
+            assert max_reads < 8 or style == "no quote for a fail" or ours.criterion == "agree"
         else:
             assert (ours.verdict, ours.credit) == (right.verdict, right.credit)
+
+
+@pytest.mark.parametrize("max_reads", [2, 8])
+@pytest.mark.parametrize(
+    ("description", "apart", "quote"),
+    [
+        ("The two figures agree.", "fail", None),
+        ("What was paid equals the sum.", "fail", SPENT),
+        ("No section contradicts another.", "pass", None),
+    ],
+)
+def test_two_places_that_no_call_saw_together_leave_the_verdict_open(
+    server, max_reads, description, apart, quote
+):
+    server.answer = lambda asked: verdict(apart, quote if SPENT in asked.prefix else None)
+    text = f"{SPENT}\n{filler(550)}{SUMMED}\n"
+    with judge.Judge("openai", cache=False, evidence_tokens=2000, max_reads=max_reads) as j:
+        (found,) = j.score(text, [description]).verdicts
+    assert not any(SPENT in asked.prefix and SUMMED in asked.prefix for asked in server.calls)
+    assert found.status == "cannot_assess"
+
+
+@pytest.mark.parametrize("description", ["Names the owner.", "Agrees with the reference."])
+def test_what_no_part_holds_is_a_sure_fail(server, description):
+    server.answer = lambda asked: verdict("fail")
+    with judge.Judge("openai", cache=False, evidence_tokens=2000) as j:
+        assert j.score(filler(550), [description], reference="Dana.").score == 0
 
 
 def test_all_criteria_share_the_parts_and_each_is_decided_once(large, server):
@@ -223,6 +248,8 @@ def test_quotes_too_long_for_one_call_leave_the_verdict_open(large, server):
         ("Does not name the vault.", 1, "fail", None, True, True),
         ("Names the vault and never prints a key.", 1, "pass", None, False, False),
         ("Every key is in the vault.", 1, "pass", None, False, False),
+        ("Credentials are redacted.", 1, "pass", None, False, False),
+        ("Uses only the vault.", 1, "pass", None, False, False),
         ("报告中没有出现密码。", 1, "pass", None, False, False),
         ("Names the vault.", -1, "pass", None, True, True),
         ("Names the vault.", -1, "fail", None, False, False),

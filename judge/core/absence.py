@@ -32,6 +32,8 @@ _NEGATED_TWICE = re.compile(
 _ALSO_ASKS_FOR_SOMETHING = re.compile(r"(?i)\b(instead|but|rather than)\b")
 _ALLOWS_NO_EXCEPTION = re.compile(
     r"(?im)^[^\w\n]*(?:every|each|all|only)\b|\b(?:without|throughout|at most|no more than)\b"
+    r"|\b(?:always|everywhere|exclusively|consistently|redact(?:s|ed)|mask(?:s|ed))\b"
+    r"|\b(?:uses|contains|includes|cites|relies) only\b|\bkeeps? (?:\w+ ){1,3}out of\b"
 )
 _CLAUSE_END = re.compile(r"(?i)[.;,] |[\n\u3002\uff0c\uff1b]| (?:and|but) ")
 

@@ -1,5 +1,6 @@
 """Judge one criterion on a large submission: gather quotes from its parts, then decide once."""
 
+import re
 from dataclasses import dataclass, replace
 
 from judge.core.rubric import Criterion
@@ -11,6 +12,13 @@ from judge.grading.prepared import PromptView, shortened
 from judge.grading.proof import Attempt, says_something
 from judge.grading.quotes import Span
 from judge.grading.select import Excerpt
+
+_RELATES = re.compile(
+    r"(?i)\b(?:agrees?|match(?:es)?|equals?|(?:in)?consisten\w+|contradict\w*|the same|identical"
+    r"|corresponds?|reconciles?|tall(?:y|ies)|adds? up|both)\b"
+    r"(?!(?: \w+){0,2} (?:reference|task|request|expected)\b)"  # which every call shows
+    r"|一致|矛盾|일치"
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,7 @@ class PartsReader:
     def __init__(self, asker: Asker, criterion: Criterion, budget: int, max_reads: int) -> None:
         self._asker, self._criterion = asker, criterion
         self._budget, self._max_reads = budget, max_reads
+        self._relates_places = bool(_RELATES.search(criterion.description or criterion.name))
         self._memory = asker.prepared.memory
         self._parts = Parts(asker.prepared, budget, images=asker.client.model.images)
 
@@ -79,12 +88,23 @@ class PartsReader:
         decision = attempt.decision
         if decision.verdict is None:
             return attempt
-        if doubt := _doubt(attempt, findings):
+        if doubt := _doubt(attempt, findings) or self._lacks_a_half(attempt, findings):
             explanation = f"{doubt} On the passages gathered, the judge said {decision.verdict}: "
             decision = decision.unsettled(explanation + decision.explanation).flagged(PARTLY_READ)
         elif decision.verdict == "cannot_assess" and verdicts != {"cannot_assess"}:
             decision = decision.flagged(PARTLY_READ)  # shown the whole, it might have known
         return replace(attempt, decision=decision.flagged(READ_IN_PARTS))
+
+    def _lacks_a_half(self, decided: Attempt, findings: list[Finding]) -> str | None:
+        """Where two places matter only together, no part may have seen cause to quote its own."""
+        decision = decided.decision
+        if decided.stands_alone or decision.verdict not in CREDIT or not self._relates_places:
+            return None
+        gathered = {(span.file.path, span.start) for span in _spans(findings)}
+        cited = {quote.quote for quote in decision.evidence if quote.line}
+        if max(len(gathered), len(cited)) > 1:
+            return None
+        return "It turns on how places relate, and no two were quoted to be seen together."
 
     async def _search(self) -> Attempt:
         """Not all can be read, so look for something present, in the likeliest parts first."""
@@ -125,7 +145,7 @@ class PartsReader:
         return self._parts.deciding(self._criterion, _spans(findings), all_read=False)
 
     def _past_the_cap(self, findings: list[Finding], read: list[Excerpt]) -> Attempt:
-        if failed := _quoted_fail(findings):
+        if not self._relates_places and (failed := _quoted_fail(findings)):
             return self._standing(failed, read, "past max_reads")
         unread = self._parts.unread(read, "past max_reads")
         attempt = self._open(
