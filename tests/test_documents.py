@@ -193,6 +193,43 @@ def test_a_notebook_shows_each_form_that_adds_something(shown):
     assert "<td>" not in result[0]
 
 
+@pytest.mark.parametrize(
+    "data",
+    [
+        {"text/plain": "  0%|   | 0/9", "application/vnd.jupyter.widget-view+json": {}},
+        {"text/plain": "a 1", "text/html": "<table>a 1", "application/vnd.dataresource+json": {}},
+    ],
+)
+def test_a_progress_bar_or_a_tables_other_form_is_no_unseen_work(shown, data):
+    assert_whole(shown("a.ipynb", notebook({"data": data})), data["text/plain"])
+
+
+@pytest.mark.parametrize(("name", "page"), [("a.html", '<img src="{}">'), ("a.md", "![]({})")])
+def test_a_picture_in_base64_goes_as_an_image(shown, server, name, page):
+    url = "data:image/png;base64," + base64.b64encode(PNG + bytes(900_000)).decode()
+    page = f"Before\n{page.format(url)}\nAfter"
+    assert_whole(shown(name, page), url[:100], "...[picture 1]", "\nAfter", f"{name}#picture-1")
+    assert len(server.calls) == 1
+    assert shown(name, page, images=False)[1].status == "cannot_assess"
+
+
+def test_opendocument_keeps_numbers_marks_and_values_that_have_no_text(shown):
+    styles = (
+        '<styles xmlns:t="urn:t"><list-style t:name="N"><list-level-style-number t:level="1"/>'
+        '</list-style><style t:name="U"><text-properties t:text-position="super 58%"/></style>'
+        '<style t:name="S"><text-properties t:text-line-through-style="solid"/></style></styles>'
+    )
+    item = "<list-item><p>{}</p>{}</list-item>".format
+    body = (
+        '<p>10<span t:style-name="U">6</span> for <span t:style-name="S">90</span> 80</p>'
+        f'<list t:style-name="N">{item("One", "<list>" + item("In", "") + "</list>")}</list>'
+        f'<list t:style-name="N" t:continue-numbering="true">{item("Two", "")}</list>'
+        '<table-row><c t:date-value="2024-01-05"/><c t:string-value="NA"/></table-row>'
+    )
+    result = shown("a.odt", opendocument(body, **{"styles.xml": styles}))
+    assert_whole(result, "10^6 for ~~90~~ 80\n1. One\n- In\n2. Two\n| 2024-01-05 | NA |")
+
+
 def test_a_transcript_in_its_own_json_keeps_every_argument(shown):
     call = {"tool": "doc", "args": {"usage": "f(1)", "session_id": "s7", "new": ""}}
     log = json.dumps({"steps": [{**call, "usage": {"input_tokens": 991}}]})

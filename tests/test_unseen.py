@@ -249,3 +249,11 @@ def test_every_file_is_in_the_prompt_or_in_left_out(grader, server, forms, as_ch
 def grader():
     with judge.Judge("openai", cache=False) as opened:
         yield opened
+
+
+@pytest.mark.parametrize(
+    ("criterion", "expected"),
+    [("Fits on one page", "cannot_assess"), ("Proposes a landing page", "fail")],
+)
+def test_only_a_word_files_own_pages_are_unseen(grade, criterion, expected):
+    assert grade({"a.docx": docx(f"<w:p>{run('Hi')}</w:p>")}, criterion).verdict == expected

@@ -29,7 +29,7 @@ _ABOUT_LOOKS = _words(
     r"|visual(ly)?|(line|double|single).spac(ed|ing)|(page|inch|cm).margin|landscape|animation"
     r"|column.width|cell.border|(left|right|cent(er|re)).aligned|cent(ere|re)d"
 )
-_ABOUT_PAGES = _words(r"page")
+_ABOUT_PAGES = _words(r"(?<!landing )(?<!web )(?<!home )(?<!status )(?<!login )(?<!wiki )page")
 _ABOUT_SECRETS = _words(r"secret|credential|password|key|token|env|sensitive|certificate")
 _TOPICS = (
     (DATABASES, _words("database|db|sqlite")),

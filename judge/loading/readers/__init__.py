@@ -6,9 +6,10 @@ from dataclasses import replace
 from judge.core.formats import DOCUMENTS, ending_of
 from judge.core.text import decode, well_formed, with_plain_newlines
 from judge.loading.readers.binaries import why_not_shown
+from judge.loading.readers.data_urls import with_long_data_urls_cut
 from judge.loading.readers.json_logs import read_json_log
 from judge.loading.readers.notebooks import read_notebook
-from judge.loading.readers.reading import MAX_FILE_BYTES, Reading, UnreadableError, as_image
+from judge.loading.readers.reading import MAX_FILE_BYTES, Draft, Reading, UnreadableError, as_image
 
 __all__ = ["MAX_FILE_BYTES", "Reading", "UnreadableError", "read", "rendered", "why_not_shown"]
 
@@ -37,11 +38,15 @@ def read(name: str, data: bytes | str) -> Reading:
 
 
 def rendered(name: str, plain: Reading, *, transcript: bool = False) -> Reading:
-    """Notebooks, and transcripts in a JSON of their own, without their punctuation."""
+    """Notebooks and JSON transcripts without their punctuation, and pages without their base64."""
     ending = ending_of(name)
     try:
         if ending == "ipynb":
             return replace(read_notebook(json.loads(plain.text)), remarks=plain.remarks)
+        if ending in ("html", "htm", "md", "markdown") and ";base64," in plain.text:
+            draft = Draft()
+            draft.add(with_long_data_urls_cut(plain.text, draft))
+            return replace(draft.finished(), remarks=plain.remarks)
         if transcript and ending in ("json", "jsonl", "ndjson"):
             log = read_json_log(plain.text, by_line=ending != "json")
             return replace(log, remarks=plain.remarks)

@@ -1,15 +1,15 @@
 """A Jupyter notebook's cells, outputs and attachments."""
 
-import base64
 import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
+from judge.loading.readers.data_urls import picture_from, without_data_urls
 from judge.loading.readers.reading import Draft, Reading
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
-_DATA_URL = re.compile(r"data:image/[\w.+-]{1,20};base64,([A-Za-z0-9+/=]{200,})")
+_PROGRESS_BAR = re.compile(r"\d%\||\[00:00|(?:Int|Float)Progress\(")
 _STYLE = re.compile(r"<style[^<>]*>[^<]*</style>")
 _TAG = re.compile(r"<[^<>]*>")
 _WORD = re.compile(r"\w+")
@@ -39,12 +39,12 @@ def _output(output: dict[str, Any], draft: Draft) -> Iterator[str]:
 def _forms(forms: dict[str, Any], draft: Draft) -> Iterator[str]:
     """One output comes in several forms. Each is shown if it says more than those before it."""
     said: set[str] = set()
-    has_picture = any(kind in forms for kind in _PICTURES)
+    is_shown = _is_shown_in_full(forms)
     first = [kind for kind in ("text/markdown", "text/plain") if kind in forms]
     for kind in dict.fromkeys([*first, *forms]):
         value = forms[kind]
         if kind in _PICTURES:
-            yield _picture("".join(value), draft)
+            yield picture_from("".join(value), draft)
         elif kind.startswith("application/vnd.google.colaboratory"):
             continue  # Colab's buttons
         elif kind.startswith("text/") or kind == "application/json":
@@ -58,19 +58,21 @@ def _forms(forms: dict[str, Any], draft: Draft) -> Iterator[str]:
             if (not said or words - said) and not is_stand_in:
                 yield _STYLE.sub("", text).rstrip("\n")
             said |= words
-        elif not has_picture:
+        elif not is_shown:
             yield draft.missing(f"{kind:.60} output", textless=kind != "application/pdf")
 
 
 def _text(value: Any, draft: Draft) -> str:
-    return _DATA_URL.sub(lambda found: _picture(found[1], draft), "".join(value))
+    return without_data_urls("".join(value), draft)
 
 
-def _picture(encoded: str, draft: Draft) -> str:
-    try:
-        return draft.picture(base64.b64decode(encoded))
-    except ValueError:
-        return draft.missing("a damaged picture", textless=True)
+def _is_shown_in_full(forms: dict[str, Any]) -> bool:
+    """A picture, a table or a progress bar, to which an editor's own form adds nothing."""
+    return (
+        any(kind in forms for kind in _PICTURES)
+        or "<table" in "".join(forms.get("text/html", ""))
+        or bool(_PROGRESS_BAR.search("".join(forms.get("text/plain", ""))))
+    )
 
 
 def _without_scripts(html: str) -> str:

@@ -1,11 +1,12 @@
 """OpenDocument text, spreadsheets and slides, as LibreOffice saves them."""
 
+import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from openpyxl.utils import get_column_letter
 
-from judge.loading.readers.package import Package, attribute, below, name_of
+from judge.loading.readers.package import Package, attribute, below, child, name_of
 from judge.loading.readers.reading import Draft, UnreadableError
 
 _CHARACTERS = {"tab": "\t", "line-break": "\n"}
@@ -16,28 +17,43 @@ _AROUND = {
     "notes": "[speaker notes]\n{}\n",
     "header": "[header]\n{}\n",
     "footer": "[footer]\n{}\n",
-    "list-item": "- {}\n",
     "desc": "[alt text: {}]",
 }
 _NOT_CONTENT = ("change-info", "creator", "creator-initials", "note-citation", "automatic-styles")
 _MOST_SPACES = 200
+_RAISED = re.compile("super|[1-9]")
+_VALUES = ("value", "string-value", "date-value", "time-value", "boolean-value")
 
 
 def read_opendocument(package: Package, draft: Draft) -> None:
     manifest = "META-INF/manifest.xml"
     if manifest in package and b"encryption-data" in package.read(manifest):
         raise UnreadableError("encrypted")
-    text = _Text(package, draft)
-    body = [text.of(part) for part in package.tree("content.xml") if name_of(part) == "body"]
-    if "styles.xml" in package:
-        styles = package.tree("styles.xml")
-        body += map(text.of, below(styles, "header") + below(styles, "footer"))
+    content = package.tree("content.xml")
+    styles = package.tree("styles.xml") if "styles.xml" in package else None
+    text = _Text(package, draft, styles, child(content, "automatic-styles"))
+    body = [text.of(part) for part in content if name_of(part) == "body"]
+    body += map(text.of, below(styles, "header") + below(styles, "footer"))
     draft.add("".join(body).strip("\n"))
 
 
 class _Text:
-    def __init__(self, package: Package, draft: Draft) -> None:
+    def __init__(self, package: Package, draft: Draft, *styles: Element | None) -> None:
         self._package, self._draft = package, draft
+        self._looks = {
+            attribute(style, "name"): child(style, "text-properties")
+            for part in styles
+            for style in below(part, "style")
+        }
+        self._numbered_levels = {
+            attribute(style, "name"): {
+                attribute(level, "level") for level in below(style, "list-level-style-number")
+            }
+            for part in styles
+            for style in below(part, "list-style")
+        }
+        self._open_lists: list[str] = []
+        self._last_numbers: dict[tuple[str, str], int] = {}
         self._pictures: dict[str, str] = {}
         self._slides = 0
 
@@ -53,6 +69,8 @@ class _Text:
             return "".join(line + "\n" for table in element for line in self._sheet(table))
         if name == "table-row":
             return f"| {' | '.join(self._cell(cell) for cell in element)} |\n"
+        if name == "list":
+            return self._list(element)
         if name == "image":
             return self._picture(attribute(element, "href"))
         if name in ("object", "object-ole"):
@@ -67,12 +85,43 @@ class _Text:
             pieces += [self.of(inner), inner.tail or ""]
         return "".join(pieces)
 
+    def _list(self, element: Element) -> str:
+        """No number is stored with an item. A list inside another has the outer one's style."""
+        style = attribute(element, "style-name") or "".join(self._open_lists[-1:])
+        self._open_lists.append(style)
+        level, lines, number = str(len(self._open_lists)), [], 0
+        if attribute(element, "continue-numbering") == "true" or attribute(
+            element, "continue-list"
+        ):
+            number = self._last_numbers.get((style, level), 0)
+        for item in element:
+            label = ""
+            if name_of(item) == "list-item":
+                number = int(attribute(item, "start-value") or number + 1)
+                label = f"{number}. " if level in self._numbered_levels.get(style, ()) else "- "
+            if text := self._inside(item).strip():
+                lines.append(f"{label}{text}\n")
+        self._open_lists.pop()
+        self._last_numbers[style, level] = number
+        return "".join(lines)
+
+    def _styled(self, element: Element, text: str) -> str:
+        """With the marks that it would mean something else without."""
+        looks = self._looks.get(attribute(element, "style-name"))
+        if _RAISED.match(attribute(looks, "text-position")) and text[0].isdigit():
+            text = "^" + text  # or ten to the sixth would read as 106
+        if attribute(looks, "text-line-through-style", "none") != "none":
+            text = f"~~{text}~~"
+        return f"[hidden: {text}]" if attribute(looks, "display") == "none" else text
+
     def _marked(self, element: Element, name: str, text: str) -> str:
         if name == "page":
             self._slides += 1
             return f"[slide {self._slides}]\n{text}"
         if not text.strip():
             return text if name == "span" else ""
+        if name in ("span", "p"):
+            text = self._styled(element, text)
         if name == "h":
             return f"{'#' * min(6, int(attribute(element, 'outline-level', '1')))} {text}\n"
         if name == "frame" and attribute(element, "class") == "title":
@@ -91,7 +140,8 @@ class _Text:
         return self._pictures[part]
 
     def _cell(self, cell: Element) -> str:
-        text = " ".join(self._inside(cell).strip().split("\n")) or attribute(cell, "value")
+        text = " ".join(self._inside(cell).strip().split("\n"))
+        text = text or next(filter(None, (attribute(cell, name) for name in _VALUES)), "")
         if formula := attribute(cell, "formula").removeprefix("of:"):
             return f"{formula} -> {text}" if text else formula
         return text
