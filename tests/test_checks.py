@@ -170,3 +170,11 @@ def test_a_folder_that_cannot_be_listed_leaves_open_what_it_could_hold(decide, m
 def test_a_check_is_not_sure_of_letters_that_were_guessed(project, decide, saved, check, expected):
     project.submit(text=saved, name="old.txt")
     assert decide(**{"type": "contains"} | check)["verdict"] == expected
+
+
+@pytest.mark.parametrize(("name", "heading"), [("a.md", "# {}"), ("a.html", "<h1>{}</h1>")])
+def test_a_heading_that_is_commented_out_is_none(project, decide, name, heading):
+    text = f"<!--\n{heading.format('Costs')}\n-->\n{heading.format('Dates')}\n"
+    project.submit(text=text, name=name)
+    assert decide(type="headings", headings=["Costs"])["verdict"] == "fail"
+    assert decide(type="headings", headings=["Dates"])["evidence"][0]["line"] == 4

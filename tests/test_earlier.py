@@ -96,3 +96,13 @@ def test_dodging_what_the_earlier_run_tried_does_not_pass(scored, project, cli):
     project.run.rename("old")
     scored(a=["NNNN"] * 5 + ["PPPP"])
     assert cli(*GATE).code == 3
+
+
+@pytest.mark.parametrize(("kept", "code"), [(1, 3), (5, 0)])
+def test_handing_in_nothing_for_most_scenarios_does_not_pass(scored, project, cli, kept, code):
+    scored(a=["PPPP"] * 6)
+    project.run.rename("old")
+    scored(a=["PPPP"] * kept)
+    ran = cli(*GATE)
+    assert (ran.code, "only the earlier run has" in ran.err) == (code, code == 3)
+    assert cli(*GATE, "--scenario", "s0").code == 0

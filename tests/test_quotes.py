@@ -49,6 +49,11 @@ def graded(server, output, reply, criterion="Answers well.", **extras):
             "Drain it, wait, then upgrade",
         ),
         ("Drain it, wait, then upgrade.", "drain it [\u2026] then", "Drain it, wait, then"),
+        ("We drain\n> the nodes\n> first", "drain the nodes first", "drain\n> the nodes\n> first"),
+        ("Retries twice\n    # then stops", "Retries twice then stops", None),
+        ("Drain nodes\n- Upgrade", "Drain nodes Upgrade", None),
+        ('It is <b class="x">not</b> safe', "It is not safe", None),
+        ("set max\\_retries low", "set max_retries low", None),
         ("costs 1\u00a0000 euros", "1 000 euros", "1\u00a0000 euros"),
     ],
 )
@@ -58,7 +63,13 @@ def test_a_true_quote_is_found(text, quote, found):
 
 @pytest.mark.parametrize(
     ("text", "quote"),
-    [("1 2 5", "125"), ("125", "1 2 5"), ("1\n2", "12"), ("drain, upgrade", "upgrade ... drain")],
+    [
+        ("1 2 5", "125"),
+        ("125", "1 2 5"),
+        ("1\n2", "12"),
+        ("drain, upgrade", "upgrade ... drain"),
+        ('<a href="#">Our prices</a>', '<a href="/prices">Our prices</a>'),
+    ],
 )
 def test_a_false_quote_is_not(text, quote):
     assert not located(text, quote).verified

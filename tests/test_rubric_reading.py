@@ -34,6 +34,7 @@ def load(project):
         {"positive": False},
         {"pass_if": "absent"},
         {"polarity": "negative"},
+        {"sign": -1},
     ],
     ids=str,
 )
@@ -46,6 +47,21 @@ def test_a_sign_that_changes_nothing_is_accepted():
     penalty = {"name": "Swears", "weight": -1, "is_penalty": True}
     rubric = judge.load_rubric([PLAN | {"weight": 2, "negate": False}, penalty])
     assert (weights(rubric), rubric.unread) == ({"Plan": 2, "Swears": -1}, ())
+
+
+@pytest.mark.parametrize("hint", [{"category": "Penalties"}, {"metadata": {"negate": True}}])
+def test_what_may_be_meant_as_a_sign_is_named(hint):
+    (remark,) = judge.load_rubric([PLAN | hint]).unread
+    assert "makes no penalty" in remark
+    assert (
+        judge.load_rubric([{"name": "x", "weight": 2}, PLAN | hint | {"weight": -1}]).unread == ()
+    )
+
+
+def test_rows_that_may_head_sections_are_named(load):
+    sheet = "item,points\nContent,8\nPlan,5\nRisks,3\nStyle,3\nShort,2\nKind,1\n"
+    assert "'Content') and line 5 ('Style')" in load("s.csv", sheet).unread[0]
+    assert load("s.csv", sheet.replace("Kind,1", "Kind,4")).unread == ()
 
 
 def test_negate_beside_a_check_is_honoured():
@@ -116,6 +132,7 @@ def test_every_source_names_and_refuses_alike(project, cli, server):
         HEAD + ROWS + "Total possible points,,100\n",
         HEAD + ROWS + "Total,Pass mark is 70,100\n",
         HEAD + ROWS + "Gesamt,,100\n",
+        HEAD + ROWS + "Maximum possible,,100\n",
         HEAD + ROWS + ",,100\n",
         HEAD + ROWS + "Subtotal,,100\nTotal,,100\n",
         "Name,Details,Points\n" + ROWS,

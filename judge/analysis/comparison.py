@@ -122,6 +122,11 @@ class Comparison:
     def trial_spread(self) -> dict[str, float]:
         return self._now.standings.trial_spread()
 
+    def no_longer_tried(self, agent: str) -> dict[str, Range]:
+        """Its earlier scores on the scenarios that the later run lacks."""
+        earlier = self._then.standings.ranges(agent) if self._then else {}
+        return {name: score for name, score in earlier.items() if name not in self._now.by_scenario}
+
     def scores_by(self, tag: str) -> list[dict[str, Any]]:
         if not (groups := tags.by_tag(self._now.submissions(), tag, self.floor)):
             raise tags.no_such_tag(self._now.submissions(), tag)

@@ -1,6 +1,6 @@
 """CI gates. A worse or an unresolved verdict never helps an agent pass one."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from judge.analysis.comparison import Comparison
@@ -8,7 +8,8 @@ from judge.analysis.intervals import mean
 from judge.analysis.pairs import Pair
 from judge.analysis.regression import FEWEST_TO_FLIP, regressions
 from judge.core.errors import InputError
-from judge.core.text import plural
+from judge.core.scoring import Range
+from judge.core.text import plural, some_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,28 +36,44 @@ def check_gates(
         return gates
     if not (comparison.baseline or comparison.against_earlier):
         raise InputError("--fail-on-regression needs --baseline AGENT or --against EARLIER_RUN.")
-    _check_regressions(comparison.pairs, gates)
+    _check_regressions(comparison, gates)
     return gates
 
 
-def _check_regressions(pairs: Sequence[Pair], gates: Gates) -> None:
+def _check_regressions(comparison: Comparison, gates: Gates) -> None:
+    pairs = comparison.pairs
     if not pairs:
         gates.notes.append("The baseline is the only agent, so nothing was compared with it.")
     at_best = regressions([[lift.high for lift in pair.lifts] for pair in pairs])
     at_worst = regressions([[lift.low for lift in pair.lifts] for pair in pairs])
-    for pair, surely, possibly in zip(pairs, at_best, at_worst, strict=True):
+    # Or an agent that crashed on what it would have failed would pass.
+    untried = {pair.a: comparison.no_longer_tried(pair.a) for pair in pairs}
+    if_untried_failed = regressions([_with_all_lost(pair, untried[pair.a]) for pair in pairs])
+    for pair, surely, possibly, hidden in zip(
+        pairs, at_best, at_worst, if_untried_failed, strict=True
+    ):
         if surely:
             gates.failed.append(f"{pair.a} regressed. {_drop(pair)}")
         elif possibly:
             gates.undecided.append(f"Unresolved verdicts could hide a regression of {pair.a}.")
         elif not pair.lifts:
             gates.undecided.append(pair.sentence)
+        elif hidden and untried[pair.a]:
+            gates.undecided.append(
+                f"Scenarios that only the earlier run has could hide a regression of {pair.a}: "
+                f"{some_of(sorted(untried[pair.a]))}. "
+                "If they were left out on purpose, name the rest with --scenario."
+            )
         elif pair.is_worse:
             gates.notes.append(
                 f"The drop is within what the gate puts down to noise. {_drop(pair)}"
             )
         elif pair.scenarios == 1 or (pair.losses and pair.scenarios < FEWEST_TO_FLIP):
             gates.notes.append(f"{pair.a} has too few scenarios for a small regression to show.")
+
+
+def _with_all_lost(pair: Pair, earlier: dict[str, Range]) -> list[float]:
+    return [lift.low for lift in pair.lifts] + [-max(0, score.high) for score in earlier.values()]
 
 
 def _drop(pair: Pair) -> str:

@@ -15,6 +15,7 @@ _MARKDOWN = re.compile(
     re.MULTILINE,
 )
 _FRONT_MATTER = re.compile(r"---\n[\w-]+:.*\n(?:.*\n){0,100}?---$", re.MULTILINE)
+_COMMENT = re.compile(r"(?m)^[ \t]*+<!--(?:(?!<!--|-->|```)[\s\S])*+-->")
 _HTML = re.compile(r"(?is)<h[1-6]\b.{0,500}?</h[1-6]>")
 _OTHER_MARKUP = {
     "html": _HTML,
@@ -29,6 +30,8 @@ _OTHER_MARKUP = {
 
 def headings_in(path: str, text: str) -> Iterator[re.Match[str]]:
     ending = ending_of(path)
+    if ending in ("html", "htm", "md", "markdown", "mdx"):
+        text = _COMMENT.sub(lambda found: " " * len(found[0]), text)
     if ending in _OTHER_MARKUP:
         yield from _OTHER_MARKUP[ending].finditer(text)
     elif ending in _MARKDOWN_ENDINGS and not text.startswith("#!") and not _is_build_file(path):

@@ -14,7 +14,15 @@ _IGNORED = re.compile(
     r"|[\u00ad\u200b-\u200f\u2060\ufe0f\ufeff]"  # invisible
     r"|\*\*|(?<![\w*])[*_](?=\w)|(?<=\w)[*_](?![\w*])"  # bold and italic
 )
-_LINK_MARKS = re.compile(r"\]\((?:[^()\n]|\([^()\n]*+\)){0,2000}+\)|!?\[|\]")
+_TAG = re.compile(r"</?[a-z][a-z0-9]{0,9}(?: [^<>\n]{0,300}+)?/?>")
+_MARKUP = (
+    r"\]\((?:[^()\n]|\([^()\n]*+\)){0,2000}+\)"  # a link's address
+    rf"|{_TAG.pattern}"
+    r"|(?<=\n)[ \t]*+(?:>++|#++ |//++|[-*] )"  # what a wrapped passage has on each line
+    r"|\\(?=[_*\[\]#|$.()-])"
+)
+_ANY_MARKUP = re.compile(_MARKUP)
+_MARKUP_AND_BRACKETS = re.compile(rf"{_MARKUP}|!?\[|\]|_")
 _SPACE_BETWEEN_DIGITS = re.compile(r"(?<=\d) (?= *+\d)")
 _DASH = re.compile("[\u2010-\u2015\u2212]")
 _CLOSING_MARKS = ".,;:!?\u3001\u3002\u0964\u06d4"
@@ -23,15 +31,15 @@ _CLOSING_MARKS = ".,;:!?\u3001\u3002\u0964\u06d4"
 class LooseText:
     """Case, Unicode form, spacing, quote marks, dashes and emphasis make no difference."""
 
-    def __init__(self, text: str, *, without_links: bool = False) -> None:
-        self._without_links = without_links
-        self._masked = _masked(text, without_links)
+    def __init__(self, text: str, *, without_markup: bool = False) -> None:
+        self._without_markup = without_markup
+        self._masked = _masked(text, without_markup)
         chunks = _folded_chunks(self._masked)
         self._bare = "".join(chunks)
         self._chunk_starts = [0, *accumulate(map(len, chunks))]
 
     def __contains__(self, quote: str) -> bool:
-        wanted = bare(quote, without_links=self._without_links)
+        wanted = bare(quote, without_markup=self._without_markup)
         return bool(wanted) and wanted in self._bare
 
     def find(self, wanted: str) -> Iterator[tuple[int, int]]:
@@ -49,16 +57,21 @@ class LooseText:
         return start + bisect_right(ends, rest, key=lambda e: len(_folded(self._masked[start:e])))
 
 
-def bare(quote: str, *, without_links: bool = False) -> str:
+def bare(quote: str, *, without_markup: bool = False) -> str:
     """What is compared. Models also end a quote with punctuation of their own."""
-    folded = "".join(_folded_chunks(_masked(quote, without_links)))
+    folded = "".join(_folded_chunks(_masked(quote, without_markup)))
     return folded.rstrip(_CLOSING_MARKS).lstrip(".")
 
 
-def _masked(text: str, without_links: bool) -> str:
+def may_differ_in_markup(quote: str, text: str) -> bool:
+    """A model may leave out marks that no reader sees. But a tag that it quotes must be there."""
+    return not _TAG.search(quote) and bool(_ANY_MARKUP.search(quote) or _ANY_MARKUP.search(text))
+
+
+def _masked(text: str, without_markup: bool) -> str:
     """As long as `text`, with spaces for all that is ignored. `1 2 5` stays apart from `125`."""
-    if without_links:
-        text = _LINK_MARKS.sub(_blank, text)
+    if without_markup:
+        text = _MARKUP_AND_BRACKETS.sub(_blank, text)
     return _SPACE_BETWEEN_DIGITS.sub("\0", _IGNORED.sub(_blank, text))
 
 

@@ -9,7 +9,7 @@ from itertools import islice
 from judge.core.change import ADDED, REMOVED, without_marks
 from judge.core.files import File
 from judge.core.verdict import Quote
-from judge.grading.loose_text import LooseText, bare
+from judge.grading.loose_text import LooseText, bare, may_differ_in_markup
 from judge.grading.select import Excerpt
 
 MOST_PLACES = 200  # of one quote; past them, it is too common to prove much
@@ -130,10 +130,11 @@ class QuoteFinder:
             yield from _exact_spans(wanted.exact, self._excerpts[number])
         for number in numbers:
             excerpt = self._excerpts[number]
-            yield from self._loose_spans(wanted, number, without_links=False)
-            has_links = excerpt.file.text.find("](", excerpt.start, excerpt.end) >= 0
-            if has_links or "](" in wanted.exact:
-                yield from self._loose_spans(wanted, number, without_links=True)
+            yield from self._loose_spans(wanted, number, without_markup=False)
+            # The marks that start a diff's lines say whose they are, so there only links count.
+            is_plain_diff = excerpt.file.is_diff and "](" not in excerpt.text + wanted.exact
+            if not is_plain_diff and may_differ_in_markup(wanted.exact, excerpt.text):
+                yield from self._loose_spans(wanted, number, without_markup=True)
             if excerpt.file.change:
                 yield from self._unmarked_spans(wanted, number)
 
@@ -147,11 +148,11 @@ class QuoteFinder:
                 for start, end in self._sides[number, skipped].find(wording):
                     yield Span(excerpt, excerpt.start + start, excerpt.start + end, skipped)
 
-    def _loose_spans(self, wanted: "_Wanted", number: int, without_links: bool) -> Iterator[Span]:
-        excerpt, key = self._excerpts[number], (number, without_links)
+    def _loose_spans(self, wanted: "_Wanted", number: int, without_markup: bool) -> Iterator[Span]:
+        excerpt, key = self._excerpts[number], (number, without_markup)
         if key not in self._loose:
-            self._loose[key] = LooseText(excerpt.text, without_links=without_links)
-        for start, end in self._loose[key].find(wanted.bare(without_links)):
+            self._loose[key] = LooseText(excerpt.text, without_markup=without_markup)
+        for start, end in self._loose[key].find(wanted.bare(without_markup)):
             yield Span(excerpt, excerpt.start + start, excerpt.start + end)
 
 
@@ -162,10 +163,10 @@ class _Wanted:
         self.exact = quote.strip()
         self._bare: dict[bool, str] = {}
 
-    def bare(self, without_links: bool) -> str:
-        if without_links not in self._bare:
-            self._bare[without_links] = bare(self.exact, without_links=without_links)
-        return self._bare[without_links]
+    def bare(self, without_markup: bool) -> str:
+        if without_markup not in self._bare:
+            self._bare[without_markup] = bare(self.exact, without_markup=without_markup)
+        return self._bare[without_markup]
 
     @cached_property
     def unmarked(self) -> str:

@@ -9,7 +9,7 @@ from judge.core.text import Notify
 from judge.loading import keys as known
 from judge.loading.keys import Keys, cut_in, cut_short, is_off, is_text, without_prefix
 from judge.loading.levels import read_levels
-from judge.loading.signs import is_unwanted, refuse_signs
+from judge.loading.signs import doubts_about_sign, is_unwanted, refuse_signs
 from judge.loading.weights import read_weight
 
 _CHECK_SETTINGS = ("min", "max", "negate", "ignore_case", "type")
@@ -67,6 +67,8 @@ def read_settings(keys: Keys, wording: str, *, weighted: bool, notify: Notify) -
     if not is_off(check := keys.take("check")):
         fields["check"] = _check(check, keys, notify) if isinstance(check, dict) else check
     remarks = refuse_signs(keys, is_penalty=weight < 0, wording=wording)
+    if weight > 0:
+        remarks += doubts_about_sign(fields.get("category", ""), keys.left.get("metadata"))
     repeated = [key for key, value in keys.left.items() if is_text(value) and value == wording]
     for remark in (*remarks, *keys.unread("a criterion's {}", repeated)):
         notify(remark)

@@ -26,6 +26,7 @@ _SUM = (
 _AROUND_SUM = r"grand|sub|sous|max|maximum|possible|available|overall|of|points?|pts|score|marks"
 _MARKDOWN_RULE = re.compile(r"(?m)^(?=.*\|)[ :|]*+-[ :|-]*+$")
 _SUBTOTAL = re.compile(r"sub[- ]?total|sous-total|zwischensumme|total( for |:)")
+_MOST = re.compile(r"max(imum)?( possible)?( points| score| marks)?|points (possible|available)")
 _SUM_WORD = re.compile(_SUM)
 _SUM_PHRASE_WORD = re.compile(rf"{_SUM}|{_AROUND_SUM}|weights?|\d+")
 
@@ -115,7 +116,7 @@ def _without_sums(rows: list[_Row], notify: Notify) -> tuple[list[_Row], float |
     section, total = 0, None
     for number, row in enumerate(rows):
         words = re.findall(r"\w+", row.label.lower())
-        says_sum = any(map(_SUM_WORD.fullmatch, words))
+        says_sum = any(map(_SUM_WORD.fullmatch, words)) or bool(_MOST.fullmatch(" ".join(words)))
         says_only_sum = says_sum and all(map(_SUM_PHRASE_WORD.fullmatch, words))
         of_all = _adds_up(row, criteria)
         adds_up = of_all or _adds_up(row, criteria[section:])
@@ -140,7 +141,26 @@ def _without_sums(rows: list[_Row], notify: Notify) -> tuple[list[_Row], float |
         elif ends_all and (row.weight == 100 or not row.described):
             notify(f"{row} is scored as a criterion; if it is the sum that it equals, remove it")
         criteria.append(row)
+    if len(heads := _heads_of_sections(criteria)) > 1:
+        notify(
+            f"{heads[0]} and {heads[1]} are scored as criteria; "
+            "if they are headings with the sum of the rows below them, remove them"
+        )
     return criteria, total
+
+
+def _heads_of_sections(rows: list[_Row]) -> list[_Row]:
+    """None unless the whole sheet is sections: several rows under a bare one with their sum."""
+    heads, start = [], 0
+    while start < len(rows):
+        head, end, left = rows[start], start + 1, rows[start].weight or 0
+        while end < len(rows) and left > 1e-9:
+            left, end = left - (rows[end].weight or 0), end + 1
+        if head.described or not _sums_several(head, rows[start + 1 : end]):
+            return []
+        heads.append(head)
+        start = end
+    return heads
 
 
 def _adds_up(row: _Row, others: list[_Row]) -> bool:

@@ -31,7 +31,7 @@ def refuse_signs(keys: Keys, *, is_penalty: bool = False, wording: str = "") -> 
     """Raises for a sign among the keys that were not read. Returns remarks on doubtful kinds."""
     remarks = []
     for key, value in list(keys.left.items()):
-        kind = plain_key(value) if _NAMES_A_KIND.fullmatch(key) and isinstance(value, str) else ""
+        kind = _kind(key, value)
         if _MEANS_PENALTY.fullmatch(key) or _MEANS_NOT.fullmatch(key):
             agrees = is_penalty and _MEANS_PENALTY.fullmatch(key) and _is_on(value)
             if not (is_off(value) or agrees):
@@ -50,6 +50,24 @@ def refuse_signs(keys: Keys, *, is_penalty: bool = False, wording: str = "") -> 
         elif re.fullmatch(_MATCHING, kind):
             remarks.append(f"`{key}: {kind}` is not read, so a model decides; a `check` is exact")
     return remarks
+
+
+def _kind(key: str, value: Any) -> str:
+    if key in ("sign", "polarity", "direction") and str(value) in ("-1", "-1.0"):
+        return "negative"
+    return plain_key(value) if _NAMES_A_KIND.fullmatch(key) and isinstance(value, str) else ""
+
+
+def doubts_about_sign(category: str, metadata: Any) -> list[str]:
+    """For a positive weight. These may as well be about the subject, so they are not refused."""
+    places = (
+        [f"`category: {category:.40}`"] if _MEANS_PENALTY.fullmatch(plain_key(category)) else []
+    )
+    for key, value in metadata.items() if isinstance(metadata, dict) else ():
+        name = plain_key(str(key))
+        if (_MEANS_PENALTY.fullmatch(name) or _MEANS_NOT.fullmatch(name)) and _is_on(value):
+            places.append(f"`metadata.{name}`")
+    return [f"{place} makes no penalty: only a negative weight does" for place in places]
 
 
 def is_unwanted(key: str, value: Any) -> bool:

@@ -43,10 +43,11 @@ _AROUND = {
     "mr": "[{}]",
 }
 _NOTES = ("footnote", "endnote", "comment")
-_TAB_STOPS = ("tabs", "tabLst")
 
 
 class OfficeText:
+    without_text = frozenset({"tabs", "tabLst", "headerReference", "footerReference"})
+
     def __init__(self, package: Package, draft: Draft) -> None:
         self.package, self.draft = package, draft
         self._followed: dict[str, str] = {}
@@ -79,7 +80,7 @@ class OfficeText:
             return self.draft.counted(element.text or "")
         if name in _CHARACTERS:
             return _CHARACTERS[name]
-        if name in _TAB_STOPS or name in ("headerReference", "footerReference"):
+        if name in self.without_text:
             return ""
         if name == "AlternateContent":  # the same thing, for new programs and for old
             return self._one_of(element, part)
@@ -87,9 +88,9 @@ class OfficeText:
             cells = (" ".join(self.of(cell, part).split("\n")).strip() for cell in _cells(element))
             return f"| {' | '.join(cells)} |\n"
         text = "".join([self.of(inner, part) for inner in element])
-        if element.attrib:
+        if element.keys() and (ids := link_ids(element)):
             links = self.package.links(part)
-            text += "".join(self.follow(links[key]) for key in link_ids(element) if key in links)
+            text += "".join(self.follow(links[key]) for key in ids if key in links)
         if name == "p":
             return self.paragraph(element, text) + "\n" if text.strip() else ""
         return _marked(element, name, text)

@@ -4,6 +4,7 @@ import io
 import posixpath
 import zipfile
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, fromstring, iterparse
@@ -95,24 +96,34 @@ class Package:
 
 
 def name_of(element: Element) -> str:
+    return _local(element.tag)
+
+
+@lru_cache(maxsize=4096)
+def _local(name: str) -> str:
     """Without the namespace, which differs between versions of a format."""
-    return element.tag.rpartition("}")[2]
+    return name.rpartition("}")[2]
 
 
 def attribute(element: Element | None, name: str, default: str = "") -> str:
-    found = element.attrib.items() if element is not None else ()
-    return next((value for key, value in found if key.rpartition("}")[2] == name), default)
+    for key, value in element.items() if element is not None else ():
+        if _local(key) == name:
+            return value
+    return default
 
 
 def link_ids(element: Element) -> list[str]:
-    return [value for key, value in element.attrib.items() if "/relationships}" in key and value]
+    return [value for key, value in element.items() if "/relationships}" in key and value]
 
 
 def child(element: Element | None, *names: str) -> Element | None:
     for name in names:
-        if element is None:
-            break
-        element = next((inner for inner in element if name_of(inner) == name), None)
+        for inner in element if element is not None else ():
+            if _local(inner.tag) == name:
+                element = inner
+                break
+        else:
+            return None
     return element
 
 

@@ -4,7 +4,7 @@ import re
 from xml.etree.ElementTree import Element
 
 from judge.loading.readers.office import OfficeText, is_on
-from judge.loading.readers.package import Package, attribute, below, child
+from judge.loading.readers.package import Package, attribute, below, child, name_of
 from judge.loading.readers.reading import Draft
 
 _LONGEST_BOLD_HEADING = 100
@@ -16,6 +16,9 @@ def read_word(package: Package, main: str, draft: Draft) -> None:
 
 
 class _WordText(OfficeText):
+    # Most of a document's elements are in these. On a slide, they can hold a link.
+    without_text = OfficeText.without_text | {"rPr", "pPr", "tcPr", "trPr", "tblPr"}
+
     def __init__(self, package: Package, main: str, draft: Draft) -> None:
         super().__init__(package, draft)
         styles, numbering = (
@@ -45,7 +48,8 @@ class _WordText(OfficeText):
 
 
 def _is_bold(paragraph: Element) -> bool:
-    runs = [run for run in below(paragraph, "r") if child(run, "t") is not None]
+    inside = (run for run in paragraph.iter() if name_of(run) == "r")
+    runs = [run for run in inside if child(run, "t") is not None]
     return bool(runs) and all(is_on(child(run, "rPr", "b")) for run in runs)
 
 
