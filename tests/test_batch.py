@@ -131,7 +131,7 @@ def test_quotes_are_found_again(project, server, file, quote, line, found):
     server.answer = lambda asked: verdict("pass", quote, file)
     project.batch()
     expected = {"file": "report.md", "quote": quote, "line": line, "verified": True, "found": found}
-    assert project.verdicts[0]["evidence"] == [expected]
+    assert project.verdicts[0]["evidence"] == [expected | {"by_search": False}]
     assert project.verdicts[0]["flags"] == []
 
 

@@ -1,7 +1,7 @@
 """Submissions that don't fit one call."""
 
 import json
-import os
+import subprocess
 import sys
 
 import pytest
@@ -9,6 +9,10 @@ from loopback import Says, error, ruling, verdict
 
 DECIDING = "The rollback was rehearsed on staging."
 CRITERION = {"name": "rollback", "description": "Says that a rollback was rehearsed."}
+# A child's peak starts at its parent's, so the parent must be smaller than pytest.
+PEAK = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], capture_output=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def filler(size):
@@ -37,8 +41,7 @@ def test_a_line_is_found_at_the_end_of_5_mb_and_among_1500_files(project, server
         project.submit("wide/s", filler(2000), f"src/m{number % 30}/f{number}.txt")
     project.submit("wide/s", DECIDING, "src/m7/zz.txt")
     server.answer = finds(DECIDING)
-    with project.start() as process:
-        peak_kilobytes = os.wait4(process.pid, 0)[2].ru_maxrss
+    peak_kilobytes = int(subprocess.check_output([sys.executable, "-c", PEAK, *project.command()]))
     assert project.ranges == {"long": (100, 100), "wide": (100, 100)}
     assert len(server.calls) == 2
     assert project.verdicts[0]["evidence"][0]["line"] == 5_000_000 // 44 + 1

@@ -120,8 +120,12 @@ class LiveEngine:
 def _window_of(model: Model, setup: Setup) -> Window | None:
     if not (model.base_url and model.traits.may_cut_prompts):
         return None
-    is_providers_own = setup.pricing[model].cost(Usage()) is not None
-    return Window(may_be_small=model.traits.any_server or not is_providers_own)
+
+    def may_be_small() -> bool:
+        is_providers_own = setup.pricing[model].cost(Usage()) is not None
+        return model.traits.any_server or not is_providers_own
+
+    return Window(may_be_small=may_be_small)
 
 
 def _server_of(model: Model) -> str:

@@ -25,8 +25,11 @@ _ADVICE = "Give the server a larger window (in Ollama, OLLAMA_CONTEXT_LENGTH)."
 class Window:
     """What is known of how much one model's server reads."""
 
-    def __init__(self, *, may_be_small: bool) -> None:
-        """Where the window may be small, a count is doubted merely for being a usual window."""
+    def __init__(self, *, may_be_small: Callable[[], bool]) -> None:
+        """Where the window may be small, a count is doubted merely for being a usual window.
+
+        That is asked late, since the answer takes the price list, which a cached run never loads.
+        """
         self._may_be_small = may_be_small
         self._cut_to: int | None = None
         self._highest_count = 0
@@ -72,7 +75,7 @@ class Window:
         if count < pieces * self._suspect_share:
             return is_round or pieces > SMALLEST_USUAL_WINDOW
         fills_a_window = _is_near(count, 1_024) or (count > 2_500 and _is_near(count, 1_000))
-        return self._may_be_small and fills_a_window and self._highest_count < count < size
+        return self._may_be_small() and fills_a_window and self._highest_count < count < size
 
     def _count_pieces(self, call: Call) -> int:
         prefix = call.request.prefix
