@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from judge.analysis.comparison import Comparison as Comparison
     from judge.analysis.results import Results as Results
     from judge.api.auditing import audit as audit
+    from judge.api.executing import RunCounts as RunCounts
+    from judge.api.executing import run as run
     from judge.api.items import Item as Item
     from judge.api.items import load_rubric as load_rubric
     from judge.api.reading import calibrate as calibrate
@@ -59,6 +61,7 @@ _HOMES = {
     "Results": "analysis.results",
     "Reward": "api.rewards",
     "Rubric": "core.rubric",
+    "RunCounts": "api.executing",
     "SubmissionId": "core.submission",
     "Summary": "store.summary",
     "Verdict": "core.verdict",
@@ -70,6 +73,7 @@ _HOMES = {
     "estimate": "api.running",
     "load": "api.reading",
     "load_rubric": "api.items",
+    "run": "api.executing",
     "submit": "api.running",
 }
 __all__ = list(_HOMES)

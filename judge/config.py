@@ -126,7 +126,9 @@ class Settings(_Section):
         None, description="Explain such verdicts, in a second call. Default: only if recorded."
     )
 
-    rubrics: Path | None = Field(None, description="Default: the nearest `rubrics/`.")
+    rubrics: Path | None = Field(
+        None, description="Default: the nearest `rubrics/`, else `evals/`."
+    )
     prompts: Path | None = Field(None, description="Default: the nearest `prompts/`.")
     out: Path | None = Field(None, description="Default: `_judge/` in the run.")
     cache_dir: Path | None = Field(None, description="Default: the user's cache folder.")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from judge.analysis.cautions import about_dodged, about_unlike
 from judge.analysis.comparison import Comparison
 from judge.analysis.earlier import differences_in_method, is_reversed
+from judge.analysis.effort import Effort, about_failed_attempts, effort_by_agent
 from judge.analysis.pairs import Pair
 from judge.analysis.scored import ScoredRun
 from judge.analysis.tables import SCORES, frame, score_fields
@@ -71,12 +72,18 @@ class Results:
     def warnings(self) -> list[str]:
         """What every reader of these scores must be told."""
         lines = [*about_unlike(self.summary.unlike), *about_dodged(self.scored.standings)]
+        lines += about_failed_attempts(self.effort)
         if self.baseline_setting and not self.baseline:
             lines.append(
                 f"The setting `baseline` is {self.baseline_setting!r}, and these results have no "
                 "such agent, so it is not used."
             )
         return lines
+
+    @cached_property
+    def effort(self) -> dict[str, Effort]:
+        """Crashes, time, tokens and cost, for the agents that `judge run` ran."""
+        return effort_by_agent(self.summary.executions)
 
     @cached_property
     def records(self) -> list[Verdict]:

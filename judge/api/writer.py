@@ -24,7 +24,17 @@ from judge.store.folder import ResultsFolder
 from judge.store.labels import FILE_NAME, LabelFile
 from judge.store.snapshots import snapshot_line
 from judge.store.spool import Spool, VerdictLog
-from judge.store.summary import FORMAT, Calls, Escalation, Hashes, Saved, Summary, Tokens, Unmetered
+from judge.store.summary import (
+    FORMAT,
+    Calls,
+    Escalation,
+    Executed,
+    Hashes,
+    Saved,
+    Summary,
+    Tokens,
+    Unmetered,
+)
 
 
 class ResultsWriter:
@@ -33,6 +43,7 @@ class ResultsWriter:
         self._verdicts, self._snapshots = VerdictLog(), Spool()
         self._rubrics: dict[str, str] = {}
         self._escalated = 0
+        self._executions: list[Executed] = []
         self.notices = FileNotices()
         self.earlier: Summary | None = None
 
@@ -45,6 +56,9 @@ class ResultsWriter:
         scenario, mark = submission.id.scenario, rubric_mark(submission.rubric)
         self._rubrics[scenario] = min(mark, self._rubrics.get(scenario, mark))
         self._escalated += sum(ESCALATED in verdict.flags for verdict in verdicts)
+        if submission.execution:
+            facts = submission.execution.model_dump(include=set(Executed.model_fields))
+            self._executions.append(Executed(**submission.id._asdict(), **facts))
         self.notices.add(judged)
 
     def save(self, outcome: Outcome) -> Results:
@@ -71,7 +85,9 @@ class ResultsWriter:
         self._snapshots.update(folder.read_snapshots(kept.names))
         for notice in kept.notices():
             self._session.listener.warn(notice)
-        return summary.model_copy(update={"unlike": kept.unlike()})
+        executions = [one for one in earlier.executions if one.name in kept.names]
+        executions = sorted([*executions, *summary.executions], key=lambda one: one.name)
+        return summary.model_copy(update={"unlike": kept.unlike(), "executions": executions})
 
     def _summary(self, outcome: Outcome) -> Summary:
         session, accounts = self._session, outcome.accounts.values()
@@ -99,6 +115,7 @@ class ResultsWriter:
             judge=setup.judges.name,
             weak_judge=setup.judges.caveat is not None,
             hashes=Hashes(prompts=setup.prompts.digest[:16], rubrics=rubrics),
+            executions=sorted(self._executions, key=lambda one: one.name),
             calls=Calls.total(accounts),
             tokens=Tokens(**sum((account.tokens for account in accounts), Counter[str]())),
             cost_usd=_dollars(add_costs(*(account.cost for account in accounts))),

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from judge import __version__
-from judge.cli import audit, batch, cache, calibrate, compare, init, lint, report, review, show
+from judge.cli import audit, batch, cache, calibrate, compare, init, lint, report, review, run, show
 from judge.cli.options import BAD_INPUT, INTERRUPTED, UNRESOLVED
 from judge.core.errors import InputError, JudgeError
 from judge.core.text import printable
@@ -22,6 +22,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (
+    run.run,
     batch.batch,
     compare.compare,
     show.show,
@@ -68,7 +69,5 @@ def main() -> None:
         sys.exit(BAD_INPUT if isinstance(error, InputError) else UNRESOLVED)
     except SystemExit as stop:
         if stop.code == INTERRUPTED:
-            print(
-                "\nInterrupted. Finished replies are kept; run it again to go on.", file=sys.stderr
-            )
+            print("\nInterrupted. Finished work is kept; run it again to go on.", file=sys.stderr)
         raise

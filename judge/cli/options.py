@@ -35,7 +35,8 @@ CacheDir = Annotated[
     Path | None, Option(metavar="DIR", help="Where replies are kept. Default: your cache folder.")
 ]
 Rubrics = Annotated[
-    Path | None, text("DIR", "Default: the nearest rubrics/. For a table, one file will do.")
+    Path | None,
+    text("DIR", "Default: the nearest rubrics/ or evals/. For a table, one file will do."),
 ]
 Layout = Annotated[
     str | None, text("PATTERN", "Another layout, as '{agent}/eval-{scenario}-output.md'.")

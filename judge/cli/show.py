@@ -31,6 +31,7 @@ def show(
     if json:
         print_json([verdict_json(verdict) for verdicts in chosen for verdict in verdicts])
     else:
-        floor = results.summary.floor
-        print_verdicts(Screen(), chosen, floor, everything=everything or scenario is not None)
+        print_verdicts(
+            Screen(), chosen, results.summary, everything=everything or scenario is not None
+        )
     print_caveat(Screen(stderr=json), results)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from judge.core.execution import Execution
 from judge.core.files import LeftOut
 from judge.core.rubric import Rubric
 from judge.core.workspace import Workspace
@@ -64,3 +65,5 @@ class Submission:
     """Why the tool that ran the agent has no work to show, so that there can be no score."""
     outputs_only: bool = False
     """As in a skill-creator workspace, where only `outputs/` is output."""
+    execution: Execution | None = None
+    """If `judge run` made it."""

@@ -12,7 +12,7 @@ from judge.loading.changes.trees import opened
 from judge.loading.files import FileRules, RefusedError, TooLargeError, read_workspace, walk
 from judge.loading.gaps import with_gaps_recorded, with_skipped_folders_searched
 from judge.loading.inputs import UNCHECKED, with_edits_doubted, with_inputs
-from judge.loading.transcripts import with_logs_placed
+from judge.loading.transcripts import with_logs_placed, with_printed_answer
 
 
 def read_submission(submission: Submission, rules: FileRules) -> Contents:
@@ -34,6 +34,8 @@ def read_submission(submission: Submission, rules: FileRules) -> Contents:
     own = _change_with_logs(own) if own.comparison else with_logs_placed(own)
     own = replace(own, left_out=own.left_out + submission.left_out + (base.notes if base else ()))
     if not own.comparison:
+        if submission.execution:
+            own = with_printed_answer(own, submission.execution.log)
         own = _with_work_found(own, submission)
         if not submission.outputs_only:
             own = with_edits_doubted(own, submission.rubric.task)

@@ -1,5 +1,6 @@
 """Find the submissions in a run folder."""
 
+import glob
 import os
 import re
 import sys
@@ -69,6 +70,25 @@ def find_places(
             for name, places in clashes
         )
     return sorted(found, key=lambda place: place.id)
+
+
+def trials_of(scenario: Path) -> dict[int, Path]:
+    """What a run has at RUN/<agent>/<scenario>, by trial."""
+    if scenario.is_dir() and any(scenario.iterdir()):
+        return {trial.number: trial.path for trial in _trials(scenario, lambda _: None)}
+    for file in scenario.parent.glob(f"{glob.escape(scenario.name)}.*"):
+        if file.stem == scenario.name and file.is_file():
+            return {1: file}
+    return {}
+
+
+def reads_as_one_submission(folder: Path) -> bool:
+    """None of its folders would be taken for a trial."""
+    doubts: list[str] = []
+    try:
+        return _trials(folder, doubts.append) == [Trial(1, folder)] and not doubts
+    except InputError:
+        return False
 
 
 def is_results_folder(path: Path) -> bool:

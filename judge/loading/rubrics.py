@@ -72,6 +72,13 @@ class RubricFolder:
     def __contains__(self, scenario: str) -> bool:
         return scenario in self._paths
 
+    @property
+    def scenarios(self) -> list[str]:
+        return sorted(self._paths)
+
+    def path_of(self, scenario: str) -> Path:
+        return Path(self._paths[scenario][0])
+
     @cached_property
     def _workbooks(self) -> dict[str, Path]:
         return dict(find_rubrics(self.root, WORKBOOKS))
@@ -93,7 +100,7 @@ class RubricFolder:
                 + (f"The nearest name is {near[0]!r}." if near else hint)
                 + f" Add {scenario}.json there, or narrow the run with --scenario."
             )
-        return load_rubric(Path(paths[0]), self._rules)
+        return load_rubric(self.path_of(scenario), self._rules)
 
 
 def workbook_refusal(path: Path) -> RubricError:
@@ -101,7 +108,25 @@ def workbook_refusal(path: Path) -> RubricError:
 
 
 def nearest_rubrics(run: Path) -> Path | None:
-    return next((f / "rubrics" for f in folders_near(run) if (f / "rubrics").is_dir()), None)
+    near = list(folders_near(run))
+    for folder in near:
+        if (folder / "rubrics").is_dir():
+            return folder / "rubrics"
+    return next((f / "evals" for f in near if _holds_rubrics_for(run, f / "evals")), None)
+
+
+def _holds_rubrics_for(run: Path, evals: Path) -> bool:
+    """Many tools keep other things in an evals/, and one that holds the run holds agents' files."""
+    if run.resolve().is_relative_to(evals.resolve()):
+        return False
+    return any(path.name != "evals.json" for _, path in find_rubrics(evals))
+
+
+def is_folder_of_scenarios(folder: Path) -> bool:
+    found = [path for _, path in find_rubrics(folder)]
+    if found and folder.resolve().name in ("rubrics", "evals"):
+        return True
+    return any(task_file_in(scenario_folder(path)) for path in found)
 
 
 def shown(path: Path) -> Path:
@@ -129,8 +154,8 @@ def load_rubric(path: Path, rules: FileRules) -> Rubric:
         raise workbook_refusal(path)
     remarks: list[str] = []
     document = read_document(path, remarks.append)
-    folder = path.parent if path.stem.lower() in _IN_FOLDER else path.with_suffix("")
-    task_file = _task_file(folder)
+    folder = scenario_folder(path)
+    task_file = task_file_in(folder)
     task, inputs = "", list[File]()
     if task_file:
         text = read_text(task_file, lambda remark: remarks.append(f"{task_file.name}: {remark}"))
@@ -168,7 +193,11 @@ def _entries(folder: Path) -> list[Path]:
         raise RubricError(folder, [str(error.strerror)]) from None
 
 
-def _task_file(folder: Path) -> Path | None:
+def scenario_folder(rubric: Path) -> Path:
+    return rubric.parent if rubric.stem.lower() in _IN_FOLDER else rubric.with_suffix("")
+
+
+def task_file_in(folder: Path) -> Path | None:
     found = {path.name.lower(): path for path in _entries(folder)}  # lower case sorts last
     return next((found[name] for name in _TASKS if name in found), None)
 
@@ -216,14 +245,18 @@ def _references(folder: Path, rules: FileRules) -> tuple[File, ...]:
 def split_task(text: str) -> tuple[str, list[File]]:
     """The task's own words, and the files that it embeds under `=== FILE: path ===`."""
     pieces = _FILE_MARK.split(text)
-    prose, files = [pieces[0].strip()], list[File]()
-    for name, body in zip(pieces[1::2], pieces[2::2], strict=True):
-        if name is None:
-            prose.append(body.strip())
-            continue
-        path = re.sub(r"\s+\(.*\)$", "", name).strip("` ").removeprefix("./")
-        if any(file.path == path for file in files):
-            path = f"{path} ({len(files) + 1})"
-        files.append(File(path=path, role="input", text=body.strip("\n") + "\n"))
-    inputs = [replace(file, path=_input_path(file.path)) for file in files]
+    after_an_end = [body for name, body in zip(pieces[1::2], pieces[2::2], strict=True) if not name]
+    prose = [piece.strip() for piece in (pieces[0], *after_an_end)]
+    files: dict[str, str] = {}
+    for path, body in embedded_files(text):
+        files[f"{path} ({len(files) + 1})" if path in files else path] = body
+    inputs = [File(path=_input_path(path), role="input", text=files[path]) for path in files]
     return "\n\n".join(filter(None, prose)), inputs
+
+
+def embedded_files(task: str) -> Iterator[tuple[str, str]]:
+    pieces = _FILE_MARK.split(task)
+    for name, body in zip(pieces[1::2], pieces[2::2], strict=True):
+        if name is not None:
+            path = re.sub(r"\s+\(.*\)$", "", name).strip("` ").removeprefix("./")
+            yield path, body.strip("\n") + "\n"

@@ -1,21 +1,24 @@
 """A run folder as a source: each submission with its rubric, and every problem at once."""
 
 import re
+import shlex
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from judge.config import Settings
 from judge.core.errors import InputError, check_names
+from judge.core.execution import Execution
 from judge.core.files import BESIDE_TRIALS, LeftOut
 from judge.core.listener import Listener
 from judge.core.rubric import Rubric
 from judge.core.submission import Submission, SubmissionId
 from judge.core.text import file_name, plural, some_of
 from judge.core.workspace import Workspace
+from judge.loading import executions
 from judge.loading.checklists import RubricError
 from judge.loading.files import FileRules
 from judge.loading.layouts import EXPECTED, Place, find_places
-from judge.loading.rubrics import RubricFolder, nearest_rubrics, shown
+from judge.loading.rubrics import RubricFolder, is_folder_of_scenarios, nearest_rubrics, shown
 from judge.loading.saved_criteria import SavedCriteria
 from judge.loading.workspaces import FileWorkspace, FolderWorkspace
 
@@ -34,7 +37,10 @@ class FolderSource:
         places = find_places(
             run, settings.layout, lambda name: folder is not None and name in folder, listener.warn
         )
+        if folder is not None:
+            places = _outside_the_rubrics(run, places, folder.root)
         if not places:
+            _refuse_scenarios(run)
             match = f" that match {settings.layout!r}" if settings.layout else ""
             raise InputError(f"{run}: no submissions found{match}. {EXPECTED}")
         self.unread: list[str] = []
@@ -48,10 +54,12 @@ class FolderSource:
         if not (settings.rubrics or named) and (settings.layout or places[0].outputs_only):
             self._saved = _saved_rubrics(run, places, listener)
         if not self._saved and not (folder is not None and (named or scenarios)):
+            _refuse_scenarios(run)
             raise _nothing_matches(run, folder, places)
         # By scenario, so that each rubric is needed once, and a run cut short still compares.
         self._places = sorted(places, key=lambda place: (place.id.scenario, place.id))
         self.sizes = self._sizes()
+        self._executions = _executions(run, self._places)
         if folder is not None and not self._saved:
             listener.note(f"Rubrics: {shown(folder.root)}")
 
@@ -66,6 +74,7 @@ class FolderSource:
                 rubric=self._rubric(place.id),
                 files=_workspace(place),
                 outputs_only=place.outputs_only,
+                execution=self._executions.get(place.id),
                 left_out=tuple(
                     LeftOut(file=f"../{name}", reason=BESIDE_TRIALS, kind="aside")
                     for name in place.beside
@@ -90,6 +99,29 @@ class FolderSource:
         if problems:
             raise InputError.listing(problems)
         return sizes
+
+
+def _outside_the_rubrics(run: Path, places: list[Place], rubrics: Path) -> list[Place]:
+    """Rubrics in the run's own folder are no agent's work."""
+    if not rubrics.resolve().is_relative_to(run.resolve()) or rubrics.samefile(run):
+        return places
+    return [place for place in places if not place.path.resolve().is_relative_to(rubrics.resolve())]
+
+
+def _refuse_scenarios(run: Path) -> None:
+    if is_folder_of_scenarios(run):
+        raise InputError(
+            f"{run} holds rubrics and tasks, not agents' work. To have your agent do them:\n"
+            f"    judge run runs/first --rubrics {shlex.quote(str(run))} --agent NAME=COMMAND\n"
+            "To score work that you have, give its folder, and this one as --rubrics."
+        )
+
+
+def _executions(run: Path, places: list[Place]) -> dict[SubmissionId, Execution]:
+    agents = {place.id.agent for place in places}
+    recorded = {agent for agent in agents if (run / agent / executions.FOLDER).is_dir()}
+    names = [place.id for place in places if place.id.agent in recorded]
+    return {name: found for name in names if (found := executions.read_execution(run, name))}
 
 
 def _workspace(place: Place) -> Workspace:
@@ -147,7 +179,7 @@ def _nothing_matches(run: Path, folder: RubricFolder | None, places: list[Place]
         f"{plural(len(scenarios), 'scenario')} ({some_of(scenarios)})"
     )
     if folder is None:
-        cause = "but no rubrics/ folder is above it or in the working folder. Use --rubrics."
+        cause = "but no rubrics/ or evals/ is above it or in the working folder. Use --rubrics."
     else:
         cause = "but no scenario has a rubric."
         if any(agent in folder for agent in agents):

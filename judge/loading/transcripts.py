@@ -76,12 +76,25 @@ def with_logs_placed(contents: Contents, *, with_answer: bool = True) -> Content
         return contents
     taken = {file.path for file in contents.files}
     files = [_blind(file, taken) if file.log else file for file in contents.files]
-    has_output = any(file.role == "output" and (file.image or file.text.strip()) for file in files)
-    unread = any(item.is_work for item in contents.left_out)
-    if with_answer and not (has_output or unread) and (answer := _final_answer(logs)):
+    if with_answer and not _has_output(contents) and (answer := _final_answer(logs)):
         files = [file for file in files if file.path != RESPONSE]
         files.append(File(path=RESPONSE, role="output", text=answer, from_log=True))
     return replace(contents, files=tuple(sorted(files, key=lambda file: file.path)))
+
+
+def with_printed_answer(contents: Contents, stdout: str) -> Contents:
+    """An agent that left no file has answered on its standard output."""
+    printed = next((f for f in contents.files if f.path == stdout and not f.log), None)
+    if printed is None or _has_output(contents):
+        return contents
+    files = [file for file in contents.files if file.path not in (stdout, RESPONSE)]
+    files.append(replace(printed, path=RESPONSE, role="output", from_log=True, saved_as=stdout))
+    return replace(contents, files=tuple(sorted(files, key=lambda file: file.path)))
+
+
+def _has_output(contents: Contents) -> bool:
+    shown = any(f.role == "output" and (f.image or f.text.strip()) for f in contents.files)
+    return shown or any(item.is_work for item in contents.left_out)
 
 
 def _is_own_log(path: str, log: Transcript, alone: bool) -> bool:

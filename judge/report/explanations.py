@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 
 from judge.core.odds import percent
-from judge.core.scoring import Floor, points, points_lost, score
+from judge.core.scoring import points, points_lost, score
 from judge.core.text import one_line, plural, short_name
 from judge.core.verdict import MISSING_SUBMISSION, Verdict
-from judge.report.figures import span
+from judge.report.figures import how_it_ended, span
 from judge.report.terminal import Screen
+from judge.store.summary import Summary
 
 _COLOURS = {"pass": "green", "partial": "yellow", "fail": "red", "not_applicable": "dim"}
 _DECIDERS = {"check": "decided by a check", "person": "decided by a person"}
@@ -15,12 +16,15 @@ MOST_QUOTE_CHARACTERS = 300
 
 
 def print_verdicts(
-    screen: Screen, submissions: Iterable[list[Verdict]], floor: Floor, *, everything: bool
+    screen: Screen, submissions: Iterable[list[Verdict]], summary: Summary, *, everything: bool
 ) -> None:
+    executions = {execution.name: execution for execution in summary.executions}
     for verdicts in submissions:
         own = sorted(verdicts, key=lambda verdict: -points_lost(verdict))
-        name, found = own[0].submission, score(own, floor)
+        name, found = own[0].submission, score(own, summary.floor)
         screen.heading(f"{name}: {span(found.low, found.high) if found else 'no score'}")
+        if name in executions:
+            screen.say((how_it_ended(executions[name]), "dim"), indent=2)
         if MISSING_SUBMISSION in own[0].flags:
             screen.say(own[0].explanation, indent=2)
             continue

@@ -1,7 +1,11 @@
 """Numbers as every report writes them."""
 
-from judge.core.text import plural
-from judge.store.summary import Summary
+from collections import defaultdict
+from collections.abc import Mapping
+
+from judge.analysis.effort import Effort
+from judge.core.text import duration, plural
+from judge.store.summary import Executed, Summary
 
 NOTHING = "-"
 
@@ -29,6 +33,39 @@ def dollars(amount: float | None) -> str:
 
 def p_value(p: float | None) -> str:
     return NOTHING if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def effort_columns(efforts: Mapping[str, Effort]) -> dict[str, dict[str, str]]:
+    """For a leaderboard: each heading that has something to show, with its cells by agent."""
+    columns: dict[str, dict[str, str]] = defaultdict(dict)
+    for agent, effort in efforts.items():
+        columns["Crashed"][agent] = f"{effort.crashed:,}"
+        columns["Timed out"][agent] = f"{effort.timed_out:,}"
+        columns["Mean time"][agent] = elapsed(effort.seconds)
+        if effort.tokens is not None:
+            columns["Mean tokens"][agent] = f"{effort.tokens:,.0f}"
+        if effort.cost_usd is not None:
+            columns["Mean cost"][agent] = dollars(effort.cost_usd)
+    if not any(effort.crashed for effort in efforts.values()):
+        columns.pop("Crashed", None)
+    if not any(effort.timed_out for effort in efforts.values()):
+        columns.pop("Timed out", None)
+    return dict(columns)
+
+
+def elapsed(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 10 else duration(seconds)
+
+
+def how_it_ended(execution: Executed) -> str:
+    words = [f"{execution.state.replace('_', ' ')} after {elapsed(execution.seconds)}"]
+    if execution.exit_code is not None:
+        words.append(f"exit code {execution.exit_code}")
+    if execution.input_tokens is not None and execution.output_tokens is not None:
+        words.append(f"{execution.input_tokens:,} tokens in and {execution.output_tokens:,} out")
+    if execution.cost_usd is not None:
+        words.append(dollars(execution.cost_usd))
+    return f"The agent {', '.join(words)}."
 
 
 def spending(summary: Summary) -> list[tuple[str, str]]:

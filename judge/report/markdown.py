@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from judge.analysis.effort import Effort
 from judge.analysis.results import Results
 from judge.core.text import one_line, plural
 from judge.report.comparison import KINDS, PAIR_COLUMNS, criterion_label, pair_row
-from judge.report.figures import share, span, spending
+from judge.report.figures import NOTHING, effort_columns, share, span, spending
 from judge.store.summary import AgentScore
 
 MOST_CHARACTERS = 60_000  # GitHub refuses a comment of 65,536
@@ -24,7 +25,7 @@ def markdown(results: Results, baseline: str | None) -> str:
     sections = [
         f"## Scores for {_text(results.title)}",
         "\n".join(f"- {_text(pair.sentence)}" for pair in pairs[:MOST_CRITERIA]),
-        _leaderboard(board),
+        _leaderboard(board, results.effort),
         *_cautions(results),
         _table(PAIR_COLUMNS, map(pair_row, pairs), left=2) if pairs else "",
     ]
@@ -59,13 +60,17 @@ def markdown(results: Results, baseline: str | None) -> str:
     return "\n\n".join(filter(None, [*sections, footer])) + "\n"
 
 
-def _leaderboard(agents: list[AgentScore]) -> str:
+def _leaderboard(agents: list[AgentScore], efforts: dict[str, Effort]) -> str:
     columns = ["Agent", "Score", "95% interval"]
     rows = [[a.agent, span(a.score_min, a.score_max), span(a.ci_low, a.ci_high)] for a in agents]
     if any(agent.not_applicable_share for agent in agents):
         columns.append("Points not applicable")
         for row, agent in zip(rows, agents, strict=True):
             row.append(share(agent.not_applicable_share))
+    for heading, cells in effort_columns(efforts).items():
+        columns.append(heading)
+        for row, agent in zip(rows, agents, strict=True):
+            row.append(cells.get(agent.agent, NOTHING))
     return _table(columns, rows)
 
 

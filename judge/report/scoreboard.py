@@ -5,11 +5,12 @@ from typing import Any
 
 from rich.text import Text
 
+from judge.analysis.effort import Effort
 from judge.analysis.results import Results
 from judge.core.estimate import Estimate
 from judge.core.scoring import Range
 from judge.core.text import duration, plural
-from judge.report.figures import dollars, share, span, spending
+from judge.report.figures import NOTHING, dollars, effort_columns, share, span, spending
 from judge.report.terminal import Screen
 from judge.store.summary import AgentScore
 
@@ -18,7 +19,7 @@ MOST_SENTENCES = 6
 
 
 def print_results(screen: Screen, results: Results) -> None:
-    print_leaderboard(screen, results.summary.agents)
+    print_leaderboard(screen, results.summary.agents, results.effort)
     pairs = results.comparison().pairs
     screen.say()
     for pair in pairs[:MOST_SENTENCES]:
@@ -34,7 +35,9 @@ def print_results(screen: Screen, results: Results) -> None:
     print_caveat(screen, results)
 
 
-def print_leaderboard(screen: Screen, agents: list[AgentScore]) -> None:
+def print_leaderboard(
+    screen: Screen, agents: list[AgentScore], efforts: Mapping[str, Effort] | None = None
+) -> None:
     screen.heading("Leaderboard")
     rows: list[list[str | Text]] = [
         [a.agent, _tinted(a.score_min, a.score_max), span(a.ci_low, a.ci_high), f"{a.scenarios:,}"]
@@ -45,6 +48,10 @@ def print_leaderboard(screen: Screen, agents: list[AgentScore]) -> None:
         columns.append("Points not applicable")
         for row, agent in zip(rows, agents, strict=True):
             row.append(share(agent.not_applicable_share))
+    for heading, cells in effort_columns(efforts or {}).items():
+        columns.append(heading)
+        for row, agent in zip(rows, agents, strict=True):
+            row.append(cells.get(agent.agent, NOTHING))
     screen.table(columns, rows)
     if any(row.score_min != row.score_max for row in agents):
         screen.say(("A range runs from all unresolved verdicts failing to all passing.", "dim"))

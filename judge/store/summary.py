@@ -7,7 +7,9 @@ from pydantic import BaseModel, ConfigDict, field_validator
 
 from judge.core.caveats import WEAK_JUDGE
 from judge.core.counting import Counting
+from judge.core.execution import State
 from judge.core.scoring import Floor
+from judge.core.submission import SubmissionId
 from judge.core.verdict import CannotAssess, Unproven
 
 FORMAT = 2
@@ -108,6 +110,25 @@ class Unlike(_Part):
     """What differs: the hash of the `rubric` or the `prompts`, or a setting's value."""
 
 
+class Executed(_Part):
+    """A submission that `judge run` made. Tokens and cost are the agent's, by its own log."""
+
+    agent: str
+    scenario: str
+    trial: int
+    state: State
+    exit_code: int | None
+    seconds: float
+    started: str
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+
+    @property
+    def name(self) -> SubmissionId:
+        return SubmissionId(self.agent, self.scenario, self.trial)
+
+
 class Summary(_Part):
     """The manifest. Those of version 0.1 lack `created`, `version`, `commit` and `settings`.
 
@@ -134,6 +155,7 @@ class Summary(_Part):
     checksum: str | None = None
     """Of the verdicts."""
     unlike: list[Unlike] = []
+    executions: list[Executed] = []
     source_unread: list[str] = []
     """What a table of outputs holds that was passed over, or read by a guess."""
     labels_unread: list[str] = []
