@@ -16,6 +16,7 @@ import judge
 from judge.analysis import agreement
 from judge.analysis.correction import correct
 from judge.analysis.tables import Tally
+from judge.core.labels import Label
 from judge.core.verdict import Verdict, standing
 
 SAMPLES, LABELLED_SHARE = 200, 0.15
@@ -55,19 +56,21 @@ def correction(data: Path) -> dict[str, float]:
     labels, verdicts = read_labels(data), by_word_overlap(data, 0.5)
     truth, judged = agent_scores(labels), agent_scores({v.key: v.verdict for v in verdicts})
     by_key = {verdict.key: verdict for verdict in verdicts}
-    tallies = {agent: {} for agent in truth}
+    tallies = {}
     for name, own in groupby(sorted(verdicts, key=lambda v: v.key), lambda v: v.submission):
-        tallies[name.agent][name] = Tally.of(list(own), "submission")
+        tallies[name] = Tally.of(list(own), "submission")
     found = []
     for seed in range(SAMPLES):
         drawn = random.Random(seed).sample(sorted(labels), round(LABELLED_SHARE * len(labels)))
-        sample = [(by_key[key], labels[key]) for key in drawn]
-        found += [(truth[agent], correct(tallies[agent], sample)) for agent in truth]
+        sample = [
+            (by_key[key], Label(**by_key[key].key._asdict(), verdict=labels[key])) for key in drawn
+        ]
+        found += [(truth[agent], c) for agent, c in correct(tallies, sample).items()]
     return {
-        "coverage": mean(c.low <= true <= c.high for true, c in found),
+        "coverage": mean(c.ci_low <= true <= c.ci_high for true, c in found),
         "judge_error": mean(abs(judged[agent] - truth[agent]) for agent in truth),
-        "corrected_error": mean(abs(c.score - true) for true, c in found),
-        "interval_width": mean(c.high - c.low for _, c in found),
+        "corrected_error": mean(abs(c.corrected - true) for true, c in found),
+        "interval_width": mean(c.ci_high - c.ci_low for _, c in found),
     }
 
 

@@ -46,7 +46,7 @@ class FileSet:
     def open(self, target: Path) -> Iterator[TextIO]:
         assert target in self._targets
         self._staged.append(target)
-        with _naming(target), _durable(_beside(target, "new"), "utf-8") as file:
+        with _naming(target), _durable(_beside(target, "new")) as file:
             yield file
 
     def restore(self) -> None:
@@ -80,6 +80,10 @@ class FileSet:
 
 
 def write_text(target: Path, text: str, encoding: str = "utf-8") -> None:
+    write_bytes(target, text.encode(encoding))
+
+
+def write_bytes(target: Path, data: bytes) -> None:
     """One file, with no lock, so a temporary file is taken for another writer's until it is old."""
     for leftover in _leftovers(target):
         with suppress(OSError):
@@ -88,8 +92,8 @@ def write_text(target: Path, text: str, encoding: str = "utf-8") -> None:
     temporary = _beside(target, str(os.getpid()))
     try:
         with _naming(target):
-            with _durable(temporary, encoding) as file:
-                file.write(text)
+            with _durable(temporary) as file:
+                file.buffer.write(data)
             temporary.replace(target)
     finally:
         with suppress(OSError):
@@ -124,9 +128,9 @@ def _leftovers(target: Path) -> list[Path]:
 
 
 @contextmanager
-def _durable(path: Path, encoding: str) -> Iterator[TextIO]:
+def _durable(path: Path) -> Iterator[TextIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w", encoding=encoding, newline="") as file:
+    with path.open("w", encoding="utf-8", newline="") as file:
         yield file
         file.flush()
         os.fsync(file.fileno())

@@ -184,12 +184,15 @@ def test_no_view_scrolls_sideways_on_a_phone(page, expect, project, report):
 def test_overruling_the_judge_by_keyboard_changes_the_score(page, expect, project, report):
     with reviewed(project) as url:
         page.goto(url + "#/review")
+        expect(page.locator("h1")).to_have_text("dates")
+        page.keyboard.press("ArrowRight")
         expect(page.locator(".flag").first).to_contain_text("not found")
+        expect(page.locator(".text")).to_be_visible()
         page.keyboard.type("nNo owner, in fact.\nf")
         expect(page.get_by_role("status")).to_have_text("Saved. baseline 20.0 → 0.0")
         expect(page.locator("h1")).to_have_text("dates")
         assert project.ranges["baseline"] == (0, 0)
-        page.keyboard.press("ArrowLeft")
+        page.get_by_role("button", name="Back").click()
         expect(page.locator(".grounds")).to_contain_text("decided by a personNo owner, in fact.")
         expect(page.locator(".overruled")).to_contain_text("Pass")
         page.get_by_role("link", name="Overview").click()
@@ -198,6 +201,7 @@ def test_overruling_the_judge_by_keyboard_changes_the_score(page, expect, projec
         page.get_by_role("button", name="Remove label").click()
         expect(page.get_by_role("status")).to_contain_text("Label removed")
         assert project.ranges["baseline"] == (20, 20)
+        expect(page.locator(".text")).to_be_visible()
     page.keyboard.press("p")
     expect(page.get_by_role("status")).to_contain_text("The review has ended")
 
@@ -209,12 +213,12 @@ def test_the_random_queue_hides_the_judge_until_answered(page, expect, project, 
     scored(project)
     with reviewed(project) as url:
         page.goto(url + "#/verdict?agent=a&scenario=s&criterion=alpha")
+        expect(page.locator(".text")).to_be_visible()
         page.get_by_role("button", name="Partial").click()
         expect(page.get_by_role("status")).to_contain_text("Saved")
         page.goto(url + "#/review?queue=random")  # which asks again
         expect(page.locator(".text")).to_have_text("The report.")
         expect(page.locator("mark, .grounds, [aria-pressed=true]")).to_have_count(0)
-        expect(page.locator(".progress")).to_contain_text("0 of 1")
         page.keyboard.press("f")
         expect(page.locator(".grounds")).to_contain_text("A giveaway.")
         expect(page.locator("mark")).to_have_count(1)

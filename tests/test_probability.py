@@ -284,8 +284,9 @@ def test_a_reason_comes_after_the_verdict_and_cannot_change_it(run, server):
 
 def test_unsure_verdicts_go_first_in_review(run):
     run.batch()
-    verdicts = judge.load("run").records
-    assert [verdicts[n].criterion for n in most_doubtful_first(verdicts)][:2] == ["-.1", ".5"]
+    results = judge.load("run")
+    order = most_doubtful_first(results.records, results.scored.standings)
+    assert [results.records[n].criterion for n in order][:2] == ["-.1", ".5"]
 
 
 @pytest.mark.parametrize("stronger", ["anthropic", "openai"])

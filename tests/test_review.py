@@ -94,10 +94,9 @@ def test_a_save_sends_only_what_changed_and_the_report_follows_at_the_end(simple
     with review(simple.run) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         client = Client(server.url)
-        revision = client.data["revision"]
         change = json.loads(client.label(simple.verdicts[0], "fail", note="=1+1")[1])
         server.shutdown()
-        assert (change["revision"], change["verdict"]["credit"]) == (revision + 1, 0)
+        assert (change["label"]["note"], change["verdict"]["credit"]) == ("=1+1", 0)
         assert "verdicts" not in change
         assert report.read_text() == before
     assert '"note":"=1+1"' in report.read_text()
@@ -159,7 +158,7 @@ def test_an_answer_about_files_that_have_since_changed_is_refused(simple, start)
     assert not (simple.run / "_labels.csv").exists()
 
 
-def test_the_doubtful_queue_goes_by_kind_of_doubt_then_weight(project, server, start):
+def test_the_doubtful_queue_goes_by_doubt_and_weight_and_stays_put(project, server, start):
     project.rubric(light=1, heavy=9, stale=1, broken=1, unseen=1, invented=1)
     project.submit()
     project.write("run/_labels.csv", "agent,scenario,criterion,verdict,hash\na,s,stale,fail,h0\n")
@@ -170,7 +169,7 @@ def test_the_doubtful_queue_goes_by_kind_of_doubt_then_weight(project, server, s
     }
     server.answer = lambda asked: answers.get(asked.criterion, verdict("fail"))
     client = start(project)
-    order = ["invented", "unseen", "broken", "stale", "heavy", "light"]
+    order = ["broken", "unseen", "invented", "stale", "heavy", "light"]
     assert [name for _, name in client.queue("doubtful")] == order
     client.label(next(v for v in project.verdicts if v["criterion"] == "broken"), "pass")
     assert [name for _, name in client.queue("doubtful")] == order
@@ -196,7 +195,8 @@ def test_a_missing_submission_is_in_no_queue_and_takes_no_label(simple, start):
     simple.submit("b/t")
     client = start(simple)
     assert ("a", "gamma") not in client.queue("random") + client.queue("doubtful")
-    assert dict(client.data["review"]["needed"]) == {"a": 2, "b": 3}
+    progress = client.data["review"]["progress"]
+    assert {row["agent"]: row["needed"] for row in progress} == {"a": 2, "b": 3}
     assert client.label(simple.verdicts[2], "pass")[0] == 409
 
 

@@ -10,9 +10,9 @@ from loopback import odds, verdict
 
 from judge.analysis.calibration import calibrate
 from judge.analysis.scored import ScoredRun
-from judge.analysis.threshold import at_threshold, fit_threshold
+from judge.analysis.threshold import fit_threshold
 from judge.core.labels import Label
-from judge.core.odds import probability_of
+from judge.core.odds import at_threshold, probability_of
 from judge.core.verdict import Verdict
 from judge.store.labels import Matched
 from judge.store.spool import VerdictLog

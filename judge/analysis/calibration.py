@@ -1,12 +1,10 @@
 """Measure the judge against people's labels, and correct the leaderboard."""
 
-from functools import partial
-
 from judge.analysis import agreement
-from judge.analysis.correction import FEWEST_LABELS, correct
+from judge.analysis.correction import FEWEST_LABELS, corrected_scores
 from judge.analysis.scored import ScoredRun
-from judge.analysis.threshold import FEWEST_OF_EACH, at_threshold, fit_threshold
-from judge.core.labels import RANDOM_QUEUE, judges_own, persons_credit
+from judge.analysis.threshold import FEWEST_OF_EACH, fit_threshold
+from judge.core.labels import judges_own, persons_credit
 from judge.core.odds import DEFAULT_THRESHOLD
 from judge.core.text import digest, plural, some_of
 from judge.core.verdict import CREDIT
@@ -25,30 +23,23 @@ def calibrate(run: ScoredRun, matched: Matched, *, all_random: bool) -> Calibrat
     # A check is nearly always right, which says nothing of the judge.
     labelled = [pair for pair in compared if pair[0].decided_by == "model"]
     on_checks = len(compared) - len(labelled)
-    # Labels picked for being doubtful say nothing about the judge's errors elsewhere.
-    sample = [(own[x.key], x.verdict) for x in answered if all_random or x.queue == RANDOM_QUEUE]
-
-    tallies, agents = run.judges_tallies(), []
-    if run.thresholds - {DEFAULT_THRESHOLD}:
-        # A threshold fitted to these labels errs less on them than on the rest of the run.
-        unfitted = partial(at_threshold, threshold=DEFAULT_THRESHOLD)
-        tallies, sample = run.tallies_if(unfitted), [(unfitted(v), answer) for v, answer in sample]
+    judged = [(own[x.key], x) for x in answered if own[x.key].decided_by == "model"]
+    corrections, agents = corrected_scores(run, answered, all_random=all_random), []
     for row in run.judges_standings().leaderboard:
-        name = row.agent
+        name, correction = row.agent, corrections[row.agent]
         gaps = [
-            (verdict.credit or 0) - (persons_credit(answer, verdict) or 0)
-            for verdict, answer in labelled
-            if verdict.agent == name and verdict.status == "scored" and answer in CREDIT
+            (verdict.credit or 0) - (persons_credit(label, verdict) or 0)
+            for verdict, label in judged
+            if verdict.agent == name and verdict.status == "scored" and label.verdict in CREDIT
         ]
-        corrected, low, high = correct(tallies[name], sample, run.floor) or (None, None, None)
         agents.append(
             CalibratedAgent(
                 **row.model_dump(include={"agent", "score", "score_min", "score_max"}),
-                corrected=corrected,
-                ci_low=low,
-                ci_high=high,
+                corrected=correction.corrected,
+                ci_low=correction.ci_low,
+                ci_high=correction.ci_high,
                 labels=sum(verdict.agent == name for verdict, _ in labelled),
-                random_labels=sum(verdict.agent == name for verdict, _ in sample),
+                random_labels=correction.drawn,
                 false_passes=sum(gap > 0 for gap in gaps),
                 false_fails=sum(gap < 0 for gap in gaps),
             )
@@ -59,7 +50,7 @@ def calibrate(run: ScoredRun, matched: Matched, *, all_random: bool) -> Calibrat
     used = [n for n in range(len(table)) if table[n].any() or table[:, n].any() or n in (0, 2)]
     # A second judge decides the verdicts near the threshold, which are those that would place it.
     fitted = None if any(verdict.votes for verdict, _ in labelled) else fit_threshold(labelled)
-    notes = _notes(agents, len(answered) - len(sample), on_checks)
+    notes = _notes(agents, len(answered) - sum(a.random_labels for a in agents), on_checks)
     return Calibration(
         labels=len(labelled),
         accuracy=table.trace() / len(labelled) if labelled else None,
@@ -88,7 +79,7 @@ def verdicts_hash(run: ScoredRun, own_labels: Matched) -> str:
     """Changes whenever a calibration made earlier no longer holds."""
     verdicts = map(judges_own, run.verdicts())
     parts = (f"{tuple(v.key)}{v.hash}{v.max_score}{v.status}{v.credit}" for v in verdicts)
-    labels = (f"{tuple(x.key)}{x.verdict}{x.queue}" for x in own_labels.labels)
+    labels = (f"{tuple(x.key)}{x.verdict}{x.credit or ''}{x.queue}" for x in own_labels.labels)
     return digest("".join(parts), "".join(labels))[:16]
 
 

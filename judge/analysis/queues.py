@@ -3,50 +3,87 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from judge.analysis.correction import FEWEST_LABELS
+from judge.analysis.tables import Standings
 from judge.core.labels import judges_own
-from judge.core.odds import DEFAULT_THRESHOLD, margin
+from judge.core.odds import DEFAULT_THRESHOLD, margin, probability_of
 from judge.core.submission import SubmissionId
 from judge.core.text import digest
 from judge.core.verdict import (
     ADDRESSES_JUDGE,
     DISAGREEMENT,
     MISSING_SUBMISSION,
+    PARTLY_READ,
     STALE_LABEL,
     UNSURE,
     UNVERIFIED_QUOTE,
     Verdict,
 )
 
+# Rough chances that a label changes a verdict. They are not measured, and only set an order.
+DOUBT_OF_FLAG = {
+    DISAGREEMENT: 0.4,
+    UNVERIFIED_QUOTE: 0.4,
+    UNSURE: 0.3,
+    ADDRESSES_JUDGE: 0.3,
+    STALE_LABEL: 0.3,
+    PARTLY_READ: 0.15,
+}
+DOUBT_OF_ANY_MODEL = 0.02
+MOST_WITHOUT_A_SIGN = 20
+"""Verdicts that nothing speaks against, and that are in the queue for what hangs on them."""
+POINTS_THAT_HALVE_CLOSENESS = 10
+LEAST_CLOSENESS = 0.25
 
-def most_doubtful_first(verdicts: Sequence[Verdict]) -> list[int]:
-    """By the kind of doubt, then by the share of its submission's score that a verdict decides."""
+
+def most_doubtful_first(verdicts: Sequence[Verdict], judges: Standings) -> list[int]:
+    """By how much a label could change the answer: doubt, times stake, times the race's closeness.
+
+    All three come from the judge's own verdicts, so that a label does not move any in the queue.
+    """
     possible: dict[SubmissionId, float] = defaultdict(float)
     for verdict in verdicts:
         possible[verdict.submission] += max(verdict.max_score, 0)
-
-    def doubt(position: int) -> tuple[float, ...]:
+    trials, closeness = Counter(name[:2] for name in possible), _closeness(judges)
+    worth, signed, others = {}, [], []
+    for position in _can_be_labelled(verdicts):
         verdict = verdicts[position]
-        own = judges_own(verdict)  # so that a label does not move a verdict in the queue
-        return (
-            UNSURE in own.flags,
-            _nearness_to_threshold(own),
-            DISAGREEMENT in own.flags,
-            UNVERIFIED_QUOTE in own.flags,
-            ADDRESSES_JUDGE in own.flags,
-            own.verdict == "cannot_assess",
-            own.status == "error",
-            STALE_LABEL in verdict.flags,
-            abs(verdict.max_score) / (possible[verdict.submission] or 1),
-        )
+        name, doubt = verdict.submission, _doubt(verdict)
+        stake = abs(verdict.max_score) / (possible[name] or 1) / trials[name[:2]]
+        worth[position] = doubt * stake * closeness[verdict.agent]
+        if doubt >= min(DOUBT_OF_FLAG.values()):
+            signed.append(position)
+        elif worth[position]:
+            others.append(position)
 
-    return sorted(_can_be_labelled(verdicts), key=doubt, reverse=True)
+    def most_worth_first(positions: list[int]) -> list[int]:
+        return sorted(positions, key=lambda position: -worth[position])
+
+    return most_worth_first(signed + most_worth_first(others)[:MOST_WITHOUT_A_SIGN])
 
 
-def _nearness_to_threshold(own: Verdict) -> float:
-    if UNSURE not in own.flags or own.probability is None:
-        return 0
-    return -margin(own.probability, own.threshold or DEFAULT_THRESHOLD)
+def _doubt(verdict: Verdict) -> float:
+    own = judges_own(verdict)
+    if own.unresolved or own.verdict == "cannot_assess":
+        return 1
+    chances = [DOUBT_OF_FLAG.get(flag, 0) for flag in verdict.flags]
+    if own.decided_by == "model":
+        chances.append(DOUBT_OF_ANY_MODEL)
+    if own.probability is not None and own.level:
+        chances.append(1 - own.probability)
+    elif own.probability is not None:
+        chances.append(probability_of(-margin(own.probability, own.threshold or DEFAULT_THRESHOLD)))
+    return max(chances, default=0)
+
+
+def _closeness(standings: Standings) -> dict[str, float]:
+    """1 for an agent whose score meets another's, and less the further off the nearest is."""
+    ranges = {agent: found for agent in standings.scenarios if (found := standings.overall(agent))}
+    closeness = dict.fromkeys(standings.scenarios, 1.0)
+    for agent, own in ranges.items():
+        rivals = (found for other, found in ranges.items() if other != agent)
+        gap = min((max(0, x.low - own.high, own.low - x.high) for x in rivals), default=0)
+        closeness[agent] = max(LEAST_CLOSENESS, 1 / (1 + gap / POINTS_THAT_HALVE_CLOSENESS))
+    return closeness
 
 
 def random_order(verdicts: Sequence[Verdict]) -> list[int]:
@@ -56,12 +93,6 @@ def random_order(verdicts: Sequence[Verdict]) -> list[int]:
     take the judge's likeliest errors out of the sample.
     """
     return sorted(_can_be_labelled(verdicts), key=lambda at: digest(*map(str, verdicts[at].key)))
-
-
-def labels_needed(verdicts: Sequence[Verdict]) -> dict[str, int]:
-    """The random labels that each agent needs before its score can be corrected."""
-    counts = Counter(verdicts[position].agent for position in _can_be_labelled(verdicts))
-    return {agent: min(FEWEST_LABELS, count) for agent, count in counts.items()}
 
 
 def _can_be_labelled(verdicts: Sequence[Verdict]) -> list[int]:

@@ -1,5 +1,6 @@
 """A run's results, as the Python API returns them."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -174,11 +175,10 @@ class Results:
             return saved
         return calibrate(self.scored, self.labels, all_random=False) if self.labels.labels else None
 
-    def relabel(self, key: VerdictKey, label: Label | None) -> None:
-        """For review, which has saved the label. It costs far less than loading again."""
-        self.scored.relabel(key, label)
-        labels = list(self.scored.labels.values())
-        self.labels = replace(self.labels, labels=labels)
+    def relabel(self, labels: Mapping[VerdictKey, Label | None]) -> None:
+        """For review, which has saved them. It costs far less than loading again."""
+        self.scored.relabel(labels)
+        self.labels = replace(self.labels, labels=list(self.scored.labels.values()))
         self.summary = self._with_scores(self.summary)
         for name, member in vars(Results).items():
             if isinstance(member, cached_property):

@@ -1,10 +1,12 @@
 """A run's verdicts under people's labels, with the tallies that its scores are made from."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 
 from judge.analysis.tables import Standings, Tally, open_gaps
 from judge.core.labels import Label, judges_own, labelled
+from judge.core.odds import DEFAULT_THRESHOLD, at_threshold
 from judge.core.scoring import Floor
 from judge.core.submission import SubmissionId
 from judge.core.verdict import STALE_LABEL, Verdict, VerdictKey
@@ -32,15 +34,17 @@ class ScoredRun:
                 self.checksum.add(verdict)
         self.standings = self._standings(self.tallies)
 
-    def relabel(self, key: VerdictKey, label: Label | None) -> None:
-        """Only this verdict's submission is read again."""
-        self.labels.pop(key, None)
-        self.stale.discard(key)
-        if label:
-            self.labels[key] = label
-        verdicts = self.log[key.submission]
-        self.statuses -= Counter(verdict.status for verdict in verdicts)
-        self._take(key.submission, verdicts)
+    def relabel(self, labels: Mapping[VerdictKey, Label | None]) -> None:
+        """Only these verdicts' submissions are read again."""
+        for key, label in labels.items():
+            self.labels.pop(key, None)
+            self.stale.discard(key)
+            if label:
+                self.labels[key] = label
+        for name in {key.submission for key in labels}:
+            verdicts = self.log[name]
+            self.statuses -= Counter(verdict.status for verdict in verdicts)
+            self._take(name, verdicts)
         self.standings = self._standings(self.tallies)
 
     def verdicts(self) -> Iterator[Verdict]:
@@ -54,23 +58,22 @@ class ScoredRun:
             self._judges_verdicts[key] = judges_own(found)
         return self._judges_verdicts[key]
 
-    def judges_tallies(self) -> dict[str, dict[SubmissionId, Tally]]:
-        """By agent, and without any label."""
-        return _by_agent(self.tallies | self._judges_tallies)
+    def judges_tallies(self) -> dict[SubmissionId, Tally]:
+        """Without any label."""
+        return self.tallies | self._judges_tallies
 
-    def tallies_if(
-        self, change: Callable[[Verdict], Verdict]
-    ) -> dict[str, dict[SubmissionId, Tally]]:
-        """Like `judges_tallies`, with each verdict changed."""
-        return _by_agent(
-            {
-                name: Tally.of([change(judges_own(verdict)) for verdict in verdicts], self.floor)
-                for name, verdicts in self.log.items()
-            }
-        )
+    @cached_property
+    def unfitted_tallies(self) -> dict[SubmissionId, Tally]:
+        """Like `judges_tallies`, at the default threshold."""
+        return {
+            name: Tally.of(
+                [at_threshold(judges_own(v), DEFAULT_THRESHOLD) for v in own], self.floor
+            )
+            for name, own in self.log.items()
+        }
 
     def judges_standings(self) -> Standings:
-        return self._standings(self.tallies | self._judges_tallies)
+        return self._standings(self.judges_tallies())
 
     def _standings(self, tallies: dict[SubmissionId, Tally]) -> Standings:
         return Standings(open_gaps(tallies), self.floor)
@@ -89,10 +92,3 @@ class ScoredRun:
                 self.thresholds.add(verdict.threshold)
             if STALE_LABEL in verdict.flags:
                 self.stale.add(verdict.key)
-
-
-def _by_agent(tallies: dict[SubmissionId, Tally]) -> dict[str, dict[SubmissionId, Tally]]:
-    by_agent: dict[str, dict[SubmissionId, Tally]] = defaultdict(dict)
-    for name, tally in open_gaps(tallies).items():
-        by_agent[name.agent][name] = tally
-    return by_agent

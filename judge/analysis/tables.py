@@ -3,11 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from math import fsum
 from statistics import variance
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from judge.analysis.intervals import interval, mean
-from judge.core.scoring import DECIMALS, Floor, Range, bounded_mean, score, widest_range
+from judge.core.scoring import DECIMALS, Floor, Range, bounded_mean, points, score, widest_range
 from judge.core.submission import SubmissionId
 from judge.core.verdict import MISSING_SUBMISSION, Verdict
 from judge.store.summary import AgentScore
@@ -22,13 +23,16 @@ class Tally(NamedTuple):
     """All that scores and their correction need of a submission, so that its verdicts can go."""
 
     range: Range | None
+    earned: float
+    """With what is unresolved at its worst, and before any floor."""
     possible: float
+    has_penalty: bool
     verdicts: int
     squared_weights: float
     missing: bool
     not_applicable_share: float
     widest: Range | None
-    """For one with no score, the scores that its criteria allow."""
+    """The scores that its criteria allow."""
     dodged: bool = False
     """Its agent has no score for the scenario and others have, so its range is the widest."""
 
@@ -39,12 +43,14 @@ class Tally(NamedTuple):
         possible = found.possible if found else 0
         return cls(
             range=found.range if found else None,
+            earned=fsum(points(verdict)[0] for verdict in verdicts),
             possible=possible,
+            has_penalty=any(verdict.max_score < 0 for verdict in verdicts),
             verdicts=len(verdicts),
             squared_weights=sum(verdict.max_score**2 for verdict in verdicts),
             missing=MISSING_SUBMISSION in verdicts[0].flags,
             not_applicable_share=waived / (waived + possible) if waived else 0.0,
-            widest=None if found else widest_range(verdicts, floor),
+            widest=widest_range(verdicts, floor),
         )
 
 

@@ -2,36 +2,25 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from judge.analysis import agreement
 from judge.analysis.logistic import fit_logistic
-from judge.core.odds import DEFAULT_THRESHOLD, log_odds_of, probability_of
+from judge.core.odds import (
+    DEFAULT_THRESHOLD,
+    at_threshold,
+    has_threshold,
+    log_odds_of,
+    probability_of,
+)
 from judge.core.text import digest
-from judge.core.verdict import Answer, Verdict, standing
+from judge.core.verdict import Verdict
 from judge.store.calibration import FittedThreshold
 
 FEWEST_OF_EACH = 3
 FOLDS = 10
 RIDGE = 0.05
-
-
-def has_threshold(verdict: Verdict) -> bool:
-    """A probability and a threshold alone made it a pass or a fail."""
-    by_threshold = verdict.threshold is not None and verdict.verdict in ("pass", "fail")
-    return by_threshold and not verdict.votes
-
-
-def at_threshold(verdict: Verdict, threshold: float) -> Verdict:
-    if verdict.probability is None or verdict.threshold == threshold or not has_threshold(verdict):
-        return verdict
-    answer: Answer = "pass" if verdict.probability >= threshold else "fail"
-    if answer == verdict.verdict:
-        return verdict
-    status, credit = standing(answer)
-    return replace(verdict, verdict=answer, status=status, credit=credit)
 
 
 def fit_threshold(labelled: agreement.Labelled) -> FittedThreshold | None:

@@ -1,5 +1,9 @@
 """Read results back. Nothing here calls a model."""
 
+import glob
+import re
+from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 
 from judge.analysis.results import Results
@@ -10,12 +14,15 @@ from judge.core.errors import InputError, StorageError, check_names
 from judge.core.labels import labels_within
 from judge.core.listener import Listener
 from judge.core.submission import SubmissionId
+from judge.core.text import file_name
 from judge.store.calibration import Calibration
 from judge.store.folder import DEFAULT_FOLDER, ResultsFolder
 from judge.store.homes import home_of
 from judge.store.labels import FILE_NAME, LabelFile, Matched
 from judge.store.summary import Summary
 from judge.store.threshold import SavedThreshold, write_threshold
+
+MOST_NAMES_TRIED = 20
 
 
 def load(run: PathLike, *, listener: Listener | None = None) -> Results:
@@ -64,7 +71,9 @@ def calibrate(
         raise InputError(f"{source} has no labels. Make some with `judge review`, or use --labels.")
     found = calibration.calibrate(results.scored, matched, all_random=random_sample)
     mark = calibration.verdicts_hash(results.scored, results.labels)
-    found = found.model_copy(update={"verdicts_hash": mark})
+    is_own = labels is None or Path(labels).resolve() == home_of(results.run) / FILE_NAME
+    source_name = None if is_own else file_name(Path(labels or "").name)
+    found = found.model_copy(update={"verdicts_hash": mark, "source": source_name})
     if save:
         _save_threshold(results, found, listener)
     if results.summary.caveat:
@@ -86,7 +95,7 @@ def _save_threshold(results: Results, found: Calibration, listener: Listener) ->
         )
     if (fitted := found.threshold) is None:
         raise InputError(found.notes[-1])
-    if not is_run_of(results.run, results.summary, next(iter(results.scored.tallies))):
+    if not is_run_of(results.run, results.summary, results.scored.tallies):
         raise InputError(
             f"{results.folder} is away from its run, so the threshold has nowhere to go. "
             f"Set `threshold: {fitted.value}` in the config instead."
@@ -121,7 +130,7 @@ def read_results(folder: ResultsFolder) -> Results:
         summary = folder.read_summary()
         log = folder.read_verdicts(summary)
         run = (folder.path / summary.run).resolve()
-        if is_run_of(run, summary, next(iter(log))):
+        if is_run_of(run, summary, log):
             matched = LabelFile(home_of(run) / FILE_NAME).match_log(log)
         else:  # copied away from their run, they keep the labels that they were saved with
             verdicts = (verdict for own in log.values() for verdict in own)
@@ -134,11 +143,26 @@ def read_results(folder: ResultsFolder) -> Results:
     return results
 
 
-def is_run_of(run: Path, summary: Summary, name: SubmissionId) -> bool:
+def is_run_of(run: Path, summary: Summary, names: Iterable[SubmissionId]) -> bool:
     """False once results have been copied away from their run."""
     if summary.source != "folder":
         return run.exists()
-    return any((run / part).exists() for part in (name.agent, name.scenario, FILE_NAME))
+    if (run / FILE_NAME).exists():
+        return True
+    layouts = ["{agent}", "{scenario}", *filter(None, [summary.settings.get("layout")])]
+    if not summary.settings:  # version 0.1 did not record the layout
+        layouts += ["*{agent}*{scenario}*", "*{scenario}*{agent}*"]
+    patterns = (
+        _as_pattern(layout, name) for name in islice(names, MOST_NAMES_TRIED) for layout in layouts
+    )
+    return any(any(run.glob(pattern)) for pattern in patterns)
+
+
+def _as_pattern(layout: str, name: SubmissionId) -> str:
+    pattern = re.sub(r"[\[?]", r"[\g<0>]", layout.replace("\\", "/").strip("/"))
+    pattern = re.sub(r"(\*|\{trial\})+", "*", pattern)
+    pattern = pattern.replace("{agent}", glob.escape(name.agent))
+    return pattern.replace("{scenario}", glob.escape(name.scenario))
 
 
 def find_results(run: PathLike) -> ResultsFolder:

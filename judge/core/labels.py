@@ -1,7 +1,8 @@
 """People's verdicts, and how they overrule the judge's."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from math import isclose
 
 from judge.core.verdict import (
     CREDIT,
@@ -25,6 +26,8 @@ class Label:
     trial: int
     criterion: str
     verdict: Answer
+    credit: float | None = None
+    """Of the level that was picked, where that makes it a `partial`."""
     note: str = ""
     queue: str = ""
     hash: str = ""
@@ -36,6 +39,28 @@ class Label:
 
     def is_stale(self, verdict: Verdict) -> bool:
         return self.hash not in ("", verdict.hash) or MISSING_SUBMISSION in verdict.flags
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """What the labels file holds on one verdict: a label, a note alone, or nothing."""
+
+    verdict: Answer | None = None
+    credit: float | None = None
+    note: str = ""
+    queue: str = ""
+    hash: str = ""
+
+    @classmethod
+    def of(cls, label: Label) -> "Entry":
+        return cls(**{field.name: getattr(label, field.name) for field in fields(cls)})
+
+    @property
+    def answer(self) -> tuple[Answer | None, float | None]:
+        return self.verdict, self.credit
+
+    def label(self, key: VerdictKey) -> Label | None:
+        return Label(**key._asdict(), **vars(self)) if self.verdict else None
 
 
 def judges_own(verdict: Verdict) -> Verdict:
@@ -58,17 +83,21 @@ def judges_own(verdict: Verdict) -> Verdict:
 
 def labels_within(verdicts: Iterable[Verdict]) -> list[Label]:
     return [
-        Label(**v.key._asdict(), verdict=v.verdict, note=v.note)
+        Label(**v.key._asdict(), verdict=v.verdict, credit=v.credit, note=v.note)
         for v in verdicts
         if v.overruled and v.verdict
     ]
 
 
-def persons_credit(answer: Answer, own: Verdict) -> float | None:
-    """A person who agrees with a `partial` confirms the level that the judge picked."""
-    if answer == own.verdict == "partial" and own.level and own.credit:
-        return own.credit
-    return CREDIT.get(answer)
+def persons_credit(label: Label, own: Verdict) -> float | None:
+    """A person who agrees with a `partial`, and picks no level, confirms the judge's."""
+    if label.verdict != "partial":
+        return CREDIT.get(label.verdict)
+    judges = own.credit if own.verdict == "partial" and own.level else None
+    # A spreadsheet saves a third with fewer digits.
+    if judges and (label.credit is None or isclose(label.credit, judges)):
+        return judges
+    return label.credit or CREDIT["partial"]
 
 
 def labelled(verdict: Verdict, label: Label | None) -> Verdict:
@@ -82,7 +111,7 @@ def labelled(verdict: Verdict, label: Label | None) -> Verdict:
         own,
         verdict=label.verdict,
         status=standing(label.verdict)[0],
-        credit=persons_credit(label.verdict, own),
+        credit=persons_credit(label, own),
         decided_by="person",
         error=None,
         note=label.note,

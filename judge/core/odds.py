@@ -1,6 +1,9 @@
 """Probabilities, and how far one is from the threshold that makes it a pass."""
 
 import math
+from dataclasses import replace
+
+from judge.core.verdict import Answer, Verdict, standing
 
 DEFAULT_THRESHOLD = 0.5
 UNSURE_WITHIN = math.log(7 / 3)
@@ -20,6 +23,22 @@ def log_odds_of(probability: float) -> float:
 
 def margin(probability: float, threshold: float) -> float:
     return abs(log_odds_of(probability) - log_odds_of(threshold))
+
+
+def has_threshold(verdict: Verdict) -> bool:
+    """A probability and a threshold alone made it a pass or a fail."""
+    by_threshold = verdict.threshold is not None and verdict.verdict in ("pass", "fail")
+    return by_threshold and not verdict.votes
+
+
+def at_threshold(verdict: Verdict, threshold: float) -> Verdict:
+    if verdict.probability is None or verdict.threshold == threshold or not has_threshold(verdict):
+        return verdict
+    answer: Answer = "pass" if verdict.probability >= threshold else "fail"
+    if answer == verdict.verdict:
+        return verdict
+    status, credit = standing(answer)
+    return replace(verdict, verdict=answer, status=status, credit=credit)
 
 
 def percent(probability: float) -> str:

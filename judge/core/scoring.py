@@ -1,7 +1,6 @@
 """The one scoring function."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from math import fsum
 from typing import Literal, NamedTuple
 
@@ -23,6 +22,9 @@ class Range(NamedTuple):
     @property
     def sure(self) -> float | None:
         return self.low if self.low == self.high else None
+
+
+_FULL_RANGE = Range(0.0, 100.0)
 
 
 class Score(NamedTuple):
@@ -69,8 +71,12 @@ def score(verdicts: Iterable[Verdict], floor: Floor = "submission") -> Score | N
 
 def widest_range(verdicts: Sequence[Verdict], floor: Floor) -> Range | None:
     """Of every score that these criteria allow, whatever the verdicts on them."""
-    found = score([replace(verdict, status="cannot_assess") for verdict in verdicts], floor)
-    return found.range if found else None
+    if not (possible := fsum(max(verdict.max_score, 0) for verdict in verdicts)):
+        return None
+    if floor == "submission":
+        return _FULL_RANGE
+    least = 100 * fsum(min(verdict.max_score, 0) for verdict in verdicts) / possible
+    return Range(round(least, DECIMALS), 100.0)
 
 
 def bounded_mean(mean: float, floor: Floor) -> float:

@@ -29,11 +29,14 @@ class Sheet:
     """Plain keys. A column with no heading has an empty one."""
     rows: list[tuple[int, list[str]]]
     """Each with its line, and as wide as the header."""
+    header_line: int
+    separator: str
 
 
 def read_sheet(text: str, strength: Strength, notify: Notify) -> Sheet | None:
     """A small table that a person wrote; None if it has no header."""
-    records = read_records(io.StringIO(text.replace("\u00a0", " ")), strength, by_hand=True)
+    text = text.replace("\u00a0", " ")
+    records = read_records(io.StringIO(text), strength, by_hand=True)
     rows = [(line, [cell.strip() for cell in cells]) for line, cells in records]
     rows = [(line, cells) for line, cells in rows if any(cells)]
     strengths = [strength(_keys(cells)) for _, cells in rows[:MOST_TITLE_ROWS]]
@@ -54,7 +57,8 @@ def read_sheet(text: str, strength: Strength, notify: Notify) -> Sheet | None:
             )
         if _keys(cells) != header:
             body.append((line, cells[: len(header)] + [""] * (len(header) - len(cells))))
-    return Sheet(header, body)
+    top = list(islice(io.StringIO(text), MOST_TITLE_ROWS))
+    return Sheet(header, body, rows[start][0], _declared(top) or _separator(top, strength, ",")[0])
 
 
 def read_records(
@@ -66,10 +70,9 @@ def read_records(
     """
     lines = iter(lines)
     top = list(islice(lines, MOST_TITLE_ROWS))
-    declared = _DECLARED.fullmatch(top[0].strip('\r\n" ')) if top else None
-    if declared:
+    if declared := _declared(top):
         top[0] = "\n"
-    separator, spaced = (declared[1], False) if declared else _separator(top, strength, usual)
+    separator, spaced = (declared, False) if declared else _separator(top, strength, usual)
     lines = chain(top, lines)
     if by_hand:
         after_quote = re.compile(rf'(?<!")" +(?={re.escape(separator)}|$)')
@@ -90,6 +93,12 @@ def read_records(
 
 def _keys(cells: Iterable[str]) -> list[str]:
     return [plain_key(cell[:200]) for cell in cells]
+
+
+def _declared(top: list[str]) -> str | None:
+    """The separator that a first line such as `sep=;` names."""
+    found = _DECLARED.fullmatch(top[0].strip('\r\n" ')) if top else None
+    return found[1] if found else None
 
 
 def _separator(top: list[str], strength: Strength, usual: str) -> tuple[str, bool]:

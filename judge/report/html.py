@@ -66,7 +66,7 @@ def _write_page(file: TextIO, blocks: Iterable[str], *, reviewing: bool) -> None
     styles, scripts = [*_STYLES], [*_SCRIPTS]
     if reviewing:
         styles.append("review.css")
-        scripts.append("review.js")
+        scripts += sorted(path.name for path in _ASSETS.glob("review-*.js"))
     style, script = _assets(*styles), _assets(*scripts, "app.js")
     policy = (
         f"default-src 'none'; script-src {_allowed(script)}; style-src {_allowed(style)}; "

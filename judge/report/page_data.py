@@ -13,22 +13,10 @@ from judge.analysis.scored import ScoredRun
 from judge.core.odds import percent
 from judge.core.scoring import Range
 from judge.core.text import file_name, short_name
-from judge.core.verdict import Omission, Quote, Verdict, VerdictKey
+from judge.core.verdict import Omission, Quote, Verdict
 from judge.report.figures import spending
-from judge.store.folder import verdict_json
 
 Json = dict[str, Any]
-
-_LABELLED_FIELDS = (
-    "verdict",
-    "status",
-    "credit",
-    "decided_by",
-    "error",
-    "note",
-    "overruled",
-    "flags",
-)
 
 
 def page_data(results: Results) -> Json:
@@ -67,17 +55,6 @@ def page_data(results: Results) -> Json:
         "verdicts": tables.verdicts(),
         "criteria": tables.criteria.rows(),
         "left_out": tables.left_out.rows(),
-    }
-
-
-def label_change(results: Results, key: VerdictKey) -> Json:
-    """What a page that is open must know once this verdict's label has changed."""
-    (verdict,) = (v for v in results.scored.log[key.submission] if v.key == key)
-    fields, label = verdict_json(verdict), results.scored.labels.get(key)
-    return {
-        **_scores(results),
-        "verdict": {name: fields[name] for name in _LABELLED_FIELDS},
-        "label": label and {"queue": label.queue, "note": label.note, "stale": False},
     }
 
 

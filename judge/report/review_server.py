@@ -8,61 +8,30 @@ import io
 import json
 import secrets
 import sys
-from contextlib import AbstractContextManager
+from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any, Literal, Protocol
+from typing import Any
 from urllib.parse import parse_qsl
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import ValidationError
 
-from judge.analysis import queues
-from judge.analysis.results import Results
 from judge.core.errors import InputError, JudgeError
-from judge.core.labels import DOUBT_QUEUE, RANDOM_QUEUE
 from judge.core.submission import SubmissionId
 from judge.core.syntax import describe
-from judge.core.verdict import VerdictKey
 from judge.report.html import as_json, write_review_page
-from judge.report.page_data import Json, label_change, page_data
-from judge.store.snapshots import Snapshot
+from judge.report.review_data import (
+    MOST_NOTE_CHARACTERS,
+    OutdatedError,
+    Posted,
+    ReviewStore,
+    changes_since,
+    review_data,
+    save,
+)
 
 MOST_BODY_BYTES = 65_536
-MOST_NOTE_CHARACTERS = 4_000
-
-
-class Posted(BaseModel):
-    """One answer from the page. Without a verdict, it removes the label."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
-
-    agent: str
-    scenario: str
-    trial: int
-    criterion: str
-    hash: str
-    """Of what the person was shown, which a rerun may since have changed."""
-    verdict: Literal["pass", "partial", "fail", "not_applicable"] | None
-    note: str = Field(default="", max_length=MOST_NOTE_CHARACTERS)
-    queue: Literal["random", "doubtful"] = "doubtful"
-
-    @property
-    def key(self) -> VerdictKey:
-        return VerdictKey(self.agent, self.scenario, self.trial, self.criterion)
-
-
-class ReviewStore(Protocol):
-    """Where results come from and labels go. Its methods are called from several threads."""
-
-    revision: int
-    """Goes up by one with each save, and each time that the results are read anew."""
-
-    def held(self) -> AbstractContextManager[Results]:
-        """The results as they stand, which nothing changes until the block ends."""
-
-    def snapshot(self, name: SubmissionId) -> Snapshot | None: ...
-
-    def save(self, posted: Posted) -> None: ...
+USUAL_PORTS = range(20_000, 30_000)
 
 
 class ReviewServer(ThreadingHTTPServer):
@@ -70,6 +39,7 @@ class ReviewServer(ThreadingHTTPServer):
     allow_reuse_address = sys.platform != "win32"
 
     def __init__(self, store: ReviewStore, port: int = 0) -> None:
+        self.store = store
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except OSError as error:
@@ -77,32 +47,24 @@ class ReviewServer(ThreadingHTTPServer):
                 f"Port {port} can't be used: {error.strerror}. "
                 "Choose another with --port, or leave it out to get a free one."
             ) from None
-        self.store = store
         self.token = secrets.token_urlsafe(24)
         self.url = f"http://127.0.0.1:{self.server_port}/?token={self.token}"
         names = ("127.0.0.1", "localhost")
         self.hosts = {f"{name}:{self.server_port}".removesuffix(":80") for name in names}
 
+    def server_bind(self) -> None:
+        """The run's usual port, if it is free: a browser keeps unsaved answers by port."""
+        if not self.server_address[1]:
+            with suppress(OSError):
+                usual = USUAL_PORTS[int(self.store.identity, 16) % len(USUAL_PORTS)]
+                self.server_address = ("127.0.0.1", usual)
+                return super().server_bind()
+            self.server_address = ("127.0.0.1", 0)
+        return super().server_bind()
+
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError):  # a closed tab is no news
             super().handle_error(request, client_address)
-
-
-def review_data(results: Results, revision: int) -> Json:
-    verdicts = list(results.scored.verdicts())
-    positions = {verdict.key: position for position, verdict in enumerate(verdicts)}
-    labels = [(positions[label.key], label) for label in results.labels.labels]
-    review = {
-        "queues": {
-            DOUBT_QUEUE: queues.most_doubtful_first(verdicts),
-            RANDOM_QUEUE: queues.random_order(verdicts),
-        },
-        "hashes": [verdict.hash for verdict in verdicts],
-        "labels": [(at, x.queue, x.note, x.is_stale(verdicts[at])) for at, x in labels],
-        "needed": list(queues.labels_needed(verdicts).items()),
-        "longest_note": MOST_NOTE_CHARACTERS,
-    }
-    return page_data(results) | {"review": review, "revision": revision}
 
 
 class _RefusedError(Exception):
@@ -123,7 +85,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(HTTPStatus.OK, *self._answer(path, parameters))
         except _RefusedError as refused:
             self._send(refused.status, "text/plain", str(refused))
-        except InputError as error:
+        except OutdatedError as error:
             self._send(HTTPStatus.CONFLICT, "text/plain", str(error))
         except JudgeError as error:
             self._send(HTTPStatus.INTERNAL_SERVER_ERROR, "text/plain", str(error))
@@ -150,20 +112,18 @@ class _Handler(BaseHTTPRequestHandler):
             case "GET", "/":
                 page = io.StringIO()
                 with store.held() as results:
-                    write_review_page(page, review_data(results, store.revision))
+                    write_review_page(page, review_data(store, results))
                 return "text/html", page.getvalue()
             case "GET", "/data":
                 with store.held() as results:
-                    data = review_data(results, store.revision)
-                    return "application/json", "".join(as_json(data))
+                    return "application/json", "".join(as_json(review_data(store, results)))
+            case "GET", "/changes":
+                changes = changes_since(store, _number(parameters, "since"))
+                return "application/json", json.dumps(changes)
             case "GET", "/files":
                 return "application/json", json.dumps(store.snapshot(_submission(parameters)))
             case "POST", "/label":
-                posted = self._posted()
-                with store.held() as results:
-                    store.save(posted)
-                    change = label_change(results, posted.key) | {"revision": store.revision}
-                return "application/json", json.dumps(change)
+                return "application/json", json.dumps(save(store, self._posted()))
         raise _RefusedError(HTTPStatus.NOT_FOUND, "No such page.")
 
     def _posted(self) -> Posted:
@@ -178,9 +138,14 @@ class _Handler(BaseHTTPRequestHandler):
         if self.headers.get_content_type() != "application/json":
             raise _RefusedError(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "A label is sent as JSON.")
         try:
-            return Posted.model_validate_json(body)
+            posted = Posted.model_validate_json(body)
         except ValidationError as error:
             raise _RefusedError(HTTPStatus.BAD_REQUEST, describe(error)[0]) from None
+        if posted.is_too_long:
+            raise _RefusedError(
+                HTTPStatus.BAD_REQUEST, f"A note has {MOST_NOTE_CHARACTERS:,} characters at most."
+            )
+        return posted
 
     def _send(self, status: HTTPStatus, kind: str, text: str) -> None:
         body = text.encode(errors="backslashreplace")
@@ -199,7 +164,13 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _submission(parameters: dict[str, str]) -> SubmissionId:
+    if not {"agent", "scenario"} <= parameters.keys():
+        raise _RefusedError(HTTPStatus.BAD_REQUEST, "Name an agent, scenario and trial.")
+    return SubmissionId(parameters["agent"], parameters["scenario"], _number(parameters, "trial"))
+
+
+def _number(parameters: dict[str, str], name: str) -> int:
     try:
-        return SubmissionId(parameters["agent"], parameters["scenario"], int(parameters["trial"]))
+        return int(parameters[name])
     except (KeyError, ValueError):
-        raise _RefusedError(HTTPStatus.BAD_REQUEST, "Name an agent, scenario and trial.") from None
+        raise _RefusedError(HTTPStatus.BAD_REQUEST, f"`{name}` must be a number.") from None

@@ -52,6 +52,8 @@ class Calibration(_Part):
     """
 
     format: int = FORMAT
+    source: str | None = None
+    """The name of the file that the labels were in, unless they are the run's own."""
     labels: int
     accuracy: float | None
     kappa: float | None

@@ -1,27 +1,26 @@
 """People's verdicts in CSV: our own _labels.csv, or one saved from a spreadsheet."""
 
-import csv
-import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
-from judge.atomic import write_text
 from judge.core.errors import InputError
-from judge.core.labels import Label
+from judge.core.labels import Entry, Label
 from judge.core.separated import Sheet, read_sheet
 from judge.core.syntax import plain_key
 from judge.core.text import Notify, decode, file_name, printable, some_of
 from judge.core.verdict import Answer, VerdictKey
-from judge.store.cells import from_cell, to_cell
+from judge.store.cells import from_cell
 from judge.store.spool import VerdictLog
 
 FILE_NAME = "_labels.csv"
 FORMAT = 1
 
-_COLUMNS = ["agent", "scenario", "trial", "criterion", "verdict", "note", "queue", "hash", "format"]
+COLUMNS = ("agent", "scenario", "trial", "criterion", "verdict", "note", "queue", "hash", "format")
+
 _REQUIRED = {"agent", "scenario", "criterion"}
 _VERDICT_COLUMNS = ("verdict", "label", "passed", "result", "grade")
 _BOOKKEEPING = re.compile(
@@ -47,91 +46,106 @@ class Matched:
     """What was passed over or guessed in reading the file."""
 
 
+class Row(NamedTuple):
+    line: int
+    cells: dict[str, str]
+
+
 class LabelFile:
-    def __init__(self, path: Path, *, must_exist: bool = False) -> None:
+    def __init__(self, path: Path, *, must_exist: bool = False, data: bytes | None = None) -> None:
         self.path = path
+        if data is None:
+            data = read_bytes(path) if must_exist or path.exists() else b""
         self._remarks: list[str] = []
-        self._rows = _read_rows(path, self._remarks.append) if must_exist or path.exists() else []
+        self.sheet = _read_sheet(path, data, self._remarks.append)
+        header = self.sheet.header if self.sheet else COLUMNS
+        self.verdict_column = next(name for name in _VERDICT_COLUMNS if name in header)
+        self._rows: list[Row] = []
+        if self.sheet:
+            self._rows = _checked_rows(path, self.sheet, self.verdict_column)
+            _name_what_is_not_read(self.sheet, self.verdict_column, self._remarks.append)
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def match_log(self, log: VerdictLog) -> Matched:
         """Only the submissions that some row names are read."""
-        named = {_loose(*_names(row)[:2]) for _, row in self._rows}
+        named = {_loose(*_names(row.cells)[:2]) for row in self._rows}
         return self.match(_keys_in(log, named))
 
     def match(self, keys: Iterable[VerdictKey]) -> Matched:
-        labels: dict[object, tuple[int, Label]] = {}
+        rows: dict[VerdictKey, list[Row]] = {}
         unmatched = []
-        for line, row, found in self._candidates(keys):
-            if (answer := _answer(row)) is None:
-                continue
-            names = _names(row)
-            if len(found) != 1:
+        for row, found in self._candidates(keys):
+            if len(found) == 1:
+                rows.setdefault(found[0], []).append(row)
+            elif row.cells["verdict"]:
                 why = (
                     "could be several verdicts; add a trial column"
                     if found
                     else "is not in the run"
                 )
-                unmatched.append(f"line {line}: {' / '.join(names)} {why}")
-                continue
-            label = Label(
-                **found[0]._asdict(),
-                verdict=answer,
-                note=from_cell(row.get("note", "")),
-                queue=row.get("queue", "").lower(),
-                hash=row.get("hash", "").lower(),
-            )
-            first_line, first = labels.get(label.key, (line, label))
-            if first.verdict != label.verdict:
-                raise InputError(
-                    f"{self.path}: lines {first_line} and {line} give {' / '.join(names)} "
-                    "different verdicts. Keep one."
-                )
-            labels[label.key] = (line, label)
+                unmatched.append(f"line {row.line}: {' / '.join(_names(row.cells))} {why}")
+        for own in rows.values():
+            self._check_agreement(own)
+        labels = (entry_in(own).label(key) for key, own in rows.items())
         return Matched(
-            labels=[label for _, label in labels.values()],
+            labels=[label for label in labels if label],
             unmatched=unmatched,
             remarks=tuple(f"{self.path.name}: {remark}." for remark in self._remarks),
         )
 
-    def save(self, key: VerdictKey, label: Label | None, log: VerdictLog) -> None:
-        """Set or remove one label. Other rows, and columns that people added, are kept."""
-        rows, replaced = [], {}
-        for _, row, found in self._candidates(_keys_in(log, {_loose(*key[:2])})):
-            if found == [key]:
-                replaced = row
-            else:
-                rows.append(row)
-        if label is not None:
-            cells = {**vars(label), "format": FORMAT}
-            rows.append(replaced | {name: to_cell(str(cells[name])) for name in _COLUMNS})
-        columns = dict.fromkeys([*_COLUMNS, *(name for row in rows for name in row)])
-        text = io.StringIO()
-        writer = csv.DictWriter(text, list(columns), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
-        write_text(self.path, text.getvalue())
-        self._rows = list(enumerate(rows, 2))
+    def rows_by_key(self, keys: Iterable[VerdictKey]) -> dict[VerdictKey, list[Row]]:
+        rows: dict[VerdictKey, list[Row]] = {}
+        for row, found in self._candidates(keys):
+            if len(found) == 1:
+                rows.setdefault(found[0], []).append(row)
+        return rows
 
-    def _candidates(
-        self, keys: Iterable[VerdictKey]
-    ) -> Iterator[tuple[int, dict[str, str], list[VerdictKey]]]:
+    def _check_agreement(self, rows: list[Row]) -> None:
+        answered = [row for row in rows if row.cells["verdict"]]
+        for row in answered[1:]:
+            if entry_in([row]).answer != entry_in(answered[:1]).answer:
+                raise InputError(
+                    f"{self.path}: lines {answered[0].line} and {row.line} give "
+                    f"{' / '.join(_names(row.cells))} different verdicts. Keep one."
+                )
+
+    def _candidates(self, keys: Iterable[VerdictKey]) -> Iterator[tuple[Row, list[VerdictKey]]]:
         """Each row with the verdicts that it names exactly or, failing that, in any case."""
         loosely: dict[tuple[str, ...], list[VerdictKey]] = {
-            _loose(*_names(row)): [] for _, row in self._rows
+            _loose(*_names(row.cells)): [] for row in self._rows
         }
-        for key in keys:
+        for key in keys if loosely else []:
             loosely.get(_loose(key.agent, key.scenario, key.criterion), []).append(key)
-        for line, row in self._rows:
-            names = _names(row)
-            found = [v for v in loosely[_loose(*names)] if _trial(row) in (None, v.trial)]
-            yield (
-                line,
-                row,
-                [v for v in found if (v.agent, v.scenario, v.criterion) == names] or found,
-            )
+        for row in self._rows:
+            names, trial = _names(row.cells), _trial(row.cells)
+            found = [v for v in loosely[_loose(*names)] if trial in (None, v.trial)]
+            yield row, [v for v in found if (v.agent, v.scenario, v.criterion) == names] or found
+
+
+def entry_in(rows: Sequence[Row]) -> Entry:
+    """Of rows that name one verdict, and agree on it."""
+    notes = dict.fromkeys(from_cell(row.cells.get("note", "")) for row in rows)
+    note = "\n".join(filter(None, notes))
+    if not (answered := [row.cells for row in rows if row.cells["verdict"]]):
+        return Entry(note=note)
+    cells = answered[-1]
+    answer = _answer(cells)
+    return Entry(
+        verdict=answer,
+        credit=_credit(cells) if answer == "partial" else None,
+        note=note,
+        queue=cells.get("queue", "").lower(),
+        hash=cells.get("hash", "").lower(),
+    )
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path.") from None
 
 
 def _keys_in(log: VerdictLog, named: set[tuple[str, ...]]) -> Iterator[VerdictKey]:
@@ -144,9 +158,9 @@ def _is_header(keys: list[str]) -> bool:
     return set(keys) >= _REQUIRED and any(name in keys for name in _VERDICT_COLUMNS)
 
 
-def _read_rows(path: Path, notify: Notify) -> list[tuple[int, dict[str, str]]]:
+def _read_sheet(path: Path, data: bytes, notify: Notify) -> Sheet | None:
     try:
-        text = decode(path.read_bytes(), notify)
+        text = decode(data, notify) if data else ""
         if text is None:
             raise ValueError("not a text file. Save it as CSV")
         sheet = read_sheet(text, _is_header, notify)
@@ -154,17 +168,18 @@ def _read_rows(path: Path, notify: Notify) -> list[tuple[int, dict[str, str]]]:
             raise ValueError(
                 "no header row names the columns agent, scenario, criterion and verdict"
             )
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Check the path.") from None
     except ValueError as error:
         raise InputError(f"{path}: {error}.") from None
-    if sheet is None:
-        return []
-    rows = [(line, dict(zip(sheet.header, cells, strict=True))) for line, cells in sheet.rows]
-    column = next(name for name in _VERDICT_COLUMNS if name in sheet.header)
-    _name_what_is_not_read(sheet, column, notify)
-    problems = []
-    for line, row in rows:
+    return sheet
+
+
+def _checked_rows(path: Path, sheet: Sheet, column: str) -> list[Row]:
+    rows, problems = [], []
+    for line, cells in sheet.rows:
+        row = dict(zip(sheet.header, cells, strict=True))
+        if all(row[name].lower() == name for name in (*_REQUIRED, column)):
+            continue  # a repeat of the header, from before that got more columns
+        rows.append(Row(line, row))
         row["verdict"] = row[column]
         if row.get("format", "").isdecimal() and float(row["format"]) > FORMAT:
             raise InputError(f"{path} was written by a newer judge. Upgrade to read it.")
@@ -186,16 +201,27 @@ def _name_what_is_not_read(sheet: Sheet, column: str, notify: Notify) -> None:
     for n, name in enumerate(sheet.header):
         cells = [row[n] for _, row in sheet.rows]
         says_nothing = cells == verdicts or not any(cells) or (not name and n == 0)
-        if not (says_nothing or name in _COLUMNS or _BOOKKEEPING.fullmatch(name)):
+        if not (says_nothing or name in (*COLUMNS, "credit") or _BOOKKEEPING.fullmatch(name)):
             unread.append(f"{name!r:.40}" if name else f"number {n + 1}")
     if unread:
         notify(f"verdicts are read from {column!r}, and these columns are not: {some_of(unread)}")
-    if blank := [str(row[0]) for row, said in zip(sheet.rows, verdicts, strict=True) if not said]:
+    # Review writes a row for a note alone, and gives it a format.
+    columns = [n for n, name in enumerate(sheet.header) if name in (column, "format")]
+    if blank := [str(line) for line, cells in sheet.rows if not any(cells[n] for n in columns)]:
         notify(f"these lines have no verdict, and are passed over: {some_of(blank)}")
 
 
 def _answer(row: dict[str, str]) -> Answer | None:
     return _ANSWERS.get(plain_key(row["verdict"].lower()).replace(",", "."))
+
+
+def _credit(row: dict[str, str]) -> float | None:
+    """Anything but a fraction is left over from another verdict, or is someone's own column."""
+    try:
+        credit = float(row.get("credit", "").replace(",", "."))
+    except ValueError:
+        return None
+    return credit if 0 < credit < 1 else None
 
 
 def _trial(row: dict[str, str]) -> int | None:

@@ -43,7 +43,6 @@ async function render() {
   history.replaceState({ visit }, "");
   lastPlace = place;
 
-  hooks.onKey = null;
   const page = views.get(view)?.(parameters) ?? notFound();
   document.title = visible(`${page.title} · ${run.run} · judge`);
   drawTop(view);
@@ -65,8 +64,6 @@ addEventListener("keydown", (event) => {
   if (event.key === "/" && search) {
     event.preventDefault();
     search.focus();
-  } else {
-    hooks.onKey?.(event);
   }
 });
 addEventListener("scroll", () => {

@@ -7,8 +7,8 @@ const naturally = new Intl.Collator("en", { numeric: true }).compare;
 /** The results on show. A review amends them after each answer. */
 let run;
 
-/** What a review adds to the report; see review.js. */
-const hooks = { controls: null, loadFiles: null, onKey: null, catchUp: null };
+/** What a review adds to the report; see review-*.js. */
+const hooks = { controls: null, loadFiles: null, leaveControls: null, catchUp: null };
 
 /** Views by name. Each takes the link's parameters and returns {title, content, shown?}. */
 const views = new Map();

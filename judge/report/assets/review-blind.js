@@ -1,0 +1,23 @@
+// What the random queue shows before an answer. The views get copies, so that none can leak.
+
+/** The question, without anything that the judge or a person said of it. */
+function blindVerdict(v) {
+  const { number, submission, agent, scenario, trial } = v;
+  const { criterion, title, description, category, weight, levels } = v;
+  return {
+    number, submission, agent, scenario, trial, criterion, title, description, category, weight,
+    levels, isBlind: true, quotes: [], flags: [], votes: [], left_out: [], explanation: "",
+  };
+}
+
+function blindFiles(held, agent) {
+  const name = agent.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const named = new RegExp(`(?<![\\p{L}\\p{N}])${name}(?![\\p{L}\\p{N}])`, "giu");
+  const blind = (file) => ({
+    ...file,
+    path: file.path.replace(named, "[agent]"),
+    // Of a long file, the later passages are held only because the judge quoted them.
+    parts: file.parts.filter((part, index) => index === 0 && part.line === 1),
+  });
+  return { ...held, files: held.files.map(blind) };
+}

@@ -1,0 +1,82 @@
+// People's labels as this page knows them: the server's, with our unsaved edits on top.
+
+const NO_LABEL = { verdict: null, credit: null, note: "", queue: "", stale: false };
+
+const idOf = ({ agent, scenario, trial, criterion }) => keyOf(agent, scenario, trial, criterion);
+
+function savedLabels() {
+  run.review.saved ??= new Map(run.review.labels.map((label) => [idOf(label), label]));
+  return run.review.saved;
+}
+
+function labelOf(v) {
+  const id = idOf(v);
+  const unsaved = outbox.map(({ edit }) => edit).filter((edit) => idOf(edit) === id);
+  return unsaved.reduce(edited, savedLabels().get(id) ?? NO_LABEL);
+}
+
+function edited(label, { verdict, credit, note, queue, seen }) {
+  const merged = { ...label, note: label.note === seen.note ? note : label.note };
+  if (!verdict) return seen.verdict ? { ...NO_LABEL, note: merged.note } : merged;
+  const isDrawn = label.verdict && label.queue === "random";
+  return { ...merged, verdict, credit, queue: isDrawn ? "random" : queue, stale: false };
+}
+
+/** A label given for being doubtful does not answer the random queue, which asks again. */
+function isAnswered(v, queue) {
+  const label = labelOf(v);
+  return Boolean(label.verdict) && !label.stale && (queue !== "random" || label.queue === "random");
+}
+
+function takeChange({ label, verdict }) {
+  savedLabels().set(idOf(label), label);
+  Object.assign(findVerdict(label) ?? {}, verdict);
+  run.isBehind = true;
+}
+
+/** Parts of the page listen for this. Drawing it all anew would take a note from under the hands. */
+function announceLabels() {
+  for (const part of document.querySelectorAll(".live")) part.dispatchEvent(new Event("labels"));
+}
+
+/** An element that is drawn again whenever what `read` gives has changed. */
+function live(selector, read, draw) {
+  let drawn;
+  const element = h(`${selector}.live`, { onlabels: update });
+  function update() {
+    const now = JSON.stringify(read());
+    if (now !== drawn) fill(element, draw());
+    drawn = now;
+  }
+  update();
+  return element;
+}
+
+async function fetchRun() {
+  run = readRun(await ask("/data", {}));
+}
+
+/** Takes what other tabs, processes and spreadsheets have done, and the corrected scores. */
+async function catchUpWithLabels() {
+  const asked = run;
+  const saves = savesSoFar;
+  const found = await ask("/changes", { since: run.review.revision });
+  if (run !== asked || saves !== savesSoFar) return; // a later call has newer news
+  if (found) {
+    found.changes.forEach(takeChange);
+    Object.assign(run.review, { revision: found.revision, progress: found.progress });
+  } else {
+    await fetchRun();
+  }
+  announceLabels();
+}
+
+// A failure shows when there is something to save.
+addEventListener("focus", () => catchUpWithLabels().catch(() => {}));
+
+/** A save brings only what the labelling views show. The others fetch the rest when opened. */
+hooks.catchUp = (view) => {
+  hooks.leaveControls?.();
+  if (["review", "verdict"].includes(view) || !(run.isBehind || outbox.length)) return null;
+  return sendEdits().then(fetchRun).catch((error) => warn(error.message));
+};
