@@ -8,6 +8,7 @@ from pathlib import Path
 
 import hypothesis
 import pytest
+from browser import browser, expect, page, playwright  # noqa: F401
 from loopback import Loopback
 from marks import by_marks, score_marks
 
