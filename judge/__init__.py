@@ -8,6 +8,7 @@ __version__ = "0.2.0"
 if TYPE_CHECKING:
     from judge.analysis.comparison import Comparison as Comparison
     from judge.analysis.results import Results as Results
+    from judge.analysis.trend import Trend as Trend
     from judge.api.auditing import audit as audit
     from judge.api.executing import RunCounts as RunCounts
     from judge.api.executing import run as run
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from judge.api.running import estimate as estimate
     from judge.api.running import submit as submit
     from judge.api.scoring import Judge as Judge
+    from judge.api.trends import trend as trend
     from judge.core.errors import InputError as InputError
     from judge.core.errors import JudgeError as JudgeError
     from judge.core.estimate import Estimate as Estimate
@@ -64,6 +66,7 @@ _HOMES = {
     "RunCounts": "api.executing",
     "SubmissionId": "core.submission",
     "Summary": "store.summary",
+    "Trend": "analysis.trend",
     "Verdict": "core.verdict",
     "Vote": "core.verdict",
     "audit": "api.auditing",
@@ -75,6 +78,7 @@ _HOMES = {
     "load_rubric": "api.items",
     "run": "api.executing",
     "submit": "api.running",
+    "trend": "api.trends",
 }
 __all__ = list(_HOMES)
 

@@ -1,6 +1,5 @@
 """Compare a run's agents with each other, or each with itself in an earlier run."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import combinations
@@ -8,56 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 from judge.analysis import tags
 from judge.analysis.criteria import Change, Unanimous, changes, unanimous
-from judge.analysis.earlier import RubricEdit, SharedTerms
+from judge.analysis.earlier import RubricEdit, SharedTerms, Tallies
 from judge.analysis.pairs import Pair, compare_pairs
 from judge.analysis.scored import ScoredRun
+from judge.analysis.sides import Renames, Side, check_renames, read_renames
 from judge.analysis.tables import SCORES, Standings, frame
 from judge.core.counting import Counting
 from judge.core.errors import InputError, check_names
 from judge.core.scoring import Range
-from judge.core.submission import SubmissionId
 from judge.core.text import some_of
-from judge.core.verdict import Verdict
 from judge.store.summary import AgentScore
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MOST_AGENTS_IN_ALL_PAIRS = 100
-
-
-class _Side:
-    """The part of a run that is compared."""
-
-    def __init__(
-        self, run: ScoredRun, agents: Collection[str | None], scenarios: Collection[str]
-    ) -> None:
-        self._log, self.standings = run.log, run.standings
-        if agents or scenarios:
-            chosen = {
-                name: tally
-                for name, tally in run.standings.tallies.items()
-                if not agents or name.agent in agents
-                if not scenarios or name.scenario in scenarios
-            }
-            self.standings = Standings(chosen, run.floor)
-
-    @cached_property
-    def by_scenario(self) -> dict[str, list[SubmissionId]]:
-        names = defaultdict(list)
-        for name in self.standings.submissions:
-            names[name.scenario].append(name)
-        return dict(sorted(names.items()))
-
-    def submissions(self) -> Iterator[list[Verdict]]:
-        return (self._log[name] for name in self.standings.submissions)
-
-    def verdicts_in(self, scenario: str) -> dict[str, list[Verdict]]:
-        """By agent."""
-        verdicts: dict[str, list[Verdict]] = defaultdict(list)
-        for name in self.by_scenario.get(scenario, ()):
-            verdicts[name.agent] += self._log[name]
-        return verdicts
 
 
 class Comparison:
@@ -78,6 +42,7 @@ class Comparison:
         counting: Counting | None = None,
         agents: Collection[str] = (),
         scenarios: Collection[str] = (),
+        rename: Renames = None,
         warnings: Sequence[str] = (),
     ) -> None:
         known = run.standings.scenarios
@@ -85,12 +50,15 @@ class Comparison:
         check_names("scenario", scenarios, {name.scenario for name in run.tallies})
         if earlier and baseline:
             raise InputError("Compare with a baseline or with an earlier run, not both.")
+        self.renamed = _pairing(rename, run, earlier) if rename else {}
         self.baseline, self.against_earlier = baseline, earlier is not None
         self.warnings, self.floor = list(warnings), run.floor
         self._has_categories = run.has_categories
         self._terms = SharedTerms(run.floor, counting)
-        self._now = _Side(run, {*agents, baseline} if agents else (), scenarios)
-        self._then = _Side(earlier, agents, scenarios) if earlier else None
+        self._now = Side(run, {*agents, baseline} if agents else (), scenarios)
+        self._then = Side(earlier, agents, scenarios, self.renamed) if earlier else None
+        self.on_shared_terms: tuple[Standings, ...] = ()
+        """Against an earlier run: the scores now and then, on what the two share."""
         self.agents: list[AgentScore] = self._now.standings.leaderboard
         self.pairs = self._pairs()
         self.rubric_edits: list[RubricEdit] = sorted(self._terms.edits)
@@ -170,20 +138,45 @@ class Comparison:
         top = combinations(ranked[:MOST_AGENTS_IN_ALL_PAIRS], 2)
         return compare_pairs([(a, ranges[a], b, ranges[b]) for a, b in top])
 
-    def _pairs_across_runs(self, ranked: list[str], earlier: _Side) -> list[Pair]:
+    def _pairs_across_runs(self, ranked: list[str], earlier: Side) -> list[Pair]:
         shared = [agent for agent in ranked if agent in earlier.standings.scenarios]
         if not shared:
-            raise InputError("The two runs have no agent in common. Agents are matched by name.")
-        ours: dict[str, dict[str, Range]] = defaultdict(dict)
-        theirs: dict[str, dict[str, Range]] = defaultdict(dict)
+            raise InputError(
+                "The two runs have no agent in common. Agents are matched by name; "
+                "pair one that was renamed with --rename OLD=NEW."
+            )
+        after: Tallies = {}
+        before: Tallies = {}
         for scenario in self._now.by_scenario:
             now, then = self._now.verdicts_in(scenario), earlier.verdicts_in(scenario)
             for agent in shared:
-                if found := self._terms.ranges(now[agent], then[agent]):
-                    ours[agent][scenario], theirs[agent][scenario] = found
+                aligned = self._terms.align(now[agent], then[agent])
+                found = self._terms.tallies([(agent, verdicts) for verdicts in aligned])
+                after |= found[0]
+                before |= found[1]
+        sides = Standings(after, self.floor), Standings(before, self.floor)
+        self.on_shared_terms = sides
+        ours, theirs = (
+            {a: side.ranges(a) if a in side.scenarios else {} for a in shared} for side in sides
+        )
         self.warnings += self._terms.warnings()
         self.warnings += _only_in_one(self._now.standings, earlier.standings)
         return compare_pairs([(a, ours[a], f"{a} (earlier)", theirs[a]) for a in shared])
+
+
+def _pairing(given: Renames, run: ScoredRun, earlier: ScoredRun | None) -> dict[str, str]:
+    if not earlier:
+        raise InputError("--rename pairs agents across runs, so it needs --against EARLIER_RUN.")
+    now, then = run.standings.scenarios, earlier.standings.scenarios
+    rename = read_renames(given, then)
+    for old, new in rename.items():
+        if old not in then or new not in now:
+            raise InputError(
+                f"--rename {old}={new}: give the earlier run's name, then the later one's. "
+                f"The earlier has {some_of(sorted(then))}; the later has {some_of(sorted(now))}."
+            )
+    check_renames(rename, {"The earlier run": then, "The later run": now})
+    return rename
 
 
 def _only_in_one(now: Standings, then: Standings) -> list[str]:

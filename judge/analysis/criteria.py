@@ -32,7 +32,7 @@ class Unanimous:
 
 def changes(after: Iterable[Verdict], before: Iterable[Verdict]) -> list[Change]:
     """From one agent's verdicts and those that it is measured against, most points first."""
-    ours, theirs = _by_criterion(after), _by_criterion(before)
+    ours, theirs = by_criterion(after), by_criterion(before)
     possible: dict[str, float] = defaultdict(float)
     for (scenario, _), verdicts in ours.items():
         possible[scenario] += max(verdicts[0].max_score, 0)
@@ -40,7 +40,7 @@ def changes(after: Iterable[Verdict], before: Iterable[Verdict]) -> list[Change]
     for key, (first, *_) in ours.items():
         if key not in theirs or not possible[first.scenario]:
             continue
-        kind, share = _kind(_success(ours[key]), _success(theirs[key]))
+        kind, share = _kind(success(ours[key]), success(theirs[key]))
         found.append(
             Change(
                 agent=first.agent,
@@ -60,12 +60,12 @@ def unanimous(verdicts: Iterable[Verdict]) -> list[Unanimous]:
         Unanimous(
             scenario=scenario, criterion=criterion, description=own[0].description, passed=rate == 1
         )
-        for (scenario, criterion), own in _by_criterion(verdicts).items()
-        if len({verdict.agent for verdict in own}) > 1 and (rate := _success(own)) in (0, 1)
+        for (scenario, criterion), own in by_criterion(verdicts).items()
+        if len({verdict.agent for verdict in own}) > 1 and (rate := success(own)) in (0, 1)
     ]
 
 
-def _by_criterion(verdicts: Iterable[Verdict]) -> dict[tuple[str, str], list[Verdict]]:
+def by_criterion(verdicts: Iterable[Verdict]) -> dict[tuple[str, str], list[Verdict]]:
     grouped = defaultdict(list)
     for verdict in verdicts:
         if verdict.status != "not_applicable":
@@ -73,7 +73,7 @@ def _by_criterion(verdicts: Iterable[Verdict]) -> dict[tuple[str, str], list[Ver
     return grouped
 
 
-def _success(verdicts: list[Verdict]) -> float | None:
+def success(verdicts: list[Verdict]) -> float | None:
     """From 0 to 1. For a penalty, success is not meeting it."""
     if any(verdict.unresolved for verdict in verdicts):
         return None

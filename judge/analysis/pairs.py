@@ -55,6 +55,13 @@ class Pair:
     lifts: tuple[Lift, ...] = ()
 
     @property
+    def difference_range(self) -> tuple[float, float] | None:
+        """With what is unresolved at its worst for a, and at its best."""
+        if not self.lifts:
+            return None
+        return mean([lift.low for lift in self.lifts]), mean([lift.high for lift in self.lifts])
+
+    @property
     def is_worse(self) -> bool:
         return self.significant and (self.difference or 0) < 0
 

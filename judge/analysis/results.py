@@ -12,12 +12,14 @@ from judge.analysis.earlier import differences_in_method, is_reversed
 from judge.analysis.effort import Effort, about_failed_attempts, effort_by_agent
 from judge.analysis.pairs import Pair
 from judge.analysis.scored import ScoredRun
+from judge.analysis.sides import Renames
 from judge.analysis.tables import SCORES, frame, score_fields
 from judge.core.labels import Label
 from judge.core.submission import Names, as_names
 from judge.core.verdict import Verdict, VerdictKey
 from judge.store.calibration import Calibration
-from judge.store.folder import SCORE_COLUMNS, ResultsFolder, verdict_json
+from judge.store.folder import DEFAULT_FOLDER, SCORE_COLUMNS, ResultsFolder, verdict_json
+from judge.store.homes import home_of
 from judge.store.labels import Matched
 from judge.store.spool import VerdictLog
 from judge.store.summary import AgentScore, Summary
@@ -54,6 +56,15 @@ class Results:
     @property
     def run(self) -> Path:
         return (self.folder / self.summary.run).resolve()
+
+    @property
+    def place(self) -> Path:
+        """What a user calls these results: their run, or their folder if they are kept apart."""
+        is_at_home = self.folder.resolve() == home_of(self.run) / DEFAULT_FOLDER
+        if is_at_home:
+            return self.run
+        folder = self.folder.resolve()
+        return folder.parent if folder.name == DEFAULT_FOLDER else folder
 
     @property
     def title(self) -> str:
@@ -126,9 +137,12 @@ class Results:
         baseline: str | None = None,
         agent: Names = (),
         scenario: Names = (),
+        rename: Renames = None,
     ) -> "pd.DataFrame":
         """A row for each pair: the difference a - b, its interval, and a sentence."""
-        found = self.comparison(earlier, baseline=baseline, agent=agent, scenario=scenario)
+        found = self.comparison(
+            earlier, baseline=baseline, agent=agent, scenario=scenario, rename=rename
+        )
         columns = [field.name for field in fields(Pair) if field.name != "lifts"]
         return frame(map(asdict, found.pairs), columns)
 
@@ -139,6 +153,7 @@ class Results:
         baseline: str | None = None,
         agent: Names = (),
         scenario: Names = (),
+        rename: Renames = None,
     ) -> Comparison:
         """The pairs, and all else that `judge compare` prints."""
         return Comparison(
@@ -148,6 +163,7 @@ class Results:
             counting=self.summary.counting,
             agents=as_names(agent),
             scenarios=as_names(scenario),
+            rename=rename,
             warnings=self._warnings_against(earlier) if earlier else self.warnings,
         )
 

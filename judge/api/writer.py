@@ -14,8 +14,9 @@ from judge.api.keeping import KeptResults, rubric_mark
 from judge.api.notices import FileNotices
 from judge.api.session import Session
 from judge.config import PATH_SETTINGS, Settings
+from judge.core.errors import InputError
 from judge.core.text import file_name
-from judge.core.verdict import ESCALATED
+from judge.core.verdict import ESCALATED, Verdict
 from judge.engine.grading_run import Judged, Outcome
 from judge.llm.ledger import add_costs
 from judge.loading.changes.bases import folder_or_ref
@@ -71,8 +72,24 @@ class ResultsWriter:
                 summary = self._keep_the_rest(self.earlier, summary)
             labels = LabelFile(session.home / FILE_NAME).match_log(self._verdicts)
             results = Results(folder.path, summary, self._verdicts, labels)
+            if self.earlier and self._is_same_work(self.earlier, results.summary):
+                first_scored = {"created": self.earlier.created}
+                results.summary = results.summary.model_copy(update=first_scored)
             write(folder, results, snapshots=self._snapshots)
         return results
+
+    def _is_same_work(self, earlier: Summary, summary: Summary) -> bool:
+        """An old run that is scored again keeps its date. New work in its folder does not."""
+        if earlier.checksum == summary.checksum:
+            return True
+        try:
+            stored = self._session.folder.read_verdicts(earlier)
+        except InputError:  # they are being mended
+            return True
+        shared = [name for name in stored if name in self._verdicts]
+        return bool(shared) and not any(
+            _files_differ(self._verdicts[name], stored[name]) for name in shared
+        )
 
     def _keep_the_rest(self, earlier: Summary, summary: Summary) -> Summary:
         """Gives the summary of the whole."""
@@ -104,9 +121,11 @@ class ResultsWriter:
             calls=sum(account.unmetered for account in accounts),
             most_usd=round(sum(account.unmetered_cost for account in accounts), 9),
         )
+        now = datetime.now(UTC).isoformat(timespec="milliseconds")
         return Summary(
             format=1 if setup.settings.floor == "submission" else FORMAT,
-            created=datetime.now(UTC).isoformat(timespec="milliseconds"),
+            created=now,
+            updated=now,
             version=__version__,
             commit=_commit(Path.cwd() if session.source == "memory" else session.run),
             run=_relative(session.run, session.folder.path),
@@ -148,6 +167,12 @@ def write(
         snapshots=snapshots,
         report=draw if report else None,
     )
+
+
+def _files_differ(now: list[Verdict], then: list[Verdict]) -> bool:
+    """A verdict's hash is of the criterion's words and the files."""
+    hashes = {(v.criterion, v.description): v.hash for v in then if v.hash}
+    return any(v.hash and hashes.get((v.criterion, v.description), v.hash) != v.hash for v in now)
 
 
 def _shareable(settings: Settings) -> dict[str, Any]:

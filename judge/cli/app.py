@@ -9,7 +9,20 @@ from typing import Annotated
 import typer
 
 from judge import __version__
-from judge.cli import audit, batch, cache, calibrate, compare, init, lint, report, review, run, show
+from judge.cli import (
+    audit,
+    batch,
+    cache,
+    calibrate,
+    compare,
+    init,
+    lint,
+    report,
+    review,
+    run,
+    show,
+    trend,
+)
 from judge.cli.options import BAD_INPUT, INTERRUPTED, UNRESOLVED
 from judge.core.errors import InputError, JudgeError
 from judge.core.text import printable
@@ -25,6 +38,7 @@ for command in (
     run.run,
     batch.batch,
     compare.compare,
+    trend.trend,
     show.show,
     report.report,
     lint.lint,

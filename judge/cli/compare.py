@@ -4,7 +4,16 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from judge.cli.options import GATE_FAILED, UNRESOLVED, Agents, Baseline, Json, Scenarios, Scored
+from judge.cli.options import (
+    GATE_FAILED,
+    UNRESOLVED,
+    Agents,
+    Baseline,
+    Json,
+    Rename,
+    Scenarios,
+    Scored,
+)
 from judge.core.errors import InputError
 
 
@@ -16,6 +25,7 @@ def compare(
     against: Annotated[
         Path | None, Option(metavar="EARLIER_RUN", help="Compare each agent with itself there.")
     ] = None,
+    rename: Rename = None,
     baseline: Baseline = None,
     agent: Agents = None,
     scenario: Scenarios = None,
@@ -50,7 +60,9 @@ def compare(
     folders = [find_results(path) for path in (run, against or earlier_run) if path]
     results = read_results(folders[0])
     earlier = read_results(folders[1]) if len(folders) > 1 else None
-    comparison = results.comparison(earlier, baseline=baseline, agent=agent, scenario=scenario)
+    comparison = results.comparison(
+        earlier, baseline=baseline, agent=agent, scenario=scenario, rename=rename
+    )
     gates = check_gates(comparison, agent or (), min_score, fail_on_regression)
     groups = {tag: comparison.scores_by(tag) for tag in by or ()}
     if json:

@@ -28,6 +28,9 @@ Baseline = Annotated[
         "called baseline, without_skill or old_skill.",
     ),
 ]
+Rename = Annotated[
+    list[str] | None, text("OLD=NEW", "Pair an agent with its later name; repeatable.")
+]
 Config = Annotated[
     Path | None, Option(metavar="FILE", help="Settings. Default: the nearest config.yaml.")
 ]

@@ -39,9 +39,11 @@ class StorageError(JudgeError):
     """The cache or the results could not be read or written."""
 
 
-def check_names(kind: str, wanted: Iterable[str], known: Collection[str]) -> None:
+def check_names(
+    kind: str, wanted: Iterable[str], known: Collection[str], lack: str = "The run has no"
+) -> None:
     for name in wanted:
         if name not in known:
             near = difflib.get_close_matches(name, known, n=1)
             hint = f"Did you mean {near[0]!r}?" if near else f"It has: {some_of(sorted(known), 9)}."
-            raise InputError(f"The run has no {kind} called {name!r}. {hint}")
+            raise InputError(f"{lack} {kind} called {name!r}. {hint}")

@@ -26,6 +26,8 @@ KINDS: dict[Kind, tuple[str, str]] = {
     "unresolved": ("Unresolved", "magenta"),
 }
 PAIR_COLUMNS = ["A", "B", "A - B", "95% interval", "p", "Won-tied-lost"]
+CHANGE_COLUMNS = ["Change", *PAIR_COLUMNS[3:]]
+NO_SURE_CHANGE = "These runs are not enough to show that any agent changed."
 
 
 def comparison_json(comparison: Comparison) -> dict[str, Any]:
@@ -68,6 +70,18 @@ def pair_row(pair: Pair) -> list[str]:
         p_value(pair.p_adjusted),
         f"{record} ({pair.undecided} open)" if pair.undecided else record,
     ]
+
+
+def change_cells(pair: Pair) -> list[str]:
+    """For an agent against itself. The change is a range while verdicts are unresolved."""
+    return [span(*(pair.difference_range or (None, None)), signed=True), *pair_row(pair)[3:]]
+
+
+def movement(pair: Pair) -> str:
+    """Of an agent whose change is significant, as in `fell by 5.0 points over 9 scenarios`."""
+    least, most = sorted(map(abs, pair.difference_range or ()))
+    verb = "fell" if pair.is_worse else "rose"
+    return f"{verb} by {span(least, most)} points over {plural(pair.scenarios, 'scenario')}"
 
 
 def criterion_label(scenario: str, name: str, description: str) -> str:
@@ -116,7 +130,7 @@ def print_comparison(
         for edit in edits[:most]:
             label = criterion_label(edit.scenario, edit.criterion, "")
             screen.line((f"{edit.kind:12}", "dim"), label, indent=2)
-        _print_rest(screen, len(edits) - len(edits[:most]), indent=2)
+        print_rest(screen, len(edits) - len(edits[:most]), indent=2)
     if comparison.category_rows and "category" not in by:
         print_groups(screen, "category", "category", comparison.category_rows, agents)
     for passed, verb in ((False, "fails"), (True, "passes")):
@@ -124,7 +138,7 @@ def print_comparison(
             screen.heading(f"Every agent {verb} {plural(len(same), 'criterion', 'criteria')}")
             for one in same[:most]:
                 screen.line(criterion_label(one.scenario, one.criterion, one.description), indent=2)
-            _print_rest(screen, len(same) - len(same[:most]), indent=2)
+            print_rest(screen, len(same) - len(same[:most]), indent=2)
 
 
 def _print_lifts(screen: Screen, comparison: Comparison) -> None:
@@ -155,9 +169,9 @@ def _print_changes(
         for change in shown:
             label = criterion_label(change.scenario, change.criterion, change.description)
             screen.line((f"{change.points:5.1f} points  ", "dim"), label, indent=2)
-        _print_rest(screen, counts[kind] - len(shown), indent=3)
+        print_rest(screen, counts[kind] - len(shown), indent=3)
 
 
-def _print_rest(screen: Screen, count: int, indent: int) -> None:
+def print_rest(screen: Screen, count: int, indent: int) -> None:
     if count:
         screen.say((f"and {count:,} more; --all lists them", "dim"), indent=indent)

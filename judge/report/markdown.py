@@ -3,10 +3,23 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from judge.analysis.comparison import Comparison
+from judge.analysis.criteria import Kind
 from judge.analysis.effort import Effort
 from judge.analysis.results import Results
+from judge.analysis.sides import Renames
+from judge.analysis.timeline import run_names
 from judge.core.text import one_line, plural
-from judge.report.comparison import KINDS, PAIR_COLUMNS, criterion_label, pair_row
+from judge.report.comparison import (
+    CHANGE_COLUMNS,
+    KINDS,
+    NO_SURE_CHANGE,
+    PAIR_COLUMNS,
+    change_cells,
+    criterion_label,
+    movement,
+    pair_row,
+)
 from judge.report.figures import NOTHING, effort_columns, share, span, spending
 from judge.store.summary import AgentScore
 
@@ -26,7 +39,7 @@ def markdown(results: Results, baseline: str | None) -> str:
         f"## Scores for {_text(results.title)}",
         "\n".join(f"- {_text(pair.sentence)}" for pair in pairs[:MOST_CRITERIA]),
         _leaderboard(board, results.effort),
-        *_cautions(results),
+        *_cautions(results.warnings, results),
         _table(PAIR_COLUMNS, map(pair_row, pairs), left=2) if pairs else "",
     ]
     cells = {
@@ -40,24 +53,61 @@ def markdown(results: Results, baseline: str | None) -> str:
     )
     sections.append(_folded("By scenario", _table(["Scenario", *agents], rows)))
     for kind in ("regressed", "helped", "still_failing"):
-        if changes := [change for change in comparison.changes if change.kind == kind]:
-            changes.sort(key=lambda change: -change.points)
-            listed = (
-                [
-                    c.agent,
-                    criterion_label(c.scenario, c.criterion, c.description),
-                    f"{c.points:.1f}",
-                ]
-                for c in changes
-            )
-            title = f"{KINDS[kind][0]}: {plural(len(changes), 'criterion', 'criteria')}"
-            table = _table(["Agent", "Criterion", "Points"], listed, left=2, most=MOST_CRITERIA)
-            sections.append(_folded(title, table))
+        sections.append(_criteria(comparison, kind, KINDS[kind][0]))
+    return _fitted(sections, results)
+
+
+def markdown_against(results: Results, earlier: Results, rename: Renames) -> str:
+    """What changed since an earlier run, with the figures of `compare --against`."""
+    comparison = results.comparison(earlier, rename=rename)
+    pairs = comparison.pairs
+    now, then = run_names([results.place, earlier.place])
+    after, before = (
+        {row.agent: span(row.score_min, row.score_max) for row in side.leaderboard}
+        for side in comparison.on_shared_terms
+    )
+    rows = ([p.a, before.get(p.a, "-"), after.get(p.a, "-"), *change_cells(p)] for p in pairs)
+    lifts = [{x.scenario: span(x.low, x.high, signed=True) for x in pair.lifts} for pair in pairs]
+    by_scenario = (
+        [scenario, *(own.get(scenario, "-") for own in lifts)]
+        for scenario in sorted({scenario for own in lifts for scenario in own})
+    )
+    paired = [f"{new} was called {old} earlier." for old, new in comparison.renamed.items()]
+    moved = sorted((pair for pair in pairs if pair.significant), key=lambda pair: not pair.is_worse)
+    findings = [f"- {_text(pair.a)} {movement(pair)}." for pair in moved[:MOST_CRITERIA]]
+    sections = [
+        f"## {_text(now)} against {_text(then)}",
+        "\n".join(findings) or NO_SURE_CHANGE,
+        _table(["Agent", "Earlier", "Now", *CHANGE_COLUMNS], rows),
+        "Scores are on the scenarios and criteria that both runs have.",
+        *_cautions([*paired, *comparison.warnings], results, earlier),
+        _criteria(comparison, "regressed", "Regressed"),
+        _criteria(comparison, "helped", "Improved"),
+        _criteria(comparison, "unresolved", "Unresolved"),
+        _folded("Change by scenario", _table(["Scenario", *(p.a for p in pairs)], by_scenario)),
+        _folded("The whole of this run", _leaderboard(results.summary.agents, results.effort)),
+    ]
+    return _fitted(sections, results)
+
+
+def _fitted(sections: list[str], results: Results) -> str:
     footer = " \u00b7 ".join(f"{name}: {_text(value)}" for name, value in spending(results.summary))
     while sum(map(len, sections)) > MOST_CHARACTERS:
         sections.pop()
         footer = "Shortened to fit; the HTML report has it all."
     return "\n\n".join(filter(None, [*sections, footer])) + "\n"
+
+
+def _criteria(comparison: Comparison, kind: Kind, title: str) -> str:
+    changes = [change for change in comparison.changes if change.kind == kind]
+    if not changes:
+        return ""
+    rows = (
+        [c.agent, criterion_label(c.scenario, c.criterion, c.description), f"{c.points:.1f}"]
+        for c in sorted(changes, key=lambda change: -change.points)
+    )
+    table = _table(["Agent", "Criterion", "Points"], rows, left=2, most=MOST_CRITERIA)
+    return _folded(f"{title}: {plural(len(changes), 'criterion', 'criteria')}", table)
 
 
 def _leaderboard(agents: list[AgentScore], efforts: dict[str, Effort]) -> str:
@@ -74,14 +124,16 @@ def _leaderboard(agents: list[AgentScore], efforts: dict[str, Effort]) -> str:
     return _table(columns, rows)
 
 
-def _cautions(results: Results) -> Iterator[str]:
-    for warning in results.warnings:
-        yield f"> {_text(warning)}"
-    if count := results.errors + results.scored.statuses["cannot_assess"]:
-        unresolved = plural(count, "verdict is", "verdicts are")
-        yield f"> {unresolved} unresolved. A range runs from all of them failing to all passing."
-    if results.summary.caveat:
-        yield f"> {results.summary.caveat}"
+def _cautions(warnings: Iterable[str], *runs: Results) -> Iterator[str]:
+    """The first of the runs is the one reported on."""
+    for warning in warnings:
+        yield "  \n".join(f"> {_text(line.strip())}" for line in warning.split("\n"))
+    for run, where in zip(runs, ("", " in the earlier run"), strict=False):
+        if count := run.errors + run.scored.statuses["cannot_assess"]:
+            unresolved = f"{plural(count, 'verdict is', 'verdicts are')} unresolved{where}"
+            yield f"> {unresolved}. A range runs from all of them failing to all passing."
+    for caveat in {run.summary.caveat for run in runs} - {None}:
+        yield f"> {caveat}"
 
 
 def _text(value: str) -> str:

@@ -11,7 +11,7 @@ from judge.core.estimate import Estimate
 from judge.core.scoring import Range
 from judge.core.text import duration, plural
 from judge.report.figures import NOTHING, dollars, effort_columns, share, span, spending
-from judge.report.terminal import Screen
+from judge.report.terminal import Screen, side_by_side
 from judge.store.summary import AgentScore
 
 MOST_SCENARIOS = 50
@@ -84,16 +84,11 @@ def print_grid(
         if name in own
     }
     room = screen.console.width - min(max(map(len, [by, *shown])), 40)
-    groups: list[list[str]] = [[]]
-    used = 0
-    for agent in scores:
-        width = 3 + max([len(agent), *(len(cells.get((name, agent), "")) for name in shown)])
-        if groups[-1] and used + width > room:
-            groups.append([])
-            used = 0
-        groups[-1].append(agent)
-        used += width
-    for group in groups:
+    widths = {
+        agent: max([len(agent), *(len(cells.get((name, agent), "")) for name in shown)])
+        for agent in scores
+    }
+    for group in side_by_side(widths, room):
         screen.heading(f"By {by}")
         rows = ([name, *(cells.get((name, agent), "-") for agent in group)] for name in shown)
         screen.table([by.capitalize(), *group], rows)

@@ -1,7 +1,7 @@
 """Tables and sentences for a terminal. Users' and agents' text is printed as text."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich import box
 from rich.console import Console
@@ -12,6 +12,7 @@ from rich.text import Text
 from judge.core.text import one_line, printable
 
 PIPE_WIDTH = 10_000  # a pipe has no edge to wrap at
+COLUMN_GAP = 3
 
 Cell = str | Text
 
@@ -54,6 +55,19 @@ class Screen:
         for row in rows:
             table.add_row(*(Text(one_line(c)) if isinstance(c, str) else c for c in row))
         self.console.print(table)
+
+
+def side_by_side(widths: Mapping[str, int], room: int) -> list[list[str]]:
+    """Columns, in as many groups as it takes for each group to fit."""
+    groups: list[list[str]] = [[]]
+    used = 0
+    for name, width in widths.items():
+        if groups[-1] and used + width + COLUMN_GAP > room:
+            groups.append([])
+            used = 0
+        groups[-1].append(name)
+        used += width + COLUMN_GAP
+    return groups
 
 
 def _assembled(parts: Iterable[str | tuple[str, str]]) -> Text:

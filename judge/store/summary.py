@@ -1,6 +1,7 @@
 """summary.json. Later versions may add fields, so unknown ones are kept."""
 
 from collections.abc import Collection
+from datetime import UTC, datetime
 from typing import Any, get_args
 
 from pydantic import BaseModel, ConfigDict, field_validator
@@ -139,6 +140,9 @@ class Summary(_Part):
 
     format: int = 1
     created: str | None = None
+    """When this work was first scored. It stays null if version 0.1 did that."""
+    updated: str | None = None
+    """When it was last scored."""
     version: str | None = None
     commit: str | None = None
     """Of the repository that the run is in."""
@@ -183,6 +187,17 @@ class Summary(_Part):
         return {name: mark for name, mark in hashes.items() if mark} | self.asking_settings
 
     @property
+    def dates(self) -> tuple[datetime, datetime] | None:
+        """When it was made and when last scored, by which runs are put in order.
+
+        Only `judge run` records when work was made. Other work counts as made when first scored.
+        """
+        if not (created := _moment(self.created)):
+            return None
+        starts = filter(None, (_moment(one.started) for one in self.executions))
+        return min(created, max(starts, default=created)), _moment(self.updated) or created
+
+    @property
     def asking_settings(self) -> dict[str, Any]:
         """Those that may change what a judge sees or says."""
         others = {*RECOUNTED_SETTINGS, *_IN_THE_JUDGES_NAME, *_WITH_NO_SAY_IN_A_VERDICT}
@@ -202,3 +217,11 @@ class Summary(_Part):
     @property
     def caveat(self) -> str | None:
         return WEAK_JUDGE if self.weak_judge else None
+
+
+def _moment(text: str | None) -> datetime | None:
+    try:
+        moment = datetime.fromisoformat(text or "")
+    except ValueError:
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
