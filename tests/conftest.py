@@ -11,6 +11,7 @@ import pytest
 from browser import browser, expect, page, playwright  # noqa: F401
 from loopback import Loopback
 from marks import by_marks, score_marks
+from reviewer import start  # noqa: F401
 
 from judge.cli.app import main
 

@@ -1,76 +1,20 @@
-"""`judge review`, as its page calls it. The page itself is driven in test_browser.py."""
+"""`judge review`, as its page calls it. The page itself is driven in test_review_page.py."""
 
-import csv
-import http.client
 import json
 import os
-import re
 import shutil
 import signal
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from urllib.parse import urlsplit
 
 import pytest
 from loopback import Says, verdict
+from reviewer import Client, body_for, labels_of
 
+import judge
 from judge.api.reviewing import review
-
-
-class Client:
-    def __init__(self, url):
-        self.address = urlsplit(url)
-
-    def ask(self, path="/", body=None, *, query=None, **headers):
-        connection = http.client.HTTPConnection(self.address.netloc, timeout=30)
-        target = f"{path}?{self.address.query if query is None else query}"
-        headers = {"Content-Type": "application/json", **headers}
-        try:
-            connection.request("GET" if body is None else "POST", target, body, headers)
-            response = connection.getresponse()
-            return response.status, response.read().decode()
-        finally:
-            connection.close()
-
-    @property
-    def data(self):
-        return json.loads(re.search(r'id="data">(.*?)</script>', self.ask()[1])[1])
-
-    def queue(self, name):
-        """As (agent, criterion)."""
-        data = self.data
-        rows = (data["verdicts"][position] for position in data["review"]["queues"][name])
-        return [(data["submissions"][row[0]][0], data["criteria"][row[1]][0]) for row in rows]
-
-    def label(self, judged, answer, **fields):
-        return self.ask("/label", body_for(judged, answer, **fields))
-
-
-def body_for(judged, answer, **fields):
-    names = {name: judged[name] for name in ("agent", "scenario", "trial", "criterion", "hash")}
-    return json.dumps({**names, "verdict": answer, **fields})
-
-
-def labels_of(project):
-    with (project.run / "_labels.csv").open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
-
-
-@pytest.fixture
-def start():
-    with ExitStack() as stack:
-
-        def serve(project):
-            project.batch()
-            server = stack.enter_context(review(project.run))
-            threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-            stack.callback(server.shutdown)
-            return Client(server.url)
-
-        yield serve
 
 
 def test_an_answer_is_saved_at_once_and_changes_the_scores(simple, start):
@@ -293,3 +237,48 @@ def test_an_unwritable_run_is_refused_before_any_answer(simple, cli, monkeypatch
     ran = cli("review", "run")
     assert ran.code == 2
     assert "make it writable" in ran.err
+
+
+@pytest.mark.parametrize(
+    "layout", ["{agent}-{scenario}.md", "out[1]/{scenario}_{agent}_*{trial}.md"]
+)
+def test_a_run_in_any_layout_is_reviewed(project, start, layout):
+    project.rubric(alpha=1)
+    project.write("run/" + layout.format(agent="a", scenario="s", trial=1).replace("*", "t"), "Hi.")
+    client = start(project, "--layout", layout)
+    assert client.label(project.verdicts[0], "fail")[0] == 200
+    assert project.ranges == {"a": (0, 0)}
+
+
+def test_another_files_calibration_is_named_and_is_not_the_reviews_progress(simple, start, cli):
+    client = start(simple)
+    simple.write("theirs.csv", "agent,scenario,criterion,verdict\na,s,alpha,0\na,s,beta,0\n")
+    cli("calibrate", "run", "--labels", "theirs.csv", "--random-sample")
+    assert judge.load("run").calibration.source == "theirs.csv"
+    (row,) = client.data["review"]["progress"]
+    assert (row["drawn"], row["corrected"]) == (0, None)
+
+
+def test_the_doubtful_queue_puts_a_close_race_first(project, server, start):
+    project.rubric(**{f"c{number}": 1 for number in range(4)})
+    for agent in ("behind", "first", "second"):
+        project.submit(f"{agent}/s", f"The report. By {agent}.")
+
+    def answer(asked):
+        if asked.criterion == "c0":
+            return verdict("pass", "Not in the file.")
+        return verdict("fail") if "By behind" in asked.text else verdict("pass", "The report")
+
+    server.answer = answer
+    assert start(project).queue("doubtful")[:3] == [
+        (a, "c0") for a in ("first", "second", "behind")
+    ]
+
+
+def test_the_doubtful_queue_ends_with_the_heaviest_of_the_rest(project, server, start):
+    checked = {"name": "checked", "max_score": 99, "check": {"type": "contains", "text": "x"}}
+    project.rubric("s", checked, broken=0.01, **{f"c{number}": number for number in range(1, 26)})
+    project.submit()
+    server.answer = lambda asked: Says("?") if asked.criterion == "broken" else verdict("fail")
+    order = [name for _, name in start(project).queue("doubtful")]
+    assert order == [*(f"c{number}" for number in range(25, 5, -1)), "broken"]

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from batch_server import BatchServer
 from loopback import by_words
-from test_review import Client
+from reviewer import Client
 
 import judge
 from judge.api.reviewing import review

@@ -123,6 +123,8 @@ def _holds_rows(cells: list[str], separator: str, by_hand: bool) -> bool:
     That is valid CSV. It shows when each line is as wide as the others, in separators that prose
     would not have; or when the cell's first and last lines complete two similar rows.
     """
+    if by_hand and not any("\n" in cell and separator in cell for cell in cells):
+        return False  # a note of two lines, which may well stand in the middle column
     joined = separator.join(cells)
     widths = {line.count(separator) for line in joined.split("\n") if line.strip()}
     in_prose = separator != "\t" and (not by_hand or any(f"{separator} " in c for c in cells))
