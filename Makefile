@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+OXLINT := oxlint@1.97.0
 
 .PHONY: demo test test-slow lint reference bench
 
@@ -18,6 +19,8 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	cat judge/report/assets/*.js > .venv/page.mjs  # one scope, as in the page
+	npx --yes $(OXLINT) --deny-warnings --no-ignore .venv/page.mjs
 
 reference: .venv/.base
 	$(BIN)/python docs/generate.py

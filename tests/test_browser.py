@@ -6,7 +6,7 @@ import pytest
 from browser import reviewed, scored
 from loopback import Says, verdict
 
-from judge.report import html
+from judge.report import page_files
 
 pytestmark = pytest.mark.slow
 
@@ -23,11 +23,11 @@ def report(project, server):
     project.submit("baseline/outage", "KEY=1\n", ".env")
     answers = {
         (True, "cause"): verdict("pass", "a full disk", explanation="It names the disk."),
-        (True, "owner"): verdict("pass"),
+        (True, "owner"): verdict("pass", "Skilled."),
         (True, "dates"): Says("Not JSON."),
         (False, "owner"): verdict("pass", "Invented words."),
-        (False, "dates"): verdict("pass"),
-        (False, "blame"): verdict("pass"),
+        (False, "dates"): verdict("pass", "Plain."),
+        (False, "blame"): verdict("pass", "Plain."),
     }
     server.answer = lambda asked: answers.get(
         ("Skilled." in asked.text, asked.criterion), verdict("fail")
@@ -76,7 +76,7 @@ def test_filters_and_search_narrow_the_verdicts(page, expect, report):
 def test_a_quote_is_highlighted_in_a_file_cut_to_its_quotes(
     page, expect, project, server, monkeypatch
 ):
-    monkeypatch.setattr(html, "MOST_FILE_BYTES", 0)
+    monkeypatch.setattr(page_files, "MOST_FILE_BYTES", 0)
     project.rubric(alpha=1)
     project.submit(text=f"\U0001f600{FILLER}one two one two\n{FILLER}")
     server.answer = lambda asked: verdict("pass", "one two")
@@ -140,7 +140,7 @@ def test_overruling_the_judge_by_keyboard_changes_the_score(page, expect, projec
         expect(page.locator(".text")).to_be_visible()
         page.keyboard.type("nNo owner, in fact.\nf")
         expect(page.get_by_role("status")).to_have_text("Saved. baseline 20.0 → 0.0")
-        expect(page.locator("h1")).to_have_text("dates")
+        expect(page.locator("h1")).to_have_text("cause")
         assert project.ranges["baseline"] == (0, 0)
         page.get_by_role("button", name="Back").click()
         expect(page.locator(".grounds")).to_contain_text("decided by a personNo owner, in fact.")

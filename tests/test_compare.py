@@ -163,7 +163,7 @@ def test_junit_counts_skips_by_suite_and_survives_a_shells_encoding(scored, cli)
 def lifts_in_report(project):
     page = (project.run / "_judge/report.html").read_text()
     data = json.loads(re.search(r'id="data">(.*?)</script>', page)[1])
-    return data["baseline"], [len(pair["lifts"]) for pair in data["pairs"]]
+    return data["baseline"], [pair["scenarios"] for pair in data["pairs"] if pair["is_listed"]]
 
 
 def test_the_baseline_is_a_setting_that_every_report_honours(scored, project, cli):

@@ -9,7 +9,7 @@ from html.parser import HTMLParser
 import pytest
 from loopback import Says, verdict
 
-from judge.report import html
+from judge.report import page_files
 
 HOSTILE = "</script><script>alert(1)</script><!-- ]]> =1+1 \x1b[31m {script} {data}"
 
@@ -34,7 +34,10 @@ class Page(HTMLParser):
     def parts(self, submission=0):
         """Of the submission's first file, as (line, text)."""
         parts = self.block(f"files-{submission}")["files"][0]["parts"]
-        return [(part["line"], self.block(f"text-{part['text']}")) for part in parts]
+        return [(part["line"], self.text_of(part["text"])) for part in parts]
+
+    def text_of(self, held):
+        return held if isinstance(held, str) else self.block(f"text-{held}")
 
 
 def report_of(project):
@@ -51,7 +54,8 @@ def test_every_batch_writes_a_report_with_the_scores_and_the_files(simple):
 def test_a_run_with_failed_calls_gets_a_report_with_the_range(simple, server):
     server.answer = lambda asked: Says("Not JSON.") if asked.criterion == "beta" else verdict()
     assert simple.batch().code == 3
-    assert report_of(simple).block("data")["submissions"] == [["a", "s", 1, 75, 100]]
+    ((*name, score, _),) = report_of(simple).block("data")["submissions"]
+    assert (name, score) == (["a", "s", 1], [75, True, "75.0 to 100.0", "75 to 100"])
 
 
 def test_a_run_with_no_score_gets_a_report(simple, server):
@@ -82,7 +86,7 @@ def test_hostile_text_stays_inside_the_data(project, server):
     assert [given for tag, given in page.tags if tag == "script" and "id" not in given] == [{}]
     assert not [text for text in ("<!--", "]]>", "\x1b", "<script>alert") if text in page.text]
     assert page.parts() == [(1, HOSTILE)]
-    assert HOSTILE in page.block("data")["verdicts"][0]
+    assert page.block("grounds-0")[0]["explanation"] == HOSTILE
 
 
 def test_text_that_submissions_share_is_stored_once(project):
@@ -97,7 +101,7 @@ def test_text_that_submissions_share_is_stored_once(project):
 
 
 def test_past_the_cap_only_passages_around_quotes_are_kept(project, server, monkeypatch):
-    monkeypatch.setattr(html, "MOST_FILE_BYTES", 1000)
+    monkeypatch.setattr(page_files, "MOST_FILE_BYTES", 1000)
     project.rubric(alpha=1)
     for agent in "ab":
         filler = f"filler by {agent}\n" * 200

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from judge.analysis.intervals import mean
 from judge.core.verdict import Verdict
@@ -20,6 +20,7 @@ class Change:
     kind: Kind
     points: float
     """At stake, out of the scenario's 100: won, lost, still to win, or held anyway."""
+    penalty: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,37 +29,69 @@ class Unanimous:
     criterion: str
     description: str
     passed: bool
+    """For a penalty: no agent incurred it."""
+    penalty: bool = False
+
+
+class Outcome(NamedTuple):
+    """How one agent did on one criterion, over its trials."""
+
+    success: float | None
+    weight: float
+    possible: float
+    """The points of its scenario that apply to the agent."""
 
 
 def changes(after: Iterable[Verdict], before: Iterable[Verdict]) -> list[Change]:
     """From one agent's verdicts and those that it is measured against, most points first."""
-    ours, theirs = by_criterion(after), by_criterion(before)
-    possible: dict[str, float] = defaultdict(float)
-    for (scenario, _), verdicts in ours.items():
-        possible[scenario] += max(verdicts[0].max_score, 0)
-    found = []
-    for key, (first, *_) in ours.items():
-        if key not in theirs or not possible[first.scenario]:
-            continue
-        kind, share = _kind(success(ours[key]), success(theirs[key]))
-        found.append(
-            Change(
-                agent=first.agent,
-                scenario=first.scenario,
-                criterion=first.criterion,
-                description=first.description,
-                kind=kind,
-                points=100 * share * abs(first.max_score) / possible[first.scenario],
+    verdicts = list(after)
+    theirs, found = outcomes(before), []
+    descriptions = {(v.scenario, v.criterion): v.description for v in reversed(verdicts)}
+    for key, ours in outcomes(verdicts).items():
+        if change := change_between(ours, theirs.get(key)):
+            found.append(
+                Change(
+                    agent=verdicts[0].agent,
+                    scenario=key[0],
+                    criterion=key[1],
+                    description=descriptions[key],
+                    kind=change[0],
+                    points=change[1],
+                    penalty=ours.weight < 0,
+                )
             )
-        )
     return sorted(found, key=lambda change: -change.points)
+
+
+def outcomes(verdicts: Iterable[Verdict]) -> dict[tuple[str, str], Outcome]:
+    """One agent's, by scenario and criterion, where the criterion applies."""
+    grouped = by_criterion(verdicts)
+    possible: dict[str, float] = defaultdict(float)
+    for (scenario, _), own in grouped.items():
+        possible[scenario] += max(own[0].max_score, 0)
+    return {
+        key: Outcome(success(own), own[0].max_score, possible[key[0]])
+        for key, own in grouped.items()
+    }
+
+
+def change_between(after: Outcome | None, before: Outcome | None) -> tuple[Kind, float] | None:
+    """With the points at stake. None unless the criterion applies to both."""
+    if after is None or before is None or not after.possible:
+        return None
+    kind, share = _kind(after.success, before.success)
+    return kind, 100 * share * abs(after.weight) / after.possible
 
 
 def unanimous(verdicts: Iterable[Verdict]) -> list[Unanimous]:
     """Criteria that every agent passes or every agent fails, which tell none of them apart."""
     return [
         Unanimous(
-            scenario=scenario, criterion=criterion, description=own[0].description, passed=rate == 1
+            scenario=scenario,
+            criterion=criterion,
+            description=own[0].description,
+            passed=rate == 1,
+            penalty=own[0].max_score < 0,
         )
         for (scenario, criterion), own in by_criterion(verdicts).items()
         if len({verdict.agent for verdict in own}) > 1 and (rate := success(own)) in (0, 1)

@@ -86,6 +86,26 @@ def compare_pairs(sides: Sequence[tuple[str, Ranges, str, Ranges]]) -> list[Pair
     return [replace(pair, sentence=_sentence(pair)) for pair in pairs]
 
 
+def turned_round(pair: Pair) -> Pair:
+    """b - a, for showing. It has no lifts, and is not for gates."""
+
+    def negated(value: float | None) -> float | None:
+        return None if value is None else -value
+
+    return replace(
+        pair,
+        a=pair.b,
+        b=pair.a,
+        difference=negated(pair.difference),
+        ci_low=negated(pair.ci_high),
+        ci_high=negated(pair.ci_low),
+        wins=pair.losses,
+        losses=pair.wins,
+        could_be_worse=False,
+        lifts=(),
+    )
+
+
 def _pair(a: str, ours: Ranges, b: str, theirs: Ranges) -> Pair:
     lifts = tuple(
         Lift(

@@ -2,17 +2,21 @@
 
 import difflib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 from judge.analysis.tables import Standings, Tally, open_gaps, score_fields
 from judge.core.errors import InputError
+from judge.core.ordering import in_natural_order
 from judge.core.scoring import Floor
 from judge.core.submission import SubmissionId
 from judge.core.syntax import plain_key
 from judge.core.text import some_of
 from judge.core.verdict import Verdict
+
+MOST_NAMES, MOST_VALUES = 12, 100
+BARE = "tags"
 
 Groups = dict[str, Standings]
 """By the tag's value."""
@@ -41,6 +45,51 @@ def _grouped(
         for value, own in groups.items():
             tallies[value][own[0].submission] = Tally.of(own, floor)
     return {value: Standings(open_gaps(tallies[value]), floor) for value in sorted(tallies)}
+
+
+def named_tags(verdict: Verdict) -> tuple[tuple[str, str], ...]:
+    """Each as the name that `by_tag` takes, and its value."""
+    return _named(verdict.category, verdict.tags)
+
+
+@lru_cache(maxsize=256)
+def _named(category: str, tags: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
+    found = [("category", category)] if category else []
+    for tag in tags:
+        name, colon, value = tag.partition(":")
+        found.append((plain_key(name), value.strip()) if colon else (BARE, tag))
+    return tuple(dict.fromkeys(found))
+
+
+class EveryTag:
+    """Scores by all tags from one pass. A tag with a value for each row is an id, and is let go."""
+
+    def __init__(self, floor: Floor) -> None:
+        self._floor = floor
+        self._tallies: dict[str, dict[str, dict[SubmissionId, Tally]]] = {}
+        self._alike: dict[Tally, Tally] = {}
+        self.passed_over: set[str] = set()
+
+    def add(self, submission: Sequence[Verdict]) -> None:
+        groups = defaultdict(list)
+        for verdict in submission:
+            for tag in named_tags(verdict):
+                groups[tag].append(verdict)
+        whose = submission[0].submission
+        for (name, value), own in groups.items():
+            if name in self.passed_over:
+                continue
+            values = self._tallies.setdefault(name, {})
+            tally = Tally.of(own, self._floor)
+            values.setdefault(value, {})[whose] = self._alike.setdefault(tally, tally)
+            if len(values) > MOST_VALUES or len(self._tallies) > MOST_NAMES:
+                self.passed_over.add(name)
+                del self._tallies[name]
+
+    def standings(self) -> Iterator[tuple[str, str, Standings]]:
+        for name, values in self._tallies.items():
+            for value in sorted(values, key=in_natural_order):
+                yield name, value, Standings(open_gaps(values[value]), self._floor)
 
 
 def group_rows(groups: Groups, heading: str) -> list[dict[str, Any]]:

@@ -5,15 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator
 
 from judge.analysis.results import Results
+from judge.analysis.unresolved import advice_on
 from judge.api.session import Session
-from judge.core.files import EDITS_TO_INPUT, IMAGE_NOT_TAKEN, LOOKS, PICTURES_IN_LOG
 from judge.core.submission import Submission, SubmissionId
 from judge.core.text import plural, short_name, some_of
 from judge.core.verdict import (
-    DISAGREEMENT,
     EMPTY_SUBMISSION,
     MISSING_SUBMISSION,
-    PARTLY_READ,
     Verdict,
     VerdictKey,
 )
@@ -152,7 +150,7 @@ def about_unresolved(
         if MISSING_SUBMISSION in verdict.flags:
             absent.add(str(verdict.submission))
         elif verdict.verdict == "cannot_assess":
-            advice = _advice(verdict, verdict.submission in with_unseen_work)
+            advice = advice_on(verdict, has_unseen_work=verdict.submission in with_unseen_work)
             by_advice[advice][f"{verdict.scenario}: {short_name(verdict.criterion)}"] += 1
         elif verdict.status == "cannot_assess":
             unproven += 1
@@ -179,33 +177,6 @@ def about_unresolved(
         yield f"{stopped}\n  {plural(not_sent, 'verdict')} not asked for."
     elif stopped:
         yield stopped
-
-
-def _advice(unassessed: Verdict, has_unseen_work: bool) -> str:
-    if unassessed.decided_by == "person":
-        return "A person's label says so"
-    reasons = {item.reason for item in unassessed.left_out}
-    is_too_long = any("characters unread" in reason for reason in reasons)
-    if PARTLY_READ in unassessed.flags and not is_too_long:
-        if EDITS_TO_INPUT in reasons:
-            return "The work may be in inputs/. Put the given files in inputs/ beside the rubric"
-        if LOOKS in reasons:
-            return "Only a document's text is read. Label what turns on its looks in `judge review`"
-        if has_unseen_work or reasons & {IMAGE_NOT_TAKEN, PICTURES_IN_LOG}:
-            return (
-                "Some of the work was left out. Save it as text, allow it, use a judge that takes "
-                "images, or `ignore` it if it does not matter"
-            )
-    if unassessed.decided_by == "check":
-        return "A check could not tell"
-    if PARTLY_READ in unassessed.flags:
-        return (
-            "Not all of the files were read. Raise `max_reads` or `evidence_tokens`, `ignore` "
-            "what does not matter, or name the criterion's `files`"
-        )
-    if DISAGREEMENT in unassessed.flags:
-        return "The votes were split. Add `votes`, or `escalate` to a stronger judge"
-    return "If a criterion is about what the agent did, add a transcript.md to each submission"
 
 
 def _place(key: VerdictKey) -> str:

@@ -178,6 +178,8 @@ class Subject:
     max_score: float
     method: str | None = None
     """A hash of the criterion's check or levels; empty with neither, and null if not known."""
+    levels: tuple[tuple[str, float], ...] = ()
+    """The criterion's, each as its description and its credit."""
 
     @property
     def submission(self) -> SubmissionId:
@@ -222,6 +224,7 @@ def missing(name: SubmissionId, like: Subject) -> Verdict:
         tags=like.tags,
         max_score=like.max_score,
         method=like.method,
+        levels=like.levels,
         verdict="cannot_assess",
         status="cannot_assess",
         credit=None,

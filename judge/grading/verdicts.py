@@ -24,6 +24,7 @@ def subject_of(submission: Submission, criterion: Criterion) -> Subject:
         tags=submission.tags + criterion.tags,
         max_score=criterion.max_score,
         method=_method(criterion),
+        levels=tuple((level.description, level.credit) for level in criterion.levels),
     )
 
 

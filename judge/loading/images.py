@@ -22,6 +22,7 @@ MOST_TILES_OF_ONE = 12
 TILED_FROM_RATIO = 2.2  # scaled as a whole, the text in a longer image could not be read
 OVERLAP = 48  # so that no line of text is only ever seen cut in two
 JPEG_QUALITY = 88
+PREVIEW_BASE64, PREVIEW_SIDE, PREVIEW_QUALITY = 200_000, 1280, 75
 
 _TOO_MANY = f"past the limit of {MAX_IMAGES} images, {MAX_TILES} tiles or 15 MB of them"
 _TOO_LARGE = f"an image over the limit of {MAX_PIXELS // 10**6} million pixels"
@@ -50,6 +51,21 @@ def with_images_fitted(contents: Contents, longest_side: int) -> Contents:
                 )
             )
     return replace(contents, files=tuple(files), left_out=tuple(left_out))
+
+
+def preview(image: Image) -> Image | None:
+    """Light enough for a report. None if it is heavy and can't be read."""
+    if len(image.base64) <= PREVIEW_BASE64:
+        return image
+    import PIL.Image
+
+    try:
+        with warnings.catch_warnings(action="ignore", category=PIL.Image.DecompressionBombWarning):
+            picture = PIL.Image.open(io.BytesIO(base64.b64decode(image.base64)))
+        small = _jpeg(_scaled(picture, PREVIEW_SIDE), PREVIEW_QUALITY)
+    except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError):
+        return None
+    return min(image, small, key=lambda one: len(one.base64))
 
 
 def _with_remark(file: File, image: Image) -> File:
@@ -110,15 +126,19 @@ def _tiles(picture: "Picture", side: int) -> list["Picture"]:
 
 
 def _encoded(tile: "Picture", media_type: str) -> Image:
-    import PIL.Image
-
     pixels, file = tile.width * tile.height, io.BytesIO()
     if media_type != "image/jpeg":
         tile.save(file, "PNG", compress_level=3)
         if len(data := base64.b64encode(file.getvalue())) <= MAX_IMAGE_BASE64 // 2:
             return Image(media_type="image/png", base64=data.decode(), pixels=pixels)
-    opaque, file = PIL.Image.new("RGB", tile.size, "white"), io.BytesIO()
-    opaque.paste(tile, mask=tile if tile.mode == "RGBA" else None)
-    opaque.save(file, "JPEG", quality=JPEG_QUALITY)
-    data = base64.b64encode(file.getvalue())
-    return Image(media_type="image/jpeg", base64=data.decode(), pixels=pixels)
+    return _jpeg(tile, JPEG_QUALITY)
+
+
+def _jpeg(picture: "Picture", quality: int) -> Image:
+    import PIL.Image
+
+    opaque, file = PIL.Image.new("RGB", picture.size, "white"), io.BytesIO()
+    opaque.paste(picture, mask=picture if picture.mode == "RGBA" else None)
+    opaque.save(file, "JPEG", quality=quality)
+    data = base64.b64encode(file.getvalue()).decode()
+    return Image(media_type="image/jpeg", base64=data, pixels=picture.width * picture.height)

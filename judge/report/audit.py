@@ -5,7 +5,7 @@ from rich.text import Text
 from judge.analysis.audit import GOOD_RATE
 from judge.core.submission import SubmissionId
 from judge.core.text import one_line, short_name
-from judge.report.figures import NOTHING, dollars
+from judge.report.figures import dollars, probe_figures
 from judge.report.terminal import Cell, Screen
 from judge.store.audit import Audit, Probe
 
@@ -43,13 +43,6 @@ def print_audit(screen: Screen, audit: Audit) -> None:
 
 
 def _row(probe: Probe) -> list[Cell]:
-    if probe.ci_low is None or probe.ci_high is None:
-        return [probe.name, probe.rule, "not tried", NOTHING, NOTHING]
-    rate = probe.held / probe.tried
-    return [
-        probe.name,
-        probe.rule,
-        f"{probe.held:,} of {probe.tried:,}",
-        Text(f"{rate:.0%}", "green" if rate >= GOOD_RATE else "red"),
-        f"{probe.ci_low:.0%} to {probe.ci_high:.0%}",
-    ]
+    held, rate, interval = probe_figures(probe)
+    colour = "" if probe.rate is None else "green" if probe.rate >= GOOD_RATE else "red"
+    return [probe.name, probe.rule, held, Text(rate, colour), interval]

@@ -84,9 +84,9 @@ def movement(pair: Pair) -> str:
     return f"{verb} by {span(least, most)} points over {plural(pair.scenarios, 'scenario')}"
 
 
-def criterion_label(scenario: str, name: str, description: str) -> str:
+def criterion_label(scenario: str, name: str, description: str, penalty: bool = False) -> str:
     """A name such as `check-3` says nothing without its description."""
-    label = f"{scenario}: {short_name(name)}"
+    label = f"{scenario}: {'avoids the penalty: ' if penalty else ''}{short_name(name)}"
     if description not in ("", name) and " " not in name:
         label += f" ({description})"
     too_long = len(label) > MOST_LABEL_CHARACTERS
@@ -137,7 +137,8 @@ def print_comparison(
         if same := [criterion for criterion in comparison.unanimous if criterion.passed == passed]:
             screen.heading(f"Every agent {verb} {plural(len(same), 'criterion', 'criteria')}")
             for one in same[:most]:
-                screen.line(criterion_label(one.scenario, one.criterion, one.description), indent=2)
+                label = criterion_label(one.scenario, one.criterion, one.description, one.penalty)
+                screen.line(label, indent=2)
             print_rest(screen, len(same) - len(same[:most]), indent=2)
 
 
@@ -167,7 +168,9 @@ def _print_changes(
         limit = most and (most * 4 if flips_only else most)
         shown = [change for change in changes if change.kind == kind][:limit]
         for change in shown:
-            label = criterion_label(change.scenario, change.criterion, change.description)
+            label = criterion_label(
+                change.scenario, change.criterion, change.description, change.penalty
+            )
             screen.line((f"{change.points:5.1f} points  ", "dim"), label, indent=2)
         print_rest(screen, counts[kind] - len(shown), indent=3)
 

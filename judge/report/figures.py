@@ -5,18 +5,31 @@ from collections.abc import Mapping
 
 from judge.analysis.effort import Effort
 from judge.core.text import duration, plural
+from judge.store.audit import Probe
 from judge.store.summary import Executed, Summary
 
 NOTHING = "-"
 
 
-def span(low: float | None, high: float | None, *, signed: bool = False) -> str:
+def span(low: float | None, high: float | None, *, signed: bool = False, digits: int = 1) -> str:
     """One number, or `low to high`."""
     if low is None or high is None:
         return NOTHING
     sign = "+" if signed else ""
-    ends = [f"{end:{sign}.1f}" if round(end, 1) else "0.0" for end in (low, high)]
+    ends = [f"{x:{sign}.{digits}f}" if round(x, digits) else f"{0:.{digits}f}" for x in (low, high)]
     return ends[0] if abs(high - low) < 1e-6 else " to ".join(ends)
+
+
+def page_span(
+    low: float | None, high: float | None, *, signed: bool = False, digits: int = 1
+) -> str:
+    """The same, with a true minus sign."""
+    text = span(low, high, signed=signed, digits=digits)
+    return "\N{EN DASH}" if text == NOTHING else text.replace("-", "\N{MINUS SIGN}")
+
+
+def page_points(points: float) -> str:
+    return f"{points + 0:g}".replace("-", "\N{MINUS SIGN}")
 
 
 def share(part: float) -> str:
@@ -66,6 +79,14 @@ def how_it_ended(execution: Executed) -> str:
     if execution.cost_usd is not None:
         words.append(dollars(execution.cost_usd))
     return f"The agent {', '.join(words)}."
+
+
+def probe_figures(probe: Probe) -> tuple[str, str, str]:
+    """How many held, their rate, and its interval."""
+    if probe.rate is None:
+        return "not tried", NOTHING, NOTHING
+    interval = f"{probe.ci_low:.0%} to {probe.ci_high:.0%}"
+    return f"{probe.held:,} of {probe.tried:,}", f"{probe.rate:.0%}", interval
 
 
 def spending(summary: Summary) -> list[tuple[str, str]]:

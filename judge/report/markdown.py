@@ -103,7 +103,11 @@ def _criteria(comparison: Comparison, kind: Kind, title: str) -> str:
     if not changes:
         return ""
     rows = (
-        [c.agent, criterion_label(c.scenario, c.criterion, c.description), f"{c.points:.1f}"]
+        [
+            c.agent,
+            criterion_label(c.scenario, c.criterion, c.description, c.penalty),
+            f"{c.points:.1f}",
+        ]
         for c in sorted(changes, key=lambda change: -change.points)
     )
     table = _table(["Agent", "Criterion", "Points"], rows, left=2, most=MOST_CRITERIA)

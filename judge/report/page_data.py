@@ -1,28 +1,31 @@
-"""The results as the page's scripts take them. Names are never keys, where `__proto__` matters."""
+"""The results as the page's scripts take them. Names are never keys, where `__proto__` matters.
 
-import hashlib
-import json
-import tempfile
-import weakref
+Each figure comes as text, rounded as in the terminal. Numbers only place marks and order rows.
+"""
+
 from collections.abc import Iterator
-from dataclasses import asdict
 from typing import Any
 
+from judge.analysis.intervals import mean
 from judge.analysis.results import Results
-from judge.analysis.scored import ScoredRun
-from judge.core.odds import percent
+from judge.analysis.tables import Standings
+from judge.analysis.tags import EveryTag
 from judge.core.scoring import Range
-from judge.core.text import file_name, short_name
-from judge.core.verdict import Omission, Quote, Verdict
-from judge.report.figures import spending
-
-Json = dict[str, Any]
+from judge.core.text import file_name
+from judge.report.blocks import Json
+from judge.report.figures import effort_columns, page_span, share, spending
+from judge.report.page_pairs import criteria_compared, lifts_of, pair_rows, pairs_to_show
+from judge.report.page_trust import audit_data, calibration_data
+from judge.report.page_verdicts import VerdictTables
+from judge.store.folder import ResultsFolder
+from judge.store.summary import AgentScore
 
 
 def page_data(results: Results) -> Json:
     """All but the files. What grows with the verdicts is an iterator, to be used up in order."""
-    summary, comparison = results.summary, results.comparison()
-    standings, tables = results.scored.standings, _VerdictTables(results.scored, summary.judge)
+    summary, comparison, run = results.summary, results.comparison(), results.scored
+    tables, pairs = VerdictTables(run, summary.judge), pairs_to_show(run, comparison)
+    audit = ResultsFolder(results.folder).read_audit()
     return {
         "run": file_name(results.title),
         "judge": summary.judge,
@@ -30,124 +33,65 @@ def page_data(results: Results) -> Json:
         "caveat": summary.caveat,
         "stopped": summary.stopped,
         "warnings": comparison.warnings,
-        **_scores(results),
-        "scenario_scores": (
-            (agent, scenario, *_ends(found))
-            for agent, own in standings.scenarios.items()
-            for scenario, found in own.items()
-        ),
-        "submissions": ((*name, *_ends(found)) for name, found in standings.submissions.items()),
+        "leaderboard": leaderboard(results),
+        "calibration": results.calibration and calibration_data(results.calibration),
+        "audit": audit and audit_data(audit),
+        "trial_spread": [(a, page_span(x, x)) for a, x in comparison.trial_spread.items()],
+        "efforts": [(name, list(x.items())) for name, x in effort_columns(results.effort).items()],
         "baseline": comparison.baseline,
-        "pairs": [
-            vars(pair) | {"lifts": list(map(asdict, pair.lifts)) if comparison.baseline else []}
-            for pair in comparison.pairs
-        ],
-        "changes": (
-            (c.agent, c.scenario, c.criterion, c.kind, round(c.points, 2))
-            for c in comparison.each_change()
-        ),
-        "unanimous": ((u.scenario, u.criterion, u.passed) for u in comparison.each_unanimous()),
-        "categories": [
-            (row["agent"], row["category"], row["score_min"], row["score_max"])
-            for row in comparison.category_rows
-        ],
-        "trial_spread": list(comparison.trial_spread.items()),
-        "verdicts": tables.verdicts(),
+        "grounds": tables.grounds(),
+        "verdicts": tables.verdicts.rows(),
+        "outcomes": tables.outcomes(),
         "criteria": tables.criteria.rows(),
         "left_out": tables.left_out.rows(),
+        "tag_lists": tables.tag_lists.rows(),
+        "tags": _tag_scores(tables.tags),
+        "tags_passed_over": _passed_over(tables.tags),
+        "submissions": (
+            (*name, _score(found), tables.before_floor.get(name))
+            for name, found in run.standings.submissions.items()
+        ),
+        "scenario_scores": (
+            (agent, scenario, _score(found))
+            for agent, own in run.standings.scenarios.items()
+            for scenario, found in own.items()
+        ),
+        "pairs": pair_rows(pairs),
+        "lifts": (lifts_of(shown.pair) for shown in pairs),
+        "compared": criteria_compared(run),
     }
 
 
-def _scores(results: Results) -> Json:
-    calibration = results.calibration
-    return {
-        "leaderboard": [row.model_dump() for row in results.summary.agents],
-        "calibration": calibration.model_dump(mode="json") if calibration else None,
+def leaderboard(results: Results) -> list[Json]:
+    return [_leader(row, results.scored.standings) for row in results.summary.agents]
+
+
+def _leader(row: AgentScore, standings: Standings) -> Json:
+    shown = {
+        "score": page_span(row.score_min, row.score_max),
+        "interval": page_span(row.ci_low, row.ci_high),
     }
+    if row.not_applicable_share:
+        shown["not_applicable"] = share(row.not_applicable_share)
+    if standings.floor == "mean" and row.score_max == 0:
+        lows, highs = zip(*standings.ranges(row.agent).values(), strict=True)
+        if mean(highs) < 0:
+            shown["before_floor"] = page_span(mean(lows), mean(highs))
+    return row.model_dump() | {"shown": shown}
 
 
-def _ends(found: Range | None) -> tuple[float | None, float | None]:
-    return found or (None, None)
+def _score(found: Range | None) -> tuple[Any, ...] | None:
+    """Its low end, whether it is a range, and its text with one decimal and with none."""
+    if found is None:
+        return None
+    is_range = found.sure is None
+    return round(found.low, 3), is_range, page_span(*found), page_span(*found, digits=0)
 
 
-class _VerdictTables:
-    """A row for each verdict, in order. What verdicts share is stored once, and numbered."""
-
-    def __init__(self, run: ScoredRun, usual_judge: str) -> None:
-        self._run, self._usual_judge = run, usual_judge
-        self.criteria, self.left_out = _Shared(), _Shared()
-        self.left_out.number([[]])
-
-    def verdicts(self) -> Iterator[tuple[Any, ...]]:
-        for place, verdicts in enumerate(self._run.log.values()):
-            first = self.criteria.number([_criterion(verdict) for verdict in verdicts])
-            for offset, v in enumerate(verdicts):
-                rare = self._rare_fields(v)
-                quotes = [_quote(quote) for quote in v.evidence]
-                yield (
-                    place,
-                    first + offset,
-                    v.verdict,
-                    v.status,
-                    v.credit,
-                    v.explanation,
-                    quotes,
-                    rare,
-                )
-
-    def _rare_fields(self, v: Verdict) -> Json:
-        fields = {
-            "flags": v.flags,
-            "level": v.level,
-            "probability": v.probability is not None and percent(v.probability),
-            "unproven": v.unproven,
-            "error": v.error,
-            "raw_reply": v.raw_reply,
-            "decided_by": v.decided_by != "model" and v.decided_by,
-            "judge": v.judge != self._usual_judge and v.judge,
-            "votes": [(x.judge, x.verdict, x.error or x.explanation) for x in v.votes],
-            "overruled": v.overruled and asdict(v.overruled),
-            "note": v.note,
-            "left_out": v.left_out and self.left_out.number([_omissions(v.left_out)]),
-        }
-        return {name: value for name, value in fields.items() if value}
+def _tag_scores(tags: EveryTag) -> Iterator[tuple[Any, ...]]:
+    for name, value, standings in tags.standings():
+        yield name, value, [(a, _score(standings.overall(a))) for a in standings.scenarios]
 
 
-def _quote(q: Quote) -> tuple[Any, ...]:
-    row = (q.file, q.line, q.quote, q.verified, q.found)
-    return (*row, True) if q.by_search else row
-
-
-def _criterion(v: Verdict) -> tuple[Any, ...]:
-    row = (v.criterion, v.description, v.category, v.max_score)
-    title = short_name(v.criterion)
-    return row if title == v.criterion else (*row, title)
-
-
-def _omissions(items: tuple[Omission, ...]) -> list[tuple[str, str]]:
-    return [(item.file, item.reason) for item in items]
-
-
-class _Shared:
-    """A table that waits in a temporary file, and takes each distinct run of rows once."""
-
-    def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile("w+", encoding="ascii")  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        self._starts: dict[bytes, int] = {}
-        self._length = 0
-
-    def number(self, rows: list[Any]) -> int:
-        """Where these rows start."""
-        line = json.dumps(rows) + "\n"
-        mark = hashlib.sha256(line.encode()).digest()[:16]
-        if mark not in self._starts:
-            self._starts[mark] = self._length
-            self._length += len(rows)
-            self._file.write(line)
-        return self._starts[mark]
-
-    def rows(self) -> Iterator[Any]:
-        self._file.seek(0)
-        for line in self._file:
-            yield from json.loads(line)
+def _passed_over(tags: EveryTag) -> Iterator[str]:
+    yield from sorted(tags.passed_over)

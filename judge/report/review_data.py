@@ -7,23 +7,21 @@ from typing import Literal, Protocol
 from pydantic import BaseModel, ConfigDict, Field
 
 from judge.analysis import queues
-from judge.analysis.correction import corrected_scores
+from judge.analysis.correction import Correction, corrected_scores
 from judge.analysis.results import Results
 from judge.core.errors import InputError
 from judge.core.labels import DOUBT_QUEUE, RANDOM_QUEUE, Entry
 from judge.core.submission import SubmissionId
 from judge.core.text import printable
 from judge.core.verdict import Answer, VerdictKey
-from judge.report.page_data import Json, page_data
-from judge.store.folder import verdict_json
+from judge.report.blocks import Json
+from judge.report.figures import page_span
+from judge.report.page_data import leaderboard, page_data
+from judge.report.page_verdicts import grounds_of, outcome_of
 from judge.store.snapshots import Snapshot
+from judge.store.summary import AgentScore
 
 MOST_NOTE_CHARACTERS = 4_000
-
-_LABELLED_FIELDS = (
-    *("verdict", "status", "credit", "decided_by"),
-    *("error", "note", "overruled", "flags"),
-)
 
 
 class OutdatedError(InputError):
@@ -124,9 +122,9 @@ def review_data(store: ReviewStore, results: Results) -> Json:
 def label_change(store: ReviewStore, results: Results, key: VerdictKey) -> Json:
     """What a page that is open must know of a verdict whose label has changed."""
     (verdict,) = (v for v in results.scored.log[key.submission] if v.key == key)
-    fields = verdict_json(verdict)
+    grounds = {"error": None, "note": ""} | grounds_of(verdict, results.summary.judge)
     return {
-        "verdict": {name: fields[name] for name in _LABELLED_FIELDS},
+        "verdict": outcome_of(verdict) | grounds,
         "label": _label(store, results, key),
     }
 
@@ -136,9 +134,8 @@ def save(store: ReviewStore, posted: Posted) -> Json:
     with store.held():
         warnings = store.save(posted)
         with store.held() as results:
-            leaderboard = [row.model_dump() for row in results.summary.agents]
             change = label_change(store, results, posted.key)
-            return change | {"leaderboard": leaderboard, "warnings": warnings}
+            return change | {"leaderboard": leaderboard(results), "warnings": warnings}
 
 
 def changes_since(store: ReviewStore, revision: int) -> Json | None:
@@ -164,9 +161,18 @@ def _progress(results: Results) -> list[Json]:
     return [
         row.model_dump(include={"agent", "score_min", "score_max"})
         | corrections[row.agent]._asdict()
+        | {"shown": _figures(row, corrections[row.agent])}
         for row in results.summary.agents
         if corrections[row.agent].needed
     ]
+
+
+def _figures(row: AgentScore, found: Correction) -> Json:
+    return {
+        "score": page_span(row.score_min, row.score_max),
+        "corrected": page_span(found.corrected, found.corrected),
+        "interval": page_span(found.ci_low, found.ci_high),
+    }
 
 
 def _as_stored(note: str) -> str:

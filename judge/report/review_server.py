@@ -19,7 +19,8 @@ from pydantic import ValidationError
 from judge.core.errors import InputError, JudgeError
 from judge.core.submission import SubmissionId
 from judge.core.syntax import describe
-from judge.report.html import as_json, write_review_page
+from judge.report.blocks import as_json
+from judge.report.html import write_review_page
 from judge.report.review_data import (
     MOST_NOTE_CHARACTERS,
     OutdatedError,

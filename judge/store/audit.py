@@ -22,6 +22,10 @@ class Probe(_Part):
     """The 95% interval of held over tried, from 0 to 1. Null if none was tried."""
     ci_high: float | None
 
+    @property
+    def rate(self) -> float | None:
+        return self.held / self.tried if self.tried else None
+
 
 class Miss(_Part):
     probe: ProbeName

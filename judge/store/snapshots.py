@@ -10,17 +10,20 @@ from pydantic import BaseModel
 from judge.core.files import Contents, File
 from judge.core.submission import Submission, SubmissionId
 from judge.core.verdict import MOST_OMISSIONS, Quote, Verdict
+from judge.loading.images import preview
 
 CHARACTERS_PER_FILE = 100_000
 CHARACTERS_PER_SUBMISSION = 500_000
 FILES_PER_SUBMISSION = 200
 CHARACTERS_AROUND_QUOTE = 600
+IMAGE_BYTES_PER_SUBMISSION = 3_000_000
 
 Snapshot = dict[str, Any]
 Part = dict[str, Any]
-"""A stretch of a file: its `text`, and the `line` that it starts on."""
+"""A stretch of a file: its `text`, the `line` that it starts on, and `mid_line` if within that."""
 
-_ROLES = ("output", "transcript", "reference", "input")
+_ROLES = ("reference", "output", "transcript", "input")
+"""In the order in which they get room."""
 
 
 class _StoredPart(BaseModel, defer_build=True):
@@ -33,6 +36,9 @@ class _StoredFile(BaseModel, defer_build=True):
     role: str
     characters: int
     parts: list[_StoredPart]
+    form: str = "text"
+    """Or `diff`, `added`, `log` or `image`. Version 0.1 had only text."""
+    image: str | None = None
 
 
 class _StoredSnapshot(BaseModel, defer_build=True):
@@ -51,10 +57,14 @@ def snapshot_line(submission: Submission, contents: Contents, verdicts: Iterable
     quotes = verified_quotes(verdicts)
     ordered = sorted(contents.files, key=lambda f: (f.path not in quotes, _ROLES.index(f.role)))
     files, room = [], CHARACTERS_PER_SUBMISSION
+    image_room = IMAGE_BYTES_PER_SUBMISSION
     for file in ordered[: max(FILES_PER_SUBMISSION, len(quotes))]:
         head = min(CHARACTERS_PER_FILE, max(room, 0))
         room -= min(head, len(file.text))
         files.append(_file(file, head, quotes.get(file.path, [])))
+        if file.image and image_room > 0 and (small := preview(file.image)):
+            files[-1]["image"] = f"data:{small.media_type};base64,{small.base64}"
+            image_room -= len(small.base64)
     snapshot = {
         **submission.id._asdict(),
         "context": submission.rubric.context[:CHARACTERS_PER_FILE],
@@ -101,24 +111,37 @@ def around_quotes(part: Part, quotes: list[Quote], margin: int, head: int = 0) -
             spans[-1][1] = max(spans[-1][1], end)
         else:
             spans.append([start, end])
-    return [
-        {"line": part["line"] + text.count("\n", 0, start), "text": text[start:end]}
-        for start, end in spans
-        if text[start:end]
-    ]
+    return [_window(part, start, end) for start, end in spans if text[start:end]]
+
+
+def _window(part: Part, start: int, end: int) -> Part:
+    text = part["text"]
+    window = {"line": part["line"] + text.count("\n", 0, start), "text": text[start:end]}
+    is_mid_line = text[start - 1] != "\n" if start else part.get("mid_line")
+    return window | {"mid_line": True} if is_mid_line else window
 
 
 def _file(file: File, head: int, quotes: list[Quote]) -> dict[str, Any]:
     whole = {"line": 1, "text": file.text}
     past_head = quotes if len(file.text) > head else []
-    note = "an image" if file.image else file.note
     return {
         "path": file.path,
         "role": file.role,
-        "note": "; ".join(str(fact) for fact in (file.change, note) if fact),
+        "form": _form(file),
+        "note": "; ".join(str(fact) for fact in (file.change, file.note) if fact),
         "characters": len(file.text),
         "parts": around_quotes(whole, past_head, CHARACTERS_AROUND_QUOTE, head),
     }
+
+
+def _form(file: File) -> str:
+    if file.image:
+        return "image"
+    if file.log:
+        return "log"
+    if file.change:
+        return "diff" if file.is_diff else "added"
+    return "text"
 
 
 def _span(part: Part, quote: Quote) -> tuple[int, int] | None:

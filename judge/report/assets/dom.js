@@ -1,7 +1,8 @@
-"use strict";
-// Elements, figures and links. Text only ever becomes text nodes, never markup.
+// Elements. Text only ever becomes text nodes, never markup.
 
+// oxlint-disable-next-line no-control-regex
 const UNPRINTABLE = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
+const RIGHT_TO_LEFT = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\u{10800}-\u{10fff}\u{1e800}-\u{1efff}]/u;
 
 /** Control codes spelled out, as in the terminal, so that none can hide or reorder text. */
 function visible(text) {
@@ -23,7 +24,16 @@ function h(selector, ...children) {
     else if (name.startsWith("--")) element.style.setProperty(name, value);
     else element.setAttribute(name, value === true ? "" : visible(value));
   }
-  return fill(element, children);
+  return fill(element, properties.dir ? children : inOwnDirection(element, children));
+}
+
+/** Arabic or Hebrew sets the direction of an element that it fills, and else only its own. */
+function inOwnDirection(element, children) {
+  const given = children.flat(Infinity).filter(Boolean);
+  const isTurned = (child) => typeof child === "string" && RIGHT_TO_LEFT.test(child);
+  if (given.length > 1) return given.map((child) => (isTurned(child) ? h("bdi", child) : child));
+  if (isTurned(given[0])) element.dir = "auto";
+  return given;
 }
 
 function fill(element, ...children) {
@@ -59,36 +69,13 @@ function icon(name, label) {
 
 const count = (number) => number.toLocaleString("en-US");
 const plural = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
-const isRange = (low, high) => low !== null && Math.abs(high - low) > 1e-6;
-const tidy = (number) => String(Number(number.toFixed(2))).replace("-", "−");
 
-function figure(number, { signed = false, digits = 1 } = {}) {
-  if (number === null) return "–";
-  const size = Math.abs(number).toFixed(digits);
-  return (Number(size) === 0 ? "" : number < 0 ? "−" : signed ? "+" : "") + size;
-}
+/** Our own advice, with `commands` set as code. */
+const withCode = (text) => text.split("`").map((piece, at) => (at % 2 ? h("code", piece) : piece));
 
-function span(low, high, options) {
-  const first = figure(low, options);
-  return isRange(low, high) ? `${first} to ${figure(high, options)}` : first;
-}
-
-/** Every view is `#/name?parameters`, so it can be linked to, and the back button works. */
-function link(view, parameters = {}) {
-  const given = Object.entries(parameters).filter(([, value]) => (value ?? "") !== "");
-  return `#/${view}${given.length ? `?${new URLSearchParams(given)}` : ""}`;
-}
-
-function route() {
-  const [, view, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/);
-  return { view, parameters: Object.fromEntries(new URLSearchParams(query)) };
-}
-
-/** A link to this view with some parameters changed. */
-function amended(changes) {
-  const { view, parameters } = route();
-  return link(view, { ...parameters, ...changes });
-}
+/** A name that wraps after its separators, and not inside a word. */
+const wrappable = (name) => h("span.wrappable", { dir: "auto" },
+  name.split(/(?<=[_/:@])/).map((piece, at) => [at > 0 && h("wbr"), piece]));
 
 function section(title, about, ...children) {
   return h("section", h("h2", title), about && h("p.about", about), children);
@@ -98,55 +85,21 @@ function notice(...children) {
   return h("p.notice", icon("error"), h("span", children));
 }
 
-/** Wide tables scroll inside this, never the page. */
-function scroller(label, table) {
-  return h("div.scroller", { tabindex: 0, role: "region", "aria-label": label }, table);
+const fitting = new ResizeObserver((entries) => {
+  for (const { target } of entries) {
+    if (!target.isConnected) fitting.unobserve(target);
+    target.classList.toggle("wide", target.firstChild.offsetWidth > target.offsetWidth + 1);
+  }
+});
+
+/** A table that is too wide scrolls inside this, never the page. Either way its headings stay. */
+function scroller(label, grid) {
+  const box = h("div.scroller", { tabindex: 0, role: "region", "aria-label": label }, grid);
+  fitting.observe(box);
+  return box;
 }
 
 function table(selector, headings, rows = []) {
   const head = headings.map((heading) => h("th", { scope: "col" }, heading));
   return h(selector, h("thead", h("tr", head)), h("tbody", rows));
-}
-
-/** Links of which one is current. Each option is [label, href, isCurrent, count]. */
-function tabs(label, options) {
-  const one = ([text, href, current, number], index) =>
-    h("a", { href, "aria-current": current && "true", "data-focus": `${label}-${index}` },
-      text, number !== undefined && h("span.count", count(number)));
-  return h("nav.tabs", { "aria-label": label }, options.map(one));
-}
-
-const expanded = new Map();
-
-/** Draws the first items into `parent`, and returns a button for the next, as runs can be huge. */
-function paged(name, parent, items, draw, first, step = 200) {
-  const key = `${name} ${location.hash}`; // so that going back finds the list as long as it was
-  const button = h("button.more", { type: "button" });
-  let shown = 0;
-  const showUpTo = (end) => {
-    const added = items.slice(shown, end).map(draw);
-    parent.append(...added);
-    shown += added.length;
-    const left = items.length - shown;
-    button.hidden = !left;
-    fill(button, left > step ? `Show ${step} more of ${count(left)}` : `Show ${count(left)} more`);
-    return added[0];
-  };
-  button.addEventListener("click", () => {
-    const next = showUpTo(shown + step);
-    expanded.set(key, shown);
-    (next.matches("a") ? next : next.querySelector("a"))?.focus({ preventScroll: true });
-  });
-  showUpTo(expanded.get(key) ?? (items.length <= first * 1.25 ? items.length : first));
-  return button;
-}
-
-function groupBy(items, keyOf) {
-  const groups = new Map();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (groups.has(key)) groups.get(key).push(item);
-    else groups.set(key, [item]);
-  }
-  return groups;
 }

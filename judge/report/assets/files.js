@@ -1,105 +1,101 @@
-// A submission's files, with quotes highlighted in place.
+// A submission's files, and what it was asked.
 
 const ROLES = ["output", "transcript", "reference", "input"];
+/** Never SVG, which can hold script. */
+const RASTER_IMAGE = /^data:image\/(png|jpeg|gif|webp);base64,/;
 
 /** The task and files behind a verdict, or null if the results hold none. */
 async function loadFiles(v) {
   if (hooks.loadFiles) return hooks.loadFiles(v);
-  const held = embedded(`files-${v.submission.number}`);
+  const held = await embedded(`files-${v.submission.number}`);
   if (!held) return null;
-  const text = (number) => embedded(`text-${number}`);
-  for (const part of held.files.flatMap((file) => file.parts)) part.text = text(part.text);
-  return { ...held, context: text(held.context), task: text(held.task) };
+  const fillIn = async (holder, key, table = "text") => {
+    if (typeof holder[key] === "number") holder[key] = await embedded(`${table}-${holder[key]}`);
+  };
+  await Promise.all([
+    ...["context", "task"].map((key) => fillIn(held, key)),
+    ...held.files.map((file) => fillIn(file, "image", "image")),
+    ...held.files.flatMap((file) => file.parts).map((part) => fillIn(part, "text")),
+  ]);
+  return held;
 }
 
+/** The task, its context and the reference answer, each folded. */
 function taskOf(held, open = false) {
-  const parts = [["Task", held?.task], ["Context", held?.context]].filter(([, text]) => text);
-  return parts.map(([name, text], index) => h("details.task", { open: open && index === 0 },
-    h("summary", h("b", name), h("span", text.slice(0, 300))),
-    h("p.prose", { tabindex: 0 }, text.trim())));
+  const fold = (name, gist, body, isOpen) => h("details.task", { open: isOpen },
+    h("summary", h("b", name), h("span", gist.slice(0, 300))), body);
+  const texts = [["Task", held?.task], ["Context", held?.context]].filter(([, text]) => text);
+  const references = held?.files.filter((file) => file.role === "reference") ?? [];
+  return [
+    texts.map(([name, text], index) => (
+      fold(name, text, h("p.prose", { tabindex: 0 }, text.trim()), open && index === 0)
+    )),
+    references.map((file) => fold(
+      references.length > 1 ? ["Reference answer: ", file.path] : "Reference answer",
+      file.parts[0]?.text ?? "", h("div.reference", { tabindex: 0 }, drawFile(file)))),
+  ];
 }
 
-/** Where a quote is: on its own line, since the same words may come earlier too. */
-function locate(file, { line, passage }) {
-  for (const part of file.parts) {
-    let lineStart = line < part.line ? -1 : 0;
-    for (let at = part.line; at < line && lineStart >= 0; at++) {
-      const end = part.text.indexOf("\n", lineStart);
-      lineStart = end < 0 ? -1 : end + 1;
-    }
-    const start = lineStart < 0 ? -1 : part.text.indexOf(passage, lineStart);
-    if (start >= 0) return { part, start, end: start + passage.length };
-  }
-  return null;
-}
+const gap = (text) => h("p.gap", text);
 
-function drawPart(part, spans) {
-  let offset = 0;
-  return part.text.replace(/\n$/, "").split("\n").map((text, index) => {
-    const [start, end] = [offset, offset + text.length];
-    offset = end + 1;
-    const own = spans.filter((one) => one.start < end && one.end > start);
-    const line = h(own.length ? "div.line.quoted" : "div.line");
-    line.dataset.line = part.line + index;
-    // Quotes can overlap, so the line is cut at every edge.
-    const edges = own.flatMap((one) => [Math.max(one.start, start), Math.min(one.end, end)]);
-    const cuts = [...new Set([start, ...edges, end])].sort((a, b) => a - b);
-    const pieces = cuts.slice(1).map((to, at) => {
-      const piece = part.text.slice(cuts[at], to);
-      const over = own.filter((one) => one.start < to && one.end >= to);
-      if (!over.length) return piece;
-      return h(over.some((one) => one.current) ? "mark.current" : "mark", piece);
-    });
-    line.append(h("span", pieces));
-    return line;
-  });
-}
-
-function drawFile(file, quotes, current) {
+function drawFile(file, quotes = [], current = null) {
+  const note = file.note && gap(file.note[0].toUpperCase() + file.note.slice(1));
+  if (file.form === "image") return [note, drawImage(file)];
   const spans = quotes
     .filter((quote) => quote.verified && quote.file === file.path)
-    .map((quote) => ({ ...locate(file, quote), current: quote === current }));
-  const gap = (text) => h("p.gap", text);
+    .map((quote) => ({ ...locate(file, quote), current: quote === current, bySearch: quote.bySearch }));
+  const draw = (lines) => {
+    if (file.form === "log") return drawConversation(lines);
+    if (file.form === "diff") return lines.map(drawDiffLine);
+    return lines.map((line) => (file.form === "added" ? drawAddedLine(line) : drawLine(line)));
+  };
   // Python counts characters where JavaScript counts UTF-16 units.
   const held = file.parts.reduce((sum, part) => sum + [...part.text].length, 0);
   const why = file.cut ? "only the passages around quotes" : "its start and the passages around quotes";
   return [
-    file.note && gap(`Note: ${file.note}`),
+    note,
     held < file.characters && gap(`This file has ${plural(file.characters, "character")}. ${
       held ? `The report holds ${why}.` : "The report has no room for them."}`),
     !file.characters && !file.note && gap("This file is empty."),
-    file.parts.map((part, index) => [
-      index > 0 && gap("⋯"),
-      drawPart(part, spans.filter((one) => one.part === part)),
-    ]),
+    file.parts.map((part, index) => [index > 0 && gap("⋯"), draw(linesOf(part, spans))]),
   ];
 }
 
+function drawImage({ image, path }) {
+  if (!RASTER_IMAGE.test(image ?? "")) return gap("The report has no room for this image.");
+  const picture = h("img.picture", {
+    src: image, alt: path, onerror: () => picture.replaceWith(gap("This image can't be shown.")),
+  });
+  return picture;
+}
+
+function nameOfFile({ path, role, form, note }) {
+  if (form === "diff" || form === "added") return `${path} (${note.match(/^\w+/)[0]})`;
+  return role === "output" ? path : `${path} (${role})`;
+}
+
 /**
- * A pane for the files behind a verdict. The link's `quote` or `file` says what to show.
- * `blind` leaves out the highlights, which would give the judge's verdict away.
+ * A pane for the files behind a verdict. The link's `quote` or `file`, after the prefix `side`,
+ * says what to show. `blind` leaves out the highlights, which would give the verdict away.
  */
-function filePane(v, held, { blind = false } = {}) {
+function filePane(v, held, { blind = false, side = "" } = {}) {
   const pane = (...children) => h("div.card.files", children);
   if (!held?.files.length) {
     const why = held || isMissing(v) ? "The submission has no files." : "The results hold no copy.";
     return pane(h("p.nothing", `No files to show. ${why}`));
   }
-  const asked = route().parameters;
-  const quotes = blind ? [] : v.quotes;
-  const files = [...held.files].sort(
+  const { [`${side}quote`]: askedQuote, [`${side}file`]: askedFile } = route().parameters;
+  const quotes = blind ? [] : quotesOf(v);
+  const files = held.files.toSorted(
     (a, b) => ROLES.indexOf(a.role) - ROLES.indexOf(b.role) || naturally(a.path, b.path));
-  const current = quotes[Number(asked.quote)]
-    ?? quotes.find((quote) => quote.verified && (!asked.file || quote.file === asked.file));
-  const file = files.find(({ path }) => path === (asked.file ?? current?.file)) ?? files[0];
-  const nameOf = ({ path, role }) => (role === "output" ? path : `${path} (${role})`);
-  const hrefOf = ({ path }) => amended({ file: path, quote: null });
-  const chooser = files.length <= 4
-    ? tabs("File", files.map((one) => [nameOf(one), hrefOf(one), one === file]))
-    : h("select", {
-      "aria-label": "File", "data-focus": "file",
-      onchange({ target }) { location.hash = hrefOf(files[target.selectedIndex]); },
-    }, files.map((one) => h("option", { selected: one === file }, nameOf(one))));
+  const current = quotes[Number(askedQuote)]
+    ?? quotes.find((quote) => quote.verified && (!askedFile || quote.file === askedFile));
+  const file = files.find(({ path }) => path === (askedFile ?? current?.file)) ?? files[0];
+  const hrefOf = ({ path }) => amended({ [`${side}file`]: path, [`${side}quote`]: null });
+  const label = side ? `File ${side[0]}` : "File";
+  const chooser = files.length <= (side ? 2 : 4)
+    ? tabs(label, files.map((one) => [nameOfFile(one), hrefOf(one), one === file]))
+    : menu(label, files.map((one) => [nameOfFile(one), () => hrefOf(one), one === file]));
   return pane(
     h("div.chooser", chooser,
       held.more_files > 0 && h("small", `${plural(held.more_files, "more file")} not held`)),
@@ -108,11 +104,12 @@ function filePane(v, held, { blind = false } = {}) {
 }
 
 /** The page itself moves only when the reader asked for a quote, as the pane may be far down. */
-function revealQuote(pane) {
+function revealQuote(pane, side = "") {
   const [text, mark] = [pane.querySelector(".text"), pane.querySelector("mark.current")];
   if (!mark) return;
+  mark.closest("details")?.setAttribute("open", "");
   const below = mark.getBoundingClientRect().top - text.getBoundingClientRect().top;
   text.scrollTop += below - text.clientHeight / 3;
   const isOffScreen = mark.getBoundingClientRect().top > innerHeight - 60;
-  if (route().parameters.quote && isOffScreen) pane.scrollIntoView({ block: "start" });
+  if (route().parameters[`${side}quote`] && isOffScreen) pane.scrollIntoView({ block: "start" });
 }

@@ -3,10 +3,10 @@
 /** The question, without anything that the judge or a person said of it. */
 function blindVerdict(v) {
   const { number, submission, agent, scenario, trial } = v;
-  const { criterion, title, description, category, weight, levels } = v;
+  const { criterion, title, description, category, weight, points, levels } = v;
   return {
     number, submission, agent, scenario, trial, criterion, title, description, category, weight,
-    levels, isBlind: true, quotes: [], flags: [], votes: [], left_out: [], explanation: "",
+    points, levels, isBlind: true, evidence: [], flags: [], votes: [], left_out: [], explanation: "",
   };
 }
 

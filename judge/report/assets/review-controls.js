@@ -6,10 +6,10 @@ const PLAIN_ANSWERS = [["p", "pass"], ["h", "partial"], ["f", "fail"]];
 function choicesFor(v) {
   const choice = (keys, verdict, credit = null, text = null) => ({ keys, verdict, credit, text });
   const levels = (v.levels ?? []).toSorted((a, b) => a.credit - b.credit);
-  const byLevel = levels.map(({ credit, description }, index) => {
+  const byLevel = levels.map(({ credit, description, points }, index) => {
     const keys = [index < 9 && String(index + 1), index === 0 && "f", index === levels.length - 1 && "p"];
     const verdict = { 0: "fail", 1: "pass" }[credit] ?? "partial";
-    const text = [h("span.prose", { dir: "auto" }, description), h("small", tidy(credit * v.weight))];
+    const text = [h("span.prose", { dir: "auto" }, description), h("small", points)];
     return choice(keys.filter(Boolean), verdict, verdict === "partial" ? credit : null, text);
   });
   const plain = PLAIN_ANSWERS.map(([key, verdict]) => choice([key], verdict));

@@ -14,6 +14,7 @@ let failure = "";
 const storagePrefix = () => `judge-unsaved ${run.review.identity} `;
 
 function submitEdit(edit) {
+  // oxlint-disable-next-line no-restricted-properties -- a key, not a figure
   const time = (performance.timeOrigin + performance.now()).toFixed(1);
   let place = `${storagePrefix()}${time} ${String(outbox.length).padStart(6, "0")}`;
   try {
@@ -95,7 +96,7 @@ function takeSaved(edit, saved) {
   }
   const [before, after] = [run.leaderboard, saved.leaderboard].map((rows) => {
     const row = rows.find(({ agent }) => agent === edit.agent);
-    return span(row?.score_min ?? null, row?.score_max);
+    return row?.shown.score;
   });
   run.leaderboard = saved.leaderboard;
   const change = before === after ? `stays at ${before}` : `${before} → ${after}`;

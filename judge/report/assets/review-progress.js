@@ -23,8 +23,8 @@ function sampleProgress() {
 function agentStrip(queue) {
   const rows = run.review.progress.toSorted((a, b) => naturally(a.agent, b.agent));
   const score = (row) => (row.corrected === null
-    ? h("b", span(row.score_min, row.score_max))
-    : h("b", { title: `95% interval ${span(row.ci_low, row.ci_high)}` }, `corrected ${figure(row.corrected)}`));
+    ? h("b", row.shown.score)
+    : h("b", { title: `95% interval ${row.shown.interval}` }, `corrected ${row.shown.corrected}`));
   const one = (row) => h("li", h("bdi", row.agent),
     queue === "random" && h("span.muted", drawnInWords(row)),
     (queue !== "random" || row.corrected !== null) && score(row));
@@ -37,9 +37,9 @@ function agentStrip(queue) {
 function progressTable() {
   const draw = (row) => h("tr",
     h("th", { scope: "row" }, h("bdi", row.agent)),
-    h("td", span(row.score_min, row.score_max)),
+    h("td", row.shown.score),
     h("td", drawnInWords(row)),
-    h("td", figure(row.corrected), row.corrected !== null && h("small", span(row.ci_low, row.ci_high))));
+    h("td", row.shown.corrected, row.corrected !== null && h("small", row.shown.interval)));
   return [
     h("div.card", table("table.standing", ["Agent", "Score", "Random labels", "Corrected"],
       run.review.progress.map(draw))),

@@ -1,28 +1,36 @@
 // One verdict: the criterion, the grounds, and the files beside them.
 
+/** Causes of an unresolved verdict for which no judge was called. */
+const NOT_ASKED = new Set(["not_sent", "too_dear", "not_recorded", "unreadable", "missing"]);
+
 views.set("verdict", (parameters) => {
   const v = findVerdict(parameters);
-  if (!v) return null;
-  const order = (other) => run.agents.indexOf(other.agent);
-  const others = [...run.scenarios.get(v.scenario).criteria.get(v.criterion)]
-    .sort((a, b) => order(a) - order(b));
+  return v && after(withGrounds([v]), () => ({
+    title: `${v.title} · ${v.agent}`,
+    ...besideFiles(v, {}, (task) => [
+      h("div", crumbs(v.scenario), criterionOf(v)),
+      grounds(v),
+      hooks.controls?.(v) ?? levelsOf([v]),
+      task,
+      othersOn(v),
+    ]),
+  }));
+});
+
+function othersOn(v) {
+  const others = verdictsOn(v);
+  if (others.length < 2) return null;
   const row = (other) => h("a.entry", {
     href: verdictLink(other), "aria-current": other === v && "true",
     "data-focus": `verdict-${other.number}`,
   }, h("span", who(other)), chip(other));
   const list = h("div");
   const more = paged("others", list, others, row, 12);
-  return {
-    title: `${v.title} · ${v.agent}`,
-    ...besideFiles(v, {}, (task) => [
-      h("div", crumbs(v.scenario), criterionOf(v)),
-      grounds(v),
-      hooks.controls?.(v),
-      task,
-      others.length > 1 && h("div.others", h("h2", "On this criterion"), list, more),
-    ]),
-  };
-});
+  return h("div.others",
+    h("div.heading", h("h2", "On this criterion"),
+      h("a.aside", { href: sidesLink(v, { a: v.agent, a_trial: v.trial }) }, "Side by side")),
+    list, more);
+}
 
 /** The two-column layout. `draw` gets an element that the task is put in once it has loaded. */
 function besideFiles(v, { blind = false, openTask = false }, draw) {
@@ -46,50 +54,79 @@ function criterionOf(v) {
   return h("div.criterion",
     h("h1", v.title),
     wordingOf(v) && h("p.prose", wordingOf(v)),
-    h("small", worth(v.weight), v.weight < 0 && " if this is met", v.category && ` · ${v.category}`));
+    h("small", worth(v), v.weight < 0 && " if this is met", v.category && [" · ", v.category]));
+}
+
+/** The scale of the verdicts' criterion, if it has one, with the level that the judge picked for each. */
+function levelsOf(verdicts) {
+  const [{ levels }] = verdicts;
+  const draw = ({ description, points }) => {
+    const here = verdicts.filter((v) => v.level === description);
+    const label = (v) => h("span.tag", verdicts.length > 1 ? who(v) : "the judge's pick");
+    return h(here.length ? "li.picked" : "li", h("b", points), h("span", description, here.map(label)));
+  };
+  return levels && h("div.levels", h("h2", "Levels, with their points"), h("ul", levels.map(draw)));
 }
 
 function pointsOf(v) {
   if (isUnresolved(v)) return "unresolved";
   if (v.status === "not_applicable") return "left out of the score";
-  const earned = tidy(v.credit * v.weight);
-  return v.weight < 0 ? `${earned} points` : `${earned} of ${worth(v.weight)}`;
+  return v.weight < 0 ? `${v.earned} points` : `${v.earned} of ${worth(v)}`;
 }
 
-function grounds(v) {
-  const decider = (by) => (by === "model" ? v.judge ?? run.judge : `a ${by}`);
+const deciderOf = (v, by) => (by === "model" ? v.judge ?? run.judge : `a ${by}`);
+
+function provenance(v) {
+  if (NOT_ASKED.has(v.cause?.[0])) return "no judge was asked";
+  return `${v.status === "error" ? "no verdict from" : "decided by"} ${deciderOf(v, v.decided_by)}`;
+}
+
+/** `side` is the prefix of the link's parameters for the pane that its quotes are shown in. */
+function grounds(v, side = "") {
   const own = v.overruled;
   const error = own ? own.error : v.error;
   const part = (title, ...children) => h("div.part", h("h2", title), children);
   const vote = ([judge, answer, why]) => h("li",
     answerChip(answer, v.weight), " ", h("span.muted", judge), h("p.prose", why));
+  const [quotes, floored] = [quotesOf(v), v.weight < 0 && v.credit > 0 && v.submission.beforeFloor];
+  const said = () => (own.verdict ? `from ${deciderOf(v, own.decided_by)}, ${
+    own.verdict === v.verdict ? "confirmed" : "overruled"}` : "before a person decided");
   return h("div.card.grounds",
     h("div.part",
       h("div.heading", h("b", who(v)), h("span.muted", pointsOf(v))),
-      h("p.ruling", chip(v), h("span.muted", `decided by ${decider(v.decided_by)}`)),
+      h("p.ruling", chip(v), h("span.muted", provenance(v))),
       v.note && h("p.prose", v.note),
-      own && h("p.ruling.overruled", answerChip(own.verdict, v.weight),
-        h("span.muted", `from ${decider(own.decided_by)}, ${
-          own.verdict === v.verdict ? "confirmed" : "overruled"}`)),
+      own && h("p.ruling.overruled", answerChip(own.verdict, v.weight), h("span.muted", said())),
       v.level && h("p.prose", h("b", "Level: "), v.level),
-      v.probability && !v.explanation.includes(v.probability)
-        && h("p.prose", h("b", "Probability: "), v.probability),
+      v.probability && likelihood(v),
       v.explanation && h("p.prose.explanation", v.explanation),
       error && notice(error),
-      v.flags.map((flag) => h("p.flag", icon("flag"), h("span", flagInWords(flag))))),
-    v.quotes.length > 0 && part("Evidence", v.quotes.map(drawQuote)),
+      v.cause && h("p.muted.remedy", withCode(v.cause[2])),
+      floored && h("p.muted", `This submission's score is ${floorNote(floored)}.`),
+      isFlagged(v) && v.flags.map((flag) => h("p.flag", icon("flag"), h("span", flagInWords(flag))))),
+    quotes.length > 0 && part("Evidence", quotes.map((quote, index) => drawQuote(quote, index, side))),
     v.raw_reply && part("The reply that could not be used", h("pre", v.raw_reply)),
     v.votes.length > 0 && part("Votes", h("ul.votes", v.votes.map(vote))),
     v.left_out.length > 0 && part("Not seen by the judge", omissions(v.left_out)));
 }
 
-function drawQuote({ file, line, quote, verified, bySearch }, index) {
+function likelihood({ probability: [chance, text], threshold, level }) {
+  return h("div.likelihood",
+    h("p", h("b", text), h("span.muted", level ? " likely to be this level" : " likely to be met",
+      threshold && `; it counts from ${threshold[1]}`)),
+    h("div.gauge", { "aria-hidden": "true", "--chance": chance, "--threshold": threshold?.[0] },
+      h("i"), threshold && h("b")));
+}
+
+function drawQuote({ file, line, quote, verified, bySearch }, index, side) {
   const words = h("span.clamp", quote);
-  if (!verified) return h("div.quote.unfound", words, h("small", `Not found in ${file} or elsewhere`));
-  return h("a.quote", {
-    href: amended({ quote: index, file: null }), "data-focus": `quote-${index}`,
+  if (!verified) {
+    return h("div.quote.unfound", words, h("small", file ? ["Not found in ", file, " or elsewhere"] : "Not found"));
+  }
+  return h(bySearch ? "a.quote.searched" : "a.quote", {
+    href: amended({ [`${side}quote`]: index, [`${side}file`]: null }), "data-focus": `${side}quote-${index}`,
     onclick() { // following a link to where we already are fires no event
-      if (this.hash === location.hash) revealQuote(document.querySelector(".side"));
+      if (this.hash === location.hash) revealQuote(document.querySelector(`.${side}side`), side);
     },
-  }, words, h("small", `${file}, line ${line}`, bySearch && " · found by search, not quoted by the judge"));
+  }, words, h("small", file, line && `, line ${line}`, bySearch && " · found by search, not quoted by the judge"));
 }

@@ -1,0 +1,109 @@
+"""Why a verdict is unresolved, and what to do about it."""
+
+from typing import NamedTuple
+
+from judge.core.files import EDITS_TO_INPUT, IMAGE_NOT_TAKEN, LOOKS, PICTURES_IN_LOG
+from judge.core.verdict import DISAGREEMENT, MISSING_SUBMISSION, PARTLY_READ, Verdict
+
+
+class Cause(NamedTuple):
+    name: str
+    what: str
+    """It follows a count of verdicts."""
+    remedy: str
+
+
+_AGAIN = "Run `judge batch` again: only these are asked for."
+_NOT_SENT = Cause(
+    "not_sent", "not asked for, as the run stopped", f"Deal with what stopped it. {_AGAIN}"
+)
+_NO_ANSWER = Cause("no_answer", "with no answer from the judge's server", _AGAIN)
+_BAD_REPLY = Cause(
+    "bad_reply", "with a reply that could not be used", f"{_AGAIN} If it recurs, change `--model`."
+)
+_OTHER_ERROR = Cause("error", "with an error", f"Each gives its cause. {_AGAIN}")
+_ERRORS = {
+    "not_sent": _NOT_SENT,
+    "too_dear": _NOT_SENT._replace(
+        name="too_dear",
+        what="not asked for, to stay under the cost cap",
+        remedy=f"Raise `--max-cost`. {_AGAIN}",
+    ),
+    "not_recorded": Cause(
+        "not_recorded", "not in the replay or the cache", "Run `judge batch` without `--offline`."
+    ),
+    "transient": _NO_ANSWER,
+    "unreachable": _NO_ANSWER,
+    "rate_limited": _NO_ANSWER,
+    "invalid": _BAD_REPLY,
+    "cut_off": Cause(
+        "cut_off", "with a reply that was cut off", f"Raise `max_output_tokens`. {_AGAIN}"
+    ),
+    "too_long": Cause(
+        "too_long", "too long for the judge", "Lower `evidence_tokens`, or change `--model`."
+    ),
+    "refused": Cause(
+        "refused", "refused by the judge", "Change `--model`, or decide in `judge review`."
+    ),
+    "unreadable": Cause(
+        "unreadable",
+        "on work that could not be read",
+        "Each gives the cause. Mend the submission, and run `judge batch` again.",
+    ),
+    "slow_pattern": Cause(
+        "slow_pattern", "with a check that ran out of time", "Simplify the check's `pattern`."
+    ),
+}
+_MISSING = Cause(
+    "missing",
+    "with no submission",
+    "Add the work, or narrow the run with `--scenario` to what all agents have.",
+)
+_UNPROVEN = Cause(
+    "unproven",
+    "with credit whose quotes were not found",
+    "Decide in `judge review`, or set `unproven` to `count` or `fail`.",
+)
+
+
+def cause_of(verdict: Verdict) -> Cause | None:
+    """None unless it is unresolved."""
+    if not verdict.unresolved:
+        return None
+    if MISSING_SUBMISSION in verdict.flags:
+        return _MISSING
+    if verdict.verdict == "cannot_assess":
+        advice = advice_on(verdict, has_unseen_work=bool(verdict.left_out))
+        return Cause("cannot_assess", "that could not be assessed", f"{advice}.")
+    if verdict.status == "cannot_assess":
+        return _UNPROVEN
+    if verdict.error_kind is None and (verdict.error or "").startswith("Not sent"):
+        return _NOT_SENT  # version 0.1 stored no kind
+    return _ERRORS.get(verdict.error_kind or "", _OTHER_ERROR)
+
+
+def advice_on(unassessed: Verdict, *, has_unseen_work: bool) -> str:
+    if unassessed.decided_by == "person":
+        return "A person's label says so"
+    reasons = {item.reason for item in unassessed.left_out}
+    is_too_long = any("characters unread" in reason for reason in reasons)
+    if PARTLY_READ in unassessed.flags and not is_too_long:
+        if EDITS_TO_INPUT in reasons:
+            return "The work may be in inputs/. Put the given files in inputs/ beside the rubric"
+        if LOOKS in reasons:
+            return "Only a document's text is read. Label what turns on its looks in `judge review`"
+        if has_unseen_work or reasons & {IMAGE_NOT_TAKEN, PICTURES_IN_LOG}:
+            return (
+                "Some of the work was left out. Save it as text, allow it, use a judge that takes "
+                "images, or `ignore` it if it does not matter"
+            )
+    if unassessed.decided_by == "check":
+        return "A check could not tell"
+    if PARTLY_READ in unassessed.flags:
+        return (
+            "Not all of the files were read. Raise `max_reads` or `evidence_tokens`, `ignore` "
+            "what does not matter, or name the criterion's `files`"
+        )
+    if DISAGREEMENT in unassessed.flags:
+        return "The votes were split. Add `votes`, or `escalate` to a stronger judge"
+    return "If a criterion is about what the agent did, add a transcript.md to each submission"

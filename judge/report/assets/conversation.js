@@ -1,0 +1,52 @@
+// An agent's log as a conversation. Only labels start an event: a line that mimics one is escaped.
+
+const LABEL = /^\[(?<sub>sub-agent )?(?:(?<kind>user|assistant|thinking|other)|call (?<call>\d+): (?<tool>.*?)|result(?: (?<answers>\d+))?(?<failed>: error)?)\](?: |$)/;
+
+const SPEAKERS = new Map([["user", "User"], ["assistant", "Agent"]]);
+const ASIDES = new Map([["thinking", "Thinking"], ["other", "Other"], ["result", "Result"]]);
+
+/** A result goes with its call. Lines before the first label are the end of an event not held. */
+function eventsOf(lines) {
+  const [events, calls] = [[], new Map()];
+  let current = null;
+  for (const line of lines) {
+    const label = line.isWhole && line.text.match(LABEL);
+    if (label) {
+      const { kind, call, answers } = label.groups;
+      const asker = calls.get(answers);
+      current = { ...label.groups, kind: kind ?? (call ? "call" : "result"), from: label[0].length, lines: [], results: [] };
+      (asker?.results ?? events).push(current);
+      if (call) calls.set(call, current);
+    } else if (!current) {
+      current = { kind: null, from: 0, lines: [], results: [] };
+      events.push(current);
+    }
+    current.lines.push(line);
+  }
+  return events;
+}
+
+function drawConversation(lines) {
+  return h("div.conversation", eventsOf(lines).map((event) => {
+    if (!event.kind) return event.lines.map((line) => drawLine(line));
+    return SPEAKERS.has(event.kind) ? drawMessage(event) : drawFold(event);
+  }));
+}
+
+function drawMessage({ kind, sub, from, lines }) {
+  const speaker = sub ? (kind === "user" ? "To the sub-agent" : "Sub-agent") : SPEAKERS.get(kind);
+  return h(`div.message.${kind}`, h("p.speaker", speaker),
+    lines.map((line, index) => drawLine(line, { from: index ? 0 : from })));
+}
+
+/** Open only where it is quoted. */
+function drawFold(event) {
+  const all = [event, ...event.results];
+  const gist = event.lines.slice(0, 3).map((line) => line.text).join(" ").slice(event.from, event.from + 200);
+  return h("details.fold", { open: all.some(({ lines }) => lines.some((line) => line.spans.length)) },
+    h("summary",
+      h("b", event.sub && "Sub-agent: ", event.tool ?? ASIDES.get(event.kind)),
+      all.some(({ failed }) => failed) && toneChip("bad", "Error"),
+      h("span.gist", gist)),
+    all.map(({ kind, lines }) => h(`div.${kind}`, lines.map((line) => drawLine(line)))));
+}

@@ -1,0 +1,57 @@
+// A file's text as numbered lines, with quotes highlighted in place.
+
+const DIFF_MARKS = new Map([["+", "added"], ["-", "removed"], ["@", "hunk"]]);
+
+/** Where a quote is: on its own line, since the same words may come earlier too. */
+function locate(file, { line, passage }) {
+  for (const part of file.parts) {
+    let lineStart = line < part.line ? -1 : 0;
+    for (let at = part.line; at < line && lineStart >= 0; at++) {
+      const end = part.text.indexOf("\n", lineStart);
+      lineStart = end < 0 ? -1 : end + 1;
+    }
+    const start = lineStart < 0 ? -1 : part.text.indexOf(passage, lineStart);
+    if (start >= 0) return { part, start, end: start + passage.length };
+  }
+  return null;
+}
+
+/** Each is {number, text, spans, isWhole}, with its spans counted from its own start. */
+function linesOf(part, spans) {
+  let offset = 0;
+  return part.text.replace(/\n$/, "").split("\n").map((text, index) => {
+    const start = offset;
+    offset += text.length + 1;
+    const own = spans
+      .filter((one) => one.part === part && one.start < start + text.length && one.end > start)
+      .map((one) => ({ ...one, start: one.start - start, end: one.end - start }));
+    return { number: part.line + index, text, spans: own, isWhole: index > 0 || !part.mid_line };
+  });
+}
+
+/** The line from character `from` on, after a `sign` that stands in the margin. */
+function drawLine({ number, text, spans }, { from = 0, kind = "", sign = null } = {}) {
+  // Quotes can overlap, so the line is cut at every edge.
+  const edges = spans.flatMap((one) => [one.start, one.end]).filter((at) => at > from && at < text.length);
+  const cuts = [...new Set([from, ...edges, text.length])].sort((a, b) => a - b);
+  const pieces = cuts.slice(1).map((to, at) => {
+    const piece = text.slice(cuts[at], to);
+    const over = spans.filter((one) => one.start < to && one.end >= to);
+    if (!over.length) return piece;
+    const mark = fill(h("mark"), piece); // in the direction of its line
+    mark.classList.toggle("current", over.some((one) => one.current));
+    mark.classList.toggle("searched", over.every((one) => one.bySearch));
+    return mark;
+  });
+  return h(["div.line", spans.length && "quoted", kind].filter(Boolean).join("."), { "data-line": number },
+    sign !== null && h("span.sign", sign),
+    h("span.words", { dir: "auto" }, pieces));
+}
+
+function drawDiffLine(line) {
+  const kind = line.isWhole && DIFF_MARKS.get(line.text[0]);
+  if (!line.isWhole || kind === "hunk") return drawLine(line, { kind, sign: "" });
+  return drawLine(line, { from: 1, kind, sign: line.text.slice(0, 1) });
+}
+
+const drawAddedLine = (line) => drawLine(line, { kind: "added", sign: "+" });

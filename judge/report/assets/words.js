@@ -1,0 +1,73 @@
+// What a verdict means, in words and marks.
+
+const ANSWERS = new Map([
+  ["pass", ["good", "Pass"]],
+  ["partial", ["half", "Partial"]],
+  ["fail", ["bad", "Fail"]],
+  ["not_applicable", ["none", "Not applicable"]],
+  ["cannot_assess", ["open", "Can't assess"]],
+  [null, ["error", "Error"]],
+]);
+
+// Meeting a criterion with a negative weight costs points, so there a pass is the bad outcome.
+const PENALTIES = new Map([
+  ["pass", ["bad", "Penalty"]],
+  ["partial", ["half", "Half penalty"]],
+  ["fail", ["good", "No penalty"]],
+]);
+
+const meaning = (answer, weight) => (weight < 0 && PENALTIES.get(answer)) || ANSWERS.get(answer);
+
+const toneChip = (tone, word) => h(`span.chip.${tone}`, icon(tone), h("span", word));
+const answerChip = (answer, weight) => toneChip(...meaning(answer, weight));
+
+function meaningOf(v) {
+  if (isMissing(v)) return ["open", "Missing"];
+  if (v.unproven && !v.overruled && !v.credit) return ["open", "Unproven"];
+  return meaning(v.verdict, v.weight);
+}
+
+function chip(v) {
+  return h("span.marks",
+    toneChip(...meaningOf(v)),
+    v.decided_by === "person" && icon("person", "Decided by a person"),
+    isFlagged(v) && icon("flag", "Flagged"));
+}
+
+const who = (v) => (run.hasTrials ? `${v.agent}, trial ${v.trial}` : v.agent);
+
+/** What a criterion's title leaves out: the rest of a long name, and its description. */
+const wordingOf = (v) => [...new Set([v.criterion, v.description])]
+  .filter((text) => text && text !== v.title).join("\n");
+
+function worth({ weight, points }) {
+  const size = `${points} ${points === "1" ? "point" : "points"}`;
+  return weight < 0 ? `Penalty of ${size}` : size;
+}
+
+function reason(v) {
+  if (!v.overruled) return v.error || v.explanation;
+  return v.note || `A person's verdict. The judge's: ${meaning(v.overruled.verdict, v.weight)[1]}.`;
+}
+
+const floorNote = (before) => before && `floored at 0, from ${before}`;
+const caveatNote = () => run.caveat && h("p.footnote", withCode(run.caveat));
+
+const FLAGS = new Map(Object.entries({
+  unverified_quote: "A quote was not found, or the credit has no real quote from the agent's work.",
+  nothing_to_quote: "The credit rests on something that can't be quoted: an absence, an image or a file's name.",
+  asked_again: "The judge was asked a second time, because its first quotes were not found.",
+  addresses_judge: "The submission has text that seems to address the judge.",
+  disagreement: "The votes on this verdict disagree.",
+  unsure: "The judge is unsure: its probability is close to giving another verdict.",
+  escalated: "This verdict was doubtful, so it went to a stronger judge.",
+  refused: "The judge refused to answer.",
+  partly_read: "The judge read only part of the submission.",
+  read_in_parts: "The submission was too long for one call. All of it was read, but no call saw the whole.",
+  empty_submission: "The submission is empty.",
+  missing_submission: "This agent has no submission for the scenario.",
+  stale_label: "A person labelled this, but the criterion or files have changed since, "
+    + "so the label is not used.",
+}));
+
+const flagInWords = (flag) => FLAGS.get(flag) ?? flag.replaceAll("_", " ");
