@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from judge.analysis.results import Results as Results
     from judge.analysis.trend import Trend as Trend
     from judge.api.auditing import audit as audit
+    from judge.api.drafting import draft as draft
     from judge.api.executing import RunCounts as RunCounts
     from judge.api.executing import run as run
     from judge.api.items import Item as Item
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from judge.api.running import submit as submit
     from judge.api.scoring import Judge as Judge
     from judge.api.trends import trend as trend
+    from judge.core.draft import Draft as Draft
     from judge.core.errors import InputError as InputError
     from judge.core.errors import JudgeError as JudgeError
     from judge.core.estimate import Estimate as Estimate
@@ -49,6 +51,7 @@ _HOMES = {
     "Check": "core.rubric",
     "Comparison": "analysis.comparison",
     "Criterion": "core.rubric",
+    "Draft": "core.draft",
     "Estimate": "core.estimate",
     "Graded": "core.graded",
     "InputError": "core.errors",
@@ -73,6 +76,7 @@ _HOMES = {
     "batch": "api.running",
     "calibrate": "api.reading",
     "cancel": "api.running",
+    "draft": "api.drafting",
     "estimate": "api.running",
     "load": "api.reading",
     "load_rubric": "api.items",

@@ -28,6 +28,10 @@ class Asked:
         return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
 
     @property
+    def is_draft(self):
+        return "\n\nWrite the checklist." in self.text
+
+    @property
     def prefix(self):
         return self.text[: self.text.rindex("# Criteri")]
 
@@ -132,6 +136,10 @@ def ruling(verdict="pass", quote=None, file="report.md", explanation="Because.")
 
 def verdict(*args, **kwargs):
     return Says(json.dumps(ruling(*args, **kwargs)))
+
+
+def drafted(*criteria):
+    return Says(json.dumps({"checklist": criteria}))
 
 
 def by_words(asked):

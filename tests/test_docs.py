@@ -10,7 +10,7 @@ import pytest
 import yaml
 from batch_server import BatchServer
 from conftest import ROOT
-from loopback import by_words, verdict
+from loopback import by_words, drafted, verdict
 
 import judge
 from judge.api.testing import ChecklistFixture
@@ -80,4 +80,6 @@ def test_each_public_name_has_an_example_that_runs(name, project, cli, server):
 
 
 def quoting_pass(asked):
+    if asked.is_draft:
+        return drafted({"name": "Answers", "description": "It gives an answer.", "max_score": 5})
     return verdict("pass", re.search(r" FILE output: .*\n(.*)", asked.text)[1])

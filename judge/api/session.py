@@ -104,7 +104,7 @@ def open_session(
     saved = read_threshold(home)
     setup = Setup.open(
         settings,
-        prompts=settings.prompts or _nearest_prompts(near),
+        prompts=settings.prompts or nearest_prompts(near),
         replay=replay.Replay(home / replay.FILE_NAME, record=options.get("record", False)),
         offline=options.get("offline", False),
         batch_prices=batch_prices,
@@ -161,7 +161,7 @@ def _open_source(
     return kind, TableSource(title, rows, rubrics, settings, rules, scenarios, listener)
 
 
-def _nearest_prompts(run: Path) -> Path | None:
+def nearest_prompts(run: Path) -> Path | None:
     near = (folder / "prompts" for folder in folders_near(run))
     return next((path for path in near if any(path.glob("judge-*.md"))), None)
 

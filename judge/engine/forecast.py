@@ -22,7 +22,7 @@ LOCAL_SECONDS_PER_REPLY = 9
 class Forecast:
     calls: int = 0
     written_replies: int = 0
-    """The others are one token."""
+    """Counted in verdicts, of which a reply may hold several. The other calls get one token."""
     input_tokens: int = 0
     fresh_tokens: int = 0
     """Input that no prompt cache will hold."""
@@ -122,7 +122,7 @@ class _Forecaster:
         uncached = self.pricing.cost(Usage(input=tokens, output=output))
         return Forecast(
             calls=1,
-            written_replies=0 if call.request.choices else 1,
+            written_replies=0 if call.request.choices else call.request.answers,
             input_tokens=tokens,
             fresh_tokens=tokens - read,
             output_tokens=output,
@@ -135,6 +135,8 @@ def _most_calls(call: Call) -> int:
     """A criterion may need a second look at its quotes, and one of a group a call of its own."""
     if call.request.choices:
         return 1
+    if call.request.subject.get("ask") == "draft":
+        return MAX_ASKS
     alone = 2 * MAX_ASKS
     if call.request.subject.get("ask") == "grouped":
         return MAX_ASKS + alone * call.request.answers

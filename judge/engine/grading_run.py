@@ -67,8 +67,8 @@ class GradingRun:
         self._setup, self._accounts, self._halt = setup, accounts, halt
         self._gate, self._budget, self._progress = gate, budget, progress
         self._senders = senders
-        clients = {m: Client(m, senders[m], setup.store, accounts[m], halt) for m in senders}
-        self._grader = setup.judges.grader(clients, setup.settings)
+        self.clients = {m: Client(m, senders[m], setup.store, accounts[m], halt) for m in senders}
+        self._grader = setup.judges.grader(self.clients, setup.settings)
         self._done = 0
         self.abandoned = False
 

@@ -66,8 +66,10 @@ class ReplyFormat:
         self.gathering = Schema(portable=of_part, bounded=self._bounded(level, quote_any=True))
         number = {"criterion": {"type": "integer"}}
         self.grouped = Schema(
-            portable=_object(verdicts={"type": "array", "items": self._portable(number, {}, {})}),
-            bounded=_object(
+            portable=object_schema(
+                verdicts={"type": "array", "items": self._portable(number, {}, {})}
+            ),
+            bounded=object_schema(
                 verdicts={"type": "array", "items": self._bounded(number), "maxItems": group}
             ),
         )
@@ -112,9 +114,9 @@ class ReplyFormat:
     def _portable(
         self, first: dict[str, Any], after_reasons: dict[str, Any], last: dict[str, Any]
     ) -> dict[str, Any]:
-        return _object(
+        return object_schema(
             **first,
-            evidence={"type": "array", "items": _object(file=_STRING, quote=_STRING)},
+            evidence={"type": "array", "items": object_schema(file=_STRING, quote=_STRING)},
             explanation=_STRING,
             **after_reasons,
             verdict={**_STRING, "enum": self._answers},
@@ -127,23 +129,27 @@ class ReplyFormat:
         The verdict comes first, since such a model talks itself into a pass, and only credit
         takes a quote, since for a fail it quotes at random.
         """
-        cited = _object(file={**_STRING, "maxLength": 80}, quote={**_STRING, "maxLength": 120})
+        cited = object_schema(
+            file={**_STRING, "maxLength": 80}, quote={**_STRING, "maxLength": 120}
+        )
         sentence = {**_STRING, "pattern": _ABOUT_THE_WORK}
         with_credit = [answer for answer in self._answers if answer in ("pass", "partial")]
         without = [answer for answer in self._answers if answer not in with_credit]
         quotes = {"type": "array", "items": cited, "maxItems": 1}
         if quote_any:
             verdict = {"enum": self._answers}
-            return _object(**first, verdict=verdict, evidence=quotes, explanation=sentence)
+            return object_schema(**first, verdict=verdict, evidence=quotes, explanation=sentence)
         return {
             "anyOf": [
-                _object(**first, verdict={"enum": answers}, evidence=evidence, explanation=sentence)
+                object_schema(
+                    **first, verdict={"enum": answers}, evidence=evidence, explanation=sentence
+                )
                 for answers, evidence in ((with_credit, quotes), (without, {"const": []}))
             ]
         }
 
 
-def _object(**properties: Any) -> dict[str, Any]:
+def object_schema(**properties: Any) -> dict[str, Any]:
     return {
         "type": "object",
         "properties": properties,

@@ -24,6 +24,7 @@ Stage = Literal["whole", "gather", "decide", "search"]
 """What a call shows: everything; a part; the passages gathered from all parts; or the likeliest
 passages, where some will go unread."""
 
+_ENVIRONMENT = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
 _NAMES = ("instructions", "evidence", "changes", "parts", "criterion")
 _NAMES_FOR_PROBABILITY = ("probability-files", "probability-criterion")
 # `judge init` copies the templates. A copy that was never edited is not the user's own.
@@ -40,29 +41,35 @@ _PENALTY = (
 )
 
 
+class Template:
+    """The user's `judge-NAME.md` where they have edited one, and else ours."""
+
+    def __init__(self, name: str, folder: Path | None) -> None:
+        self.path = bundled("prompts") / f"judge-{name}.md"
+        self.as_written, self.is_users = read_text(self.path), False
+        own = folder / self.path.name if folder else None
+        if own and own.exists() and _is_edited(read_text(own), self.as_written):
+            self.path, self.as_written, self.is_users = own, read_text(own), True
+        self.source = self.as_written.replace(_OUTDATED_NOTE, "")
+        try:
+            self._template = _ENVIRONMENT.from_string(self.source)
+        except TemplateSyntaxError as error:
+            raise _broken(self.path, f"line {error.lineno}: {error.message}") from None
+
+    def render(self, **values: Any) -> str:
+        try:
+            return self._template.render(values).strip()
+        except Exception as error:  # a template can raise whatever Python can
+            raise _broken(self.path, str(error)) from None
+
+
 class Prompts:
     def __init__(self, folder: Path | None, *, partial: bool) -> None:
-        environment = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
-        self._paths, self._templates, sources, changed = {}, {}, [], []
-        self.overridden: list[Path] = []
-        for name in _NAMES + _NAMES_FOR_PROBABILITY:
-            path = bundled("prompts") / f"judge-{name}.md"
-            source = read_text(path)
-            if (
-                folder
-                and (own := folder / path.name).exists()
-                and _is_edited(read_text(own), source)
-            ):
-                path, source = own, read_text(own)
-                self.overridden.append(own)
-                changed += [name, source]
-                source = source.replace(_OUTDATED_NOTE, "")
-            try:
-                self._paths[name], self._templates[name] = path, environment.from_string(source)
-            except TemplateSyntaxError as error:
-                raise _broken(path, f"line {error.lineno}: {error.message}") from None
-            sources.append(source)
-        self.digest = digest(*sources, str(partial))
+        self._templates = {name: Template(name, folder) for name in _NAMES + _NAMES_FOR_PROBABILITY}
+        own = {name: template for name, template in self._templates.items() if template.is_users}
+        self.overridden = [template.path for template in own.values()]
+        changed = (part for name, template in own.items() for part in (name, template.as_written))
+        self.digest = digest(*(one.source for one in self._templates.values()), str(partial))
         self.users_part = digest(*changed, str(partial))[:12]
         """Changes with the user's own prompts and settings, and not with ours."""
         self._system = self.render("instructions", partial=partial)
@@ -132,10 +139,7 @@ class Prompts:
         )
 
     def render(self, name: str, **values: Any) -> str:
-        try:
-            return self._templates[name].render(values).strip()
-        except Exception as error:  # a template can raise whatever Python can
-            raise _broken(self._paths[name], str(error)) from None
+        return self._templates[name].render(**values)
 
     def _try_out(self) -> None:
         """Find a mistake in a user's template before anything is sent."""

@@ -54,6 +54,7 @@ class Prefix:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Schema:
+    name: str = "verdict"
     portable: dict[str, Any]
     """Within what every hosted provider accepts."""
     bounded: dict[str, Any]

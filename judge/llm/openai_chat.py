@@ -70,7 +70,8 @@ def request_body(model: Model, call: Call) -> dict[str, Any]:
     if call.request.choices:
         body |= one_token.REQUEST_FIELDS
     elif model.structured_output:
-        schema = {"name": "verdict", "strict": True, "schema": call.request.schema.portable}
+        shape = call.request.schema
+        schema = {"name": shape.name, "strict": True, "schema": shape.portable}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
     if model.effort:
         body["reasoning_effort"] = model.effort

@@ -51,6 +51,10 @@ class FileRules:
     """The submission's own, which tells what the agent was asked to make."""
 
 
+def is_secret(name: str) -> bool:
+    return bool(_SECRET.fullmatch(name))
+
+
 def read_workspace(
     workspace: Workspace, rules: FileRules, *, outputs_only: bool = False, find_logs: bool = False
 ) -> Contents:
@@ -168,7 +172,7 @@ def why_not_read(
         return LeftOut(file=path, reason="a tool's own file", kind="hidden")
     if matches_any(rules.ignore, *paths):
         return LeftOut(file=path, reason="ignored by the config")
-    if _SECRET.fullmatch(name) and not matches_any(rules.allow_secrets, *paths):
+    if is_secret(name) and not matches_any(rules.allow_secrets, *paths):
         return LeftOut(file=path, reason="withheld as a likely secret", kind="withheld")
     return None
 

@@ -77,9 +77,9 @@ def _warnings(rubric: Rubric) -> Iterator[str]:
         yield f"no description, so the judge has only the name to go on: {some_of(bare)}"
     if weightless := [repr(c.name) for c in criteria if c.max_score == 0]:
         yield f"a weight of 0 costs a call and changes no score: {some_of(weightless)}"
-    for first, second in _near_duplicates(criteria)[:MOST_DUPLICATES]:
+    for first, second in near_duplicates(criteria)[:MOST_DUPLICATES]:
         yield f"{first.name!r} and {second.name!r} are near-duplicates, so one thing counts twice"
-    free = [c for c in criteria if c.max_score > 0 and _is_met_by_absence(c)]
+    free = [c for c in criteria if c.max_score > 0 and is_met_by_absence(c)]
     share = sum(criterion.max_score for criterion in free) / rubric.total
     if share >= FREE_SHARE_TO_REPORT:
         yield (
@@ -89,13 +89,13 @@ def _warnings(rubric: Rubric) -> Iterator[str]:
         )
 
 
-def _is_met_by_absence(criterion: Criterion) -> bool:
+def is_met_by_absence(criterion: Criterion) -> bool:
     if criterion.check:
         return criterion.check.negate
     return is_worded_as_absence(criterion.description or criterion.name)
 
 
-def _near_duplicates(criteria: Iterable[Criterion]) -> list[tuple[Criterion, Criterion]]:
+def near_duplicates(criteria: Iterable[Criterion]) -> list[tuple[Criterion, Criterion]]:
     alike: dict[object, list[tuple[Criterion, set[str]]]] = {}
     for criterion in criteria:
         text = criterion.description or criterion.name

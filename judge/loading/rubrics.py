@@ -155,12 +155,23 @@ def load_rubric(path: Path, rules: FileRules) -> Rubric:
     remarks: list[str] = []
     document = read_document(path, remarks.append)
     folder = scenario_folder(path)
-    task_file = task_file_in(folder)
+    scenario = load_scenario(folder, rules, remarks.append)
+    _name_files_passed_over(path, folder, task_file_in(folder), remarks.append)
+    return replace(
+        to_rubric(document, path, remarks),
+        task=scenario.task,
+        inputs=scenario.inputs,
+        inputs_folder=scenario.inputs_folder,
+        references=scenario.references,
+    )
+
+
+def load_scenario(folder: Path, rules: FileRules, notify: Notify) -> Rubric:
+    """Its task, inputs and references, with no criteria."""
     task, inputs = "", list[File]()
-    if task_file:
-        text = read_text(task_file, lambda remark: remarks.append(f"{task_file.name}: {remark}"))
+    if task_file := task_file_in(folder):
+        text = read_text(task_file, lambda remark: notify(f"{task_file.name}: {remark}"))
         task, inputs = split_task(text)
-    _name_files_passed_over(path, folder, task_file, remarks.append)
     if (folder / "inputs").is_dir():
         try:
             given = read_workspace(FolderWorkspace(folder / "inputs"), rules)
@@ -172,13 +183,11 @@ def load_rubric(path: Path, rules: FileRules) -> Rubric:
             for item in given.left_out
             if item.is_listed
         ]
-        remarks += [
-            f"{_input_path(item.file)} is not read: {item.reason}"
-            for item in given.left_out
-            if item.is_work
-        ]
-    return replace(
-        to_rubric(document, path, remarks),
+        for item in given.left_out:
+            if item.is_work:
+                notify(f"{_input_path(item.file)} is not read: {item.reason}")
+    return Rubric(
+        criteria=(),
         task=task,
         inputs=tuple({file.path: file for file in inputs}.values()),
         inputs_folder=folder / "inputs" if (folder / "inputs").is_dir() else None,

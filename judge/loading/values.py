@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -64,6 +65,20 @@ def make_rubric(value: Any, rules: FileRules) -> Rubric:
         return to_rubric(document, "the rubric", remarks, number_repeats=True)
     except ValueError as error:
         raise InputError(f"the rubric: {error}") from None
+
+
+def path_or_text(value: str | os.PathLike[str]) -> Path | str:
+    """A string is the text itself, unless it names a file or folder, or is clearly meant to."""
+    if (
+        isinstance(value, str)
+        and not os.path.exists(os.path.expanduser(value))
+        and not re.fullmatch(r"[\w~:/\\.-]*[/\\.-]\w+/?|\w+", value, re.ASCII)
+    ):
+        return value
+    path = Path(value).expanduser()
+    if not os.path.exists(path):
+        raise InputError(f"{path}: no such file or folder. Check the path.")
+    return path
 
 
 def is_blank(value: Any) -> bool:

@@ -118,7 +118,7 @@ def print_estimate(screen: Screen, estimate: Estimate) -> None:
         work += f" ({estimate.without_model:,} need no model)"
     facts = [
         ("Judge", estimate.judge),
-        ("Work", work),
+        ("Work", work if estimate.submissions else "no submission to score"),
         ("Calls", f"{calls}; {estimate.cached:,} cached, {estimate.replayed:,} replayed"),
         ("Tokens", f"about {estimate.input_tokens:,} in, {estimate.output_tokens:,} out"),
         ("Cost", cost),

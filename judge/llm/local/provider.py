@@ -89,7 +89,8 @@ class EmbeddedModel:
             return body | {"temperature": 0}
         del body["response_format"]
         schema = json.dumps({**call.request.schema.bounded, "x-guidance": _ONE_LINE_JSON})
-        if not self._model.probability and (biases := _LOGIT_BIASES.get(self._model.source)):
+        is_verdict = call.request.schema.name == "verdict" and not self._model.probability
+        if is_verdict and (biases := _LOGIT_BIASES.get(self._model.source)):
             body["logit_bias"] = list(biases.items())
         vote = call.request.vote
         return body | {

@@ -1,0 +1,1 @@
+"""Write a first rubric from a task."""
