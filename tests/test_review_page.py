@@ -1,10 +1,11 @@
 """The review page in headless Chromium, at a person's speed: no test waits for a save to go on."""
 
+import json
 from urllib.parse import urlsplit
 
 import pytest
 from browser import reviewed
-from loopback import verdict
+from loopback import odds, verdict
 from reviewer import in_a_process, labels_of
 
 pytestmark = pytest.mark.slow
@@ -207,3 +208,44 @@ def test_progress_is_in_view_and_the_doubtful_queue_ends(page, expect, project, 
         page.keyboard.press("ArrowRight")
         page.keyboard.press("ArrowRight")
         expect(page.locator("h1")).to_have_text("That is the end of this queue")
+
+
+def test_a_level_is_picked_in_a_table_run(page, expect, project, server, visit, cli):
+    levels = ["Absent", "Named", "Explained", "Proved"]
+    project.rubric("s", {"name": "depth", "max_score": 3, "levels": levels})
+    project.write(
+        "rows.jsonl", json.dumps({"agent": "a", "scenario": "s", "output": "The report."})
+    )
+    server.answer = lambda asked: verdict("fail")
+    cli("batch", "rows.jsonl")
+    with in_a_process("rows.jsonl") as url:
+        visit(url + "#/review?queue=random")
+        expect(page.locator(".answers .prose")).to_have_text(levels)
+        page.keyboard.press("3")
+        expect(page.get_by_role("status")).to_have_text("Saved. a 0.0 → 66.7")
+        page.reload()
+        expect(page.locator(".overruled")).to_contain_text("overruled")
+        expect(page.locator("[aria-pressed=true]")).to_contain_text("Explained")
+
+
+def test_the_random_queue_hides_a_probability_and_opens_the_file_that_is_asked_about(
+    page, expect, project, server, visit
+):
+    project.rubric("s", {"name": "first", "description": "z.md is kind."})
+    project.submit()
+    project.submit(text="Kind words.", name="z.md")
+    server.answer = lambda asked: odds(0.5)
+    project.batch("--probability", "--no-reasons")
+    with reviewed(project) as url:
+        visit(url + "#/review?queue=random")
+        expect(page.locator(".text")).to_have_text("Kind words.")
+        assert "%" not in page.locator("main").inner_text()
+        page.keyboard.press("f")
+        expect(page.locator(".likelihood")).to_contain_text("%")
+
+
+def test_the_overview_names_labels_that_are_not_the_runs_own(page, expect, run, url, cli):
+    run.write("theirs.csv", "agent,scenario,criterion,verdict\nada,s,first,fail\n")
+    cli("calibrate", "run", "--labels", "theirs.csv")
+    page.goto(url)
+    expect(page.get_by_text("are not the run's own")).to_contain_text("theirs.csv")

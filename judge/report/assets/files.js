@@ -90,7 +90,8 @@ function filePane(v, held, { blind = false, side = "" } = {}) {
     (a, b) => ROLES.indexOf(a.role) - ROLES.indexOf(b.role) || naturally(a.path, b.path));
   const current = quotes[Number(askedQuote)]
     ?? quotes.find((quote) => quote.verified && (!askedFile || quote.file === askedFile));
-  const file = files.find(({ path }) => path === (askedFile ?? current?.file)) ?? files[0];
+  const file = files.find(({ path }) => path === (askedFile ?? current?.file))
+    ?? files.find(({ path, role }) => role !== "input" && wordingOf(v).includes(path)) ?? files[0];
   const hrefOf = ({ path }) => amended({ [`${side}file`]: path, [`${side}quote`]: null });
   const label = side ? `File ${side[0]}` : "File";
   const chooser = files.length <= (side ? 2 : 4)

@@ -16,6 +16,7 @@ function blindFiles(held, agent) {
   const blind = (file) => ({
     ...file,
     path: file.path.replace(named, "[agent]"),
+    note: file.note?.replace(named, "[agent]"),
     // Of a long file, the later passages are held only because the judge quoted them.
     parts: file.parts.filter((part, index) => index === 0 && part.line === 1),
   });

@@ -9,7 +9,7 @@ function choicesFor(v) {
   const byLevel = levels.map(({ credit, description, points }, index) => {
     const keys = [index < 9 && String(index + 1), index === 0 && "f", index === levels.length - 1 && "p"];
     const verdict = { 0: "fail", 1: "pass" }[credit] ?? "partial";
-    const text = [h("span.prose", { dir: "auto" }, description), h("small", points)];
+    const text = [h("span.prose", { dir: "auto" }, description), h("small", points, " pt")];
     return choice(keys.filter(Boolean), verdict, verdict === "partial" ? credit : null, text);
   });
   const plain = PLAIN_ANSWERS.map(([key, verdict]) => choice([key], verdict));

@@ -53,7 +53,9 @@ function live(selector, read, draw) {
 }
 
 async function fetchRun() {
+  const saves = savesSoFar;
   run = readRun(await ask("/data", {}));
+  if (saves !== savesSoFar) await catchUpWithLabels(); // which the data may be too old to hold
 }
 
 /** Takes what other tabs, processes and spreadsheets have done, and the corrected scores. */

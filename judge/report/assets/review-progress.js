@@ -1,6 +1,6 @@
 // How far a review has come, and what it has done to the scores.
 
-const MOST_AGENTS_IN_STRIP = 6;
+const MOST_AGENTS_IN_STRIP = 4;
 
 const hasEnough = ({ drawn, needed }) => drawn >= needed;
 const drawnInWords = (row) => (hasEnough(row) ? `${count(row.drawn)}, enough` : `${row.drawn} of ${row.needed}`);
@@ -15,8 +15,8 @@ function sampleProgress() {
   const needed = rows.reduce((sum, row) => sum + row.needed, 0);
   const drawn = rows.reduce((sum, row) => sum + Math.min(row.drawn, row.needed), 0);
   return progressBar(drawn, needed, drawn < needed
-    ? `${count(drawn)} of the ${count(needed)} labels that correcting takes`
-    : "Enough to correct every score. More labels narrow the intervals.");
+    ? `${count(drawn)} of ${count(needed)} labels needed`
+    : "Enough to correct every score");
 }
 
 /** By name, so that none moves when a label changes the ranks. */
@@ -28,10 +28,9 @@ function agentStrip(queue) {
   const one = (row) => h("li", h("bdi", row.agent),
     queue === "random" && h("span.muted", drawnInWords(row)),
     (queue !== "random" || row.corrected !== null) && score(row));
-  const rest = rows.slice(MOST_AGENTS_IN_STRIP);
-  const enough = queue === "random" ? `, ${count(rest.filter(hasEnough).length)} with enough` : "";
-  return h("ul.progress", rows.slice(0, MOST_AGENTS_IN_STRIP).map(one),
-    rest.length > 0 && h("li.muted", `${count(rest.length)} more${enough}`));
+  if (rows.length <= MOST_AGENTS_IN_STRIP) return h("ul.progress", rows.map(one));
+  const enough = `${count(rows.filter(hasEnough).length)} of ${count(rows.length)} agents have enough`;
+  return queue === "random" && h("ul.progress", h("li.muted", enough));
 }
 
 function progressTable() {

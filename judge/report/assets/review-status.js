@@ -10,7 +10,7 @@ function showMessage(name, tone, ...content) {
   messages.get(name)?.remove();
   messages.delete(name);
   if (!content.length) return;
-  messages.set(name, h(`span.message.${tone}`, content));
+  messages.set(name, h(`span.toast.${tone}`, content));
   document.getElementById("status").append(messages.get(name));
 }
 

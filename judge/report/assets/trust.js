@@ -20,7 +20,8 @@ function calibration() {
     ` (${disagreements} of ${labels})`,
   ];
   return section("The judge, checked by people",
-    "A corrected score estimates what people would have given this run, from labels drawn at random.",
+    ["A corrected score estimates what people would have given this run, from labels drawn at random.",
+      found.source && [" These labels are from ", h("code", found.source), ", and are not the run's own."]],
     h("div.card",
       h("dl.stats",
         stat("Labels", count(found.labels), found.stale && `and ${count(found.stale)} stale`),

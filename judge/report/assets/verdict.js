@@ -90,7 +90,7 @@ function grounds(v, side = "") {
     answerChip(answer, v.weight), " ", h("span.muted", judge), h("p.prose", why));
   const [quotes, floored] = [quotesOf(v), v.weight < 0 && v.credit > 0 && v.submission.beforeFloor];
   const said = () => (own.verdict ? `from ${deciderOf(v, own.decided_by)}, ${
-    own.verdict === v.verdict ? "confirmed" : "overruled"}` : "before a person decided");
+    own.verdict === v.verdict && (!v.level || own.credit === v.credit) ? "confirmed" : "overruled"}` : "before a person decided");
   return h("div.card.grounds",
     h("div.part",
       h("div.heading", h("b", who(v)), h("span.muted", pointsOf(v))),
