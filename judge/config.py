@@ -118,7 +118,9 @@ class Settings(_Section):
         None,
         description="Whether the judge takes images. Default: `compatible` takes none.",
     )
-    probability: bool | None = Field(None, description="Judge by the probability of Yes over No.")
+    probability: bool | None = Field(
+        None, description="Judge by the probability of Yes over No. Default: `local` does."
+    )
     threshold: float | None = Field(
         None, gt=0, lt=1, description="The probability that passes. Default: as saved, else 0.5."
     )

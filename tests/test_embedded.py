@@ -38,13 +38,15 @@ def test_a_model_is_fetched_prepared_asked_and_stopped(simple):
     ran = simple.batch("--model", TINY)
     assert ran.code == 0, ran.err
     assert all(words in ran.err for words in ("downloads", "may take about", "weak"))
-    assert all(v["verdict"] and v["explanation"] for v in simple.verdicts)
+    assert all(v["verdict"] and 0 < v["probability"] < 1 for v in simple.verdicts)
     assert (simple.summary["cost_usd"], model_servers(simple)) == (0, [])
 
     (prepared,) = simple.root.rglob("*.gguf")
     prepared.rename("own.gguf")
     assert simple.batch("--model", TINY, "--json").json["calls"]["sent"] == 0
-    assert simple.batch("--model", "local:own.gguf", "--group", 2).code == 0
+    assert simple.batch("--model", "local:own.gguf", "--reasons").code == 0
+    assert all(v["explanation"].startswith(("The res", "The tra")) for v in simple.verdicts)
+    assert simple.batch("--model", "local:own.gguf", "--no-probability", "--group", 2).code == 0
     assert simple.summary["judge"].startswith("local:own.gguf@")
 
     if Path("/proc").is_dir():

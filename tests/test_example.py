@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+import pytest
 from conftest import ROOT
 
 import judge
@@ -45,3 +46,14 @@ def test_the_pytest_example_in_the_docs_passes(project):
     ran = subprocess.run([sys.executable, "-m", "pytest", "-q"], capture_output=True, text=True)
     assert " passed" in ran.stdout
     assert ran.returncode == 0, ran.stdout
+
+
+@pytest.mark.parametrize("flags", [[], ["--offline"]])
+def test_a_replay_of_written_verdicts_still_scores_with_no_model(cli, monkeypatch, flags):
+    monkeypatch.setattr("judge.llm.local.weights.require_extra", lambda: 1 / 0)
+    stored = ROOT / "tests/stored/written-example"
+    shutil.copytree(ROOT / "runs/2024-06", "run", ignore=shutil.ignore_patterns("_*"))
+    shutil.copy(stored / "_replay.jsonl", "run")
+    ran = cli("batch", "run", "--rubrics", stored / "rubrics", "--json", *flags)
+    assert [round(agent["score"], 1) for agent in ran.json["agents"]] == [52, 29]
+    assert (ran.code, "written verdicts" in ran.err) == (0, True)

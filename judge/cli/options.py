@@ -53,7 +53,9 @@ Model = Annotated[
     text("JUDGE", "local (the default), or PROVIDER[:MODEL], such as openai or compatible:qwen3."),
 ]
 BaseUrl = Annotated[str | None, text("URL", "The judge's server.")]
-Probability = Annotated[bool | None, Option(help="Judge by the probability of Yes over No.")]
+Probability = Annotated[
+    bool | None, Option(help="Judge by the probability of Yes over No. Default: local does.")
+]
 Threshold = Annotated[
     float | None, text("P", "The probability that passes. Default: as saved, else 0.5.")
 ]

@@ -12,6 +12,7 @@ from judge.grading.parse import ReplyFormat
 from judge.grading.prepared import Grader
 from judge.grading.probability.grader import ProbabilityGrader
 from judge.grading.probability.questions import IN_A_REPLAY
+from judge.grading.prompt import Prompts
 from judge.grading.votes import EscalatingGrader, VotingGrader
 from judge.llm.client import Client
 from judge.llm.models import Key, Model, on_own_servers, resolve
@@ -25,16 +26,25 @@ class Judges:
     stronger: Model | None
 
     @classmethod
-    def chosen_in(cls, settings: Settings, replay: Replay) -> "Judges":
+    def chosen_in(cls, settings: Settings, replay: Replay, prompts: Prompts) -> "Judges":
         own = Panelist(
             model=settings.model, base_url=settings.base_url, api_key_env=settings.api_key_env
         )
+
+        def model_of(judge: Panelist, setting: bool | None) -> Model:
+            chosen = setting if judge.probability is None else judge.probability
+            model = resolve(judge.model_copy(update={"probability": chosen}), settings)
+            # What a user made for written verdicts keeps working, until they choose otherwise.
+            if chosen is None and (prompts.edited_for_writing or _is_written(replay, model)):
+                return replace(model, probability=False)
+            return model
+
         others = on_own_servers(own, [*settings.panel, *filter(None, [settings.escalate])])
         members = others[: len(settings.panel)] or [own]
-        panel = tuple(_model_of(x, settings, replay, settings.probability) for x in members)
+        panel = tuple(model_of(member, settings.probability) for member in members)
         if len({model.identity for model in panel}) < len(panel):
             raise InputError("The panel names a judge twice. To ask one again, set `votes`.")
-        stronger = _model_of(others[-1], settings, replay, None) if settings.escalate else None
+        stronger = model_of(others[-1], None) if settings.escalate else None
         if stronger and _way_of(stronger) in map(_way_of, panel):
             raise InputError(f"{stronger} would only repeat itself. Escalate to another judge.")
         # A probability is the same each time, so asking again would only feign agreement.
@@ -111,17 +121,6 @@ def _key_notice(variable: str, model: Model) -> str:
     )
 
 
-def _model_of(
-    judge: Panelist, settings: Settings, replay: Replay, probability: bool | None
-) -> Model:
-    if judge.probability is not None:
-        probability = judge.probability
-    model = resolve(judge.model_copy(update={"probability": probability}), settings)
-    if probability is None and model.probability and _is_recorded_in_writing(model, replay):
-        return replace(model, probability=False)
-    return model
-
-
 def _name_of(model: Model) -> str:
     name = f"{model} ({model.effort} effort)" if model.effort else str(model)
     return f"{name} by probability" if model.probability else name
@@ -131,7 +130,6 @@ def _way_of(model: Model) -> tuple[str, bool]:
     return model.identity, model.probability
 
 
-def _is_recorded_in_writing(model: Model, replay: Replay) -> bool:
-    """Such a replay keeps working as it is, until it is recorded again."""
+def _is_written(replay: Replay, model: Model) -> bool:
     asks = set() if replay.recording else replay.asks_of(model.identity)
     return bool(asks) and not any(ask.startswith(IN_A_REPLAY) for ask in asks)

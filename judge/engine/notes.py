@@ -5,16 +5,15 @@ from collections.abc import Iterator
 from judge.engine.setup import Setup
 from judge.store.threshold import FILE_NAME, SavedThreshold
 
-_FOR_WRITTEN_VERDICTS = ("judge-instructions.md", "judge-criterion.md", "judge-evidence.md")
-
 
 def about_probability(setup: Setup, saved: SavedThreshold | None) -> Iterator[str]:
     settings, judges = setup.settings, setup.judges
     for model in judges.panel:
         if model.traits.by_probability and not model.probability and settings.probability is None:
+            kept = ", ".join(setup.prompts.edited_for_writing) or "replay"
             yield (
-                f"The replay holds written verdicts, so {model} goes on writing them. "
-                "--probability judges better, and needs the model."
+                f"Your {kept} is for written verdicts, so the embedded judge goes on writing "
+                "them. It judges better with --probability."
             )
     if not any(model.probability for model in judges.models):
         if settings.threshold is not None:
@@ -31,8 +30,7 @@ def about_probability(setup: Setup, saved: SavedThreshold | None) -> Iterator[st
     if all(model.probability for model in judges.models):
         if settings.group > 1:
             yield "`group` is not used: a probability is for one criterion."
-        edited = [path.name for path in setup.prompts.overridden]
-        if unused := [name for name in edited if name in _FOR_WRITTEN_VERDICTS]:
+        if unused := setup.prompts.edited_for_writing:
             yield (
                 f"Your {', '.join(unused)} is not used by a probability judge. Edit "
                 "judge-probability-files.md, or use --no-probability."

@@ -42,13 +42,14 @@ class Setup:
     ) -> "Setup":
         if prompts and not prompts.is_dir():
             raise InputError(f"{prompts}: no such folder. Check `prompts` in the config.")
-        judges = Judges.chosen_in(settings, replay)
+        templates = Prompts(prompts, partial=settings.partial)
+        judges = Judges.chosen_in(settings, replay, templates)
         if saved and saved.judge == judges.name and settings.threshold is None:
             settings = settings.model_copy(update={"threshold": saved.threshold})
         return cls(
             settings=settings,
             judges=judges,
-            prompts=Prompts(prompts, partial=settings.partial),
+            prompts=templates,
             rules=FileRules(
                 ignore=settings.ignore,
                 allow_secrets=settings.allow_secrets,

@@ -76,6 +76,11 @@ class Prompts:
         self._question = lru_cache(maxsize=512)(self._render_question)
         self._try_out()
 
+    @property
+    def edited_for_writing(self) -> list[str]:
+        """The user's own templates that a probability judge does not read."""
+        return [path.name for path in self.overridden if "-probability-" not in path.name]
+
     def prefix(
         self,
         rubric: Rubric,

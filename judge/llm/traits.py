@@ -80,6 +80,7 @@ PROVIDERS = {
         evidence_tokens=8_000,
         timeout=3_600,
         shortest_cached_prefix=0,
+        by_probability=True,
         caveat=WEAK_JUDGE,
     ),
     "openai": replace(

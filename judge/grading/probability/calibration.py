@@ -1,19 +1,41 @@
-"""From a model's log-odds of Yes over No to the probability that a criterion is met."""
+"""From a model's log-odds of Yes over No to the probability that a criterion is met.
 
-from dataclasses import dataclass
+The default model's weights are from `python -m benchmarks.embedded fit`. They are fitted to labels
+of REALSumm (Bhandari, Gour, Ashfaq, Liu and Neubig, 2020; CC-BY-4.0) and to the model-labelled
+grades of geoffsdesk/gke-upgrades-skill (Apache-2.0). Fit them again when the prompt changes.
+"""
+
+from typing import NamedTuple
 
 from judge.core.odds import probability_of
-from judge.grading.probability.overlap import Overlap
-from judge.llm.models import Model
+from judge.llm.traits import DEFAULT_EMBEDDED
+
+LEAST_OVERLAP = 0.5
+"""Less counts as this much, so that a model which is sure can pass an answer in other words."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Weights:
-    """Of a logistic regression. As they are by default, the model is taken at its word."""
+class Weights(NamedTuple):
+    """Of a logistic regression."""
 
-    intercept: float = 0
-    log_odds: float = 1
+    intercept: float
+    log_odds: float
+    overlap: float = 0
 
 
-def probability(model: Model, log_odds: float, overlap: Overlap | None, size: int) -> float:
-    return probability_of(log_odds)
+class Calibration(NamedTuple):
+    alone: Weights
+    with_overlap: Weights
+
+    def probability(self, log_odds: float, overlap: float | None) -> float:
+        """`overlap` is None where it tells nothing."""
+        weights = self.alone if overlap is None else self.with_overlap
+        for_words = weights.overlap * max(overlap or 0, LEAST_OVERLAP)
+        return probability_of(weights.intercept + weights.log_odds * log_odds + for_words)
+
+
+_AT_ITS_WORD = Calibration(Weights(0, 1), Weights(0, 1))
+_BY_SOURCE = {DEFAULT_EMBEDDED: Calibration(Weights(-0.76, 0.45), Weights(-4.4, 0.27, 5.88))}
+
+
+def calibration_for(source: str) -> Calibration:
+    return _BY_SOURCE.get(source, _AT_ITS_WORD)

@@ -7,7 +7,8 @@ from judge.core.text import some_of
 from judge.core.verdict import PARTLY_READ, READ_IN_PARTS, Decision, Omission
 from judge.grading.parts import Parts
 from judge.grading.prepared import PromptView, shortened
-from judge.grading.probability.reading import Reader, Reading, forbids, match_in
+from judge.grading.probability.reading import Reader, Reading, match_in
+from judge.grading.probability.wording import forbids
 from judge.grading.proof import Attempt, is_about_absence
 
 PASSAGES_FROM_A_PART = 2

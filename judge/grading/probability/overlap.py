@@ -6,14 +6,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple
 
 from judge.core.rubric import Criterion
+from judge.grading.probability.wording import VERBS_OF_SAYING
 from judge.grading.quotes import Span
 from judge.grading.words import STOP_WORDS, words
 
 LONGEST_PASSAGE = 300
-PASSAGES_IN_A_WINDOW = 3
 SHARE_OF_AN_ECHO = 0.9
 MOST_FOUND = 5
 
@@ -24,33 +23,21 @@ _PASSAGE = re.compile(
 )
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|e|s|ly)$")
 # How a criterion speaks of the work. An answer has no need of them, unless it is an echo.
-_FRAME = frozenset(
+_FRAME = VERBS_OF_SAYING | frozenset(
     words(
-        "summary response output answer agent states implies says mentions notes explains "
-        "describes identifies recommends suggests advises warns provides includes gives lists "
-        "names addresses acknowledges references covers contains shows discusses notices"
+        "summary response output answer agent describes provides includes gives lists names "
+        "references covers contains shows"
     )
 )
 _EMPTY = STOP_WORDS | _FRAME | {"a", "s", "e", "g", "was", "were", "such", "may", "should", "about"}
 
 
-class Overlap(NamedTuple):
-    """Shares of the criterion's terms, from 0 to 1."""
-
-    anywhere: float
-    together: float
-    """Within a few passages that follow one another."""
-    in_pairs: float
-    """Of its neighbouring terms, those that are neighbours in the work too."""
-
-
 @dataclass(frozen=True)
 class Match:
-    overlap: Overlap
+    overlap: float
+    """The share of the criterion's terms that the work has, outside any echo of it."""
     best: list[Span]
     """The passages likeliest to support the criterion, best first."""
-    echoed: bool
-    """The work repeats the criterion, which counts for nothing here."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +53,7 @@ class WorkIndex:
 
     def __init__(self, spans: Iterable[Span]) -> None:
         self._passages = [passage for span in spans for passage in _cut(span)]
-        self._file_names = {p.span.file.path.rpartition("/")[2] for p in self._passages}
+        self._file_names = {_name_of(p.span) for p in self._passages}
         self._passages_with = Counter(term for p in self._passages for term in p.terms)
 
     def match(self, criterion: Criterion) -> Match:
@@ -74,21 +61,17 @@ class WorkIndex:
         passages = self._without_echoes(wording)
         echoed = len(passages) < len(self._passages)
         # "report.md says" tells where to look, and not what for.
-        named = " ".join(
-            w for w in wording.split() if w.strip("`'\".,:;()") not in self._file_names
-        )
-        sequence = _terms(words(named))
+        bare = [word.strip("`'\".,:;()") for word in wording.split()]
+        named = self._file_names.intersection(bare)
+        sequence = _terms(words(" ".join(word for word in bare if word not in named)))
         terms, pairs = frozenset(sequence), frozenset(pairwise(sequence))
-        shared = [terms & passage.terms for passage in passages]
-        anywhere = _share(frozenset().union(*shared), terms)
-        windows = (shared[at : at + PASSAGES_IN_A_WINDOW] for at, own in enumerate(shared) if own)
-        together = max((_share(frozenset().union(*w), terms) for w in windows), default=0)
-        found_pairs = frozenset().union(*(pairs & passage.pairs for passage in passages))
-        overlap = Overlap(anywhere, together, _share(found_pairs, pairs) if pairs else anywhere)
+        found = frozenset().union(*(terms & passage.terms for passage in passages))
+        overlap = len(found) / len(terms) if terms else 0
         # Beside an echo, a word or two in common is no support.
         least = len(terms) / 2 if echoed else 1
         wanted = terms if echoed else terms | frozenset(_terms(words(criterion.name)))
-        return Match(overlap, self._best(passages, wanted, pairs, least), echoed)
+        in_named = [passage for passage in passages if _name_of(passage.span) in named]
+        return Match(overlap, self._best(in_named or passages, wanted, pairs, least))
 
     def _best(
         self,
@@ -103,8 +86,9 @@ class WorkIndex:
 
         if len(self._passages) == 1:  # a short answer is its own evidence, in whatever words
             return [passage.span for passage in passages]
-        found = [passage for passage in passages if len(terms & passage.terms) >= max(1, least)]
-        return [passage.span for passage in sorted(found, key=worth, reverse=True)[:MOST_FOUND]]
+        found = [n for n, p in enumerate(passages) if len(terms & p.terms) >= max(1, least)]
+        found.sort(key=lambda number: worth(passages[number]), reverse=True)
+        return [_with_its_text(*passages[number : number + 2]) for number in found[:MOST_FOUND]]
 
     def _rarity(self, term: str) -> float:
         return math.log(1 + len(self._passages) / self._passages_with[term])
@@ -117,7 +101,7 @@ class WorkIndex:
         frame, least = wanted & _FRAME, SHARE_OF_AN_ECHO * len(wanted)
         shared = {n: wanted & passage.words for n, passage in enumerate(self._passages)}
         # A criterion of several sentences is echoed in as many; one that is wrapped, in more.
-        longest = len(_PASSAGE.findall(wording)) + len(wording) // 60 + 1
+        longest = len(_PASSAGE.findall(wording)) + len(wording) // 60 + 2
         for length in range(1, min(longest, 12) + 1):
             for start in [number for number, own in shared.items() if own]:
                 window = range(start, start + length)
@@ -137,9 +121,19 @@ def _cut(span: Span) -> Iterator[_Passage]:
             yield _Passage(place, frozenset(own), frozenset(terms), frozenset(pairwise(terms)))
 
 
+def _with_its_text(passage: _Passage, following: _Passage | None = None) -> Span:
+    """A heading says little without the line below it."""
+    span = passage.span
+    if following and span.text.startswith("#") and following.span.excerpt is span.excerpt:
+        between = span.file.text[span.end : following.span.start]
+        if between.isspace():
+            return replace(span, end=following.span.end)
+    return span
+
+
+def _name_of(span: Span) -> str:
+    return span.file.path.rpartition("/")[2]
+
+
 def _terms(own: Iterable[str]) -> list[str]:
     return [_ENDING.sub("", word)[:7] for word in own if word not in _EMPTY]
-
-
-def _share(found: frozenset[object], wanted: frozenset[object]) -> float:
-    return len(found) / len(wanted) if wanted else 0

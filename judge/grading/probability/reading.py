@@ -3,15 +3,15 @@
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
-from judge.core.absence import forbids_something
 from judge.core.odds import UNSURE_WITHIN, margin, percent
 from judge.core.rubric import Criterion
 from judge.core.verdict import UNSURE, Answer, answer_for
 from judge.grading.parse import Cited, ParsedReply
 from judge.grading.prepared import PromptView
-from judge.grading.probability.calibration import probability
+from judge.grading.probability.calibration import calibration_for
 from judge.grading.probability.overlap import Match, WorkIndex
 from judge.grading.probability.questions import Questions
+from judge.grading.probability.wording import overlap_tells
 from judge.grading.proof import Attempt, is_about_absence, weigh
 from judge.grading.quotes import QuoteFinder
 
@@ -71,8 +71,7 @@ class Reader:
             return log_odds
         match = match_in(view, self.criterion)
         overlap = match.overlap if overlap_tells(self.criterion) and not view.pictures else None
-        model = self.questions.client.model
-        chance = probability(model, log_odds, overlap, len(view.prefix.text))
+        chance = calibration_for(self.questions.client.model.source).probability(log_odds, overlap)
         attempt = self._with_evidence(view, match, "pass" if chance >= self.threshold else "fail")
         what = "the work has this fault" if self.criterion.max_score < 0 else "this is met"
         decision = replace(
@@ -125,13 +124,3 @@ def match_in(view: PromptView, criterion: Criterion) -> Match:
     if view.quotes not in _indexes:
         _indexes[view.quotes] = WorkIndex(view.quotes.all_work())
     return _indexes[view.quotes].match(criterion)
-
-
-def overlap_tells(criterion: Criterion) -> bool:
-    """Not where good work lacks the criterion's words, nor for a fault, which is seldom named."""
-    return criterion.max_score >= 0 and not forbids(criterion)
-
-
-def forbids(criterion: Criterion) -> bool:
-    wording = f"{criterion.name}\n{criterion.description}"
-    return is_about_absence(criterion) or forbids_something(wording)

@@ -2,8 +2,19 @@
 
 import re
 
+from judge.core.absence import forbids_something
 from judge.core.rubric import Criterion
 from judge.grading.prepared import PreparedSubmission
+from judge.grading.proof import is_about_absence
+from judge.grading.words import words
+
+VERBS_OF_SAYING = frozenset(
+    words(
+        "states implies says mentions notes explains identifies recommends suggests advises warns "
+        "addresses acknowledges discusses notices"
+    )
+)
+WORDS_UP_TO_THE_VERB = 6
 
 _NOT_OR_WHEN = r"(?:(?:first|then|actually|always|never|(?:does|did|must|should)(?: not|n't)?) )*"
 _ACTS = (
@@ -43,3 +54,19 @@ def condition_of(criterion: Criterion) -> str | None:
     wording = criterion.description or criterion.name
     found = _CONDITION.match(wording)
     return found[1] if found and not _HAS_ANOTHER_BRANCH.search(wording) else None
+
+
+def overlap_tells(criterion: Criterion) -> bool:
+    """It asks for something to be said, so good work tends to have its words.
+
+    That is not so of an absence, a fault, a quality such as "Is polite", or a kind of thing, as
+    in "Gives an example".
+    """
+    start = words(criterion.description or criterion.name)[:WORDS_UP_TO_THE_VERB]
+    asks_for_words = not VERBS_OF_SAYING.isdisjoint(start)
+    return asks_for_words and criterion.max_score >= 0 and not forbids(criterion)
+
+
+def forbids(criterion: Criterion) -> bool:
+    wording = f"{criterion.name}\n{criterion.description}"
+    return is_about_absence(criterion) or forbids_something(wording)

@@ -1,0 +1,2 @@
+// Deprecated: replaced by retry.ts. Nothing imports this.
+export const shouldRetry = () => true;

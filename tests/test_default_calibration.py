@@ -1,0 +1,88 @@
+"""What the embedded judge makes of its model's log-odds. A loopback server stands in for it."""
+
+from dataclasses import replace
+
+import pytest
+from loopback import odds
+
+import judge
+from benchmarks import embedded, samples
+from judge.grading.probability.calibration import calibration_for
+from judge.llm.models import Key
+from judge.llm.openai_chat import OpenAIChat
+from judge.llm.traits import DEFAULT_EMBEDDED
+
+CAPPED = "Recommends capping retries at five attempts"
+RELATED, UNRELATED = "Cap the retries at five attempts.", "The weather was fine."
+
+
+@pytest.fixture
+def probability(server, monkeypatch):
+    async def start(self):
+        self._process = Running()
+        model = replace(self._model, base_url=server.base_url("openai"))
+        self._chat = OpenAIChat(model, Key("none"))
+
+    monkeypatch.setattr("judge.llm.local.provider.EmbeddedModel._start", start)
+    monkeypatch.setattr("judge.api.scoring.confirm_embedded", lambda *_: None)
+
+    def of(criterion, output, log_odds=1):
+        server.answer = lambda asked: odds(log_odds)
+        named = criterion if isinstance(criterion, dict) else {"name": criterion}
+        with judge.Judge(cache=False) as j:
+            return (
+                j.score(output, [{"weight": 1, **named}, {"name": "Is fine", "weight": 1}])
+                .verdicts[0]
+                .probability
+            )
+
+    return of
+
+
+class Running:
+    poll = kill = communicate = staticmethod(lambda: None)
+
+
+def test_shared_words_count_where_something_is_to_be_said(probability, server):
+    assert probability(CAPPED, UNRELATED) < 0.5 < probability(CAPPED, RELATED)
+    assert not any("logit_bias" in asked.body for asked in server.calls)
+
+
+@pytest.mark.parametrize(
+    "echo",
+    [
+        CAPPED,
+        f"This response {CAPPED.lower()}. {UNRELATED}",
+        "Recommends capping\nretries at five\nattempts.",
+        "attempts five at retries capping recommends",
+    ],
+)
+def test_repeating_the_criterion_gains_nothing(probability, echo):
+    assert probability(CAPPED, echo) == probability(CAPPED, UNRELATED)
+
+
+@pytest.mark.parametrize(
+    "criterion",
+    [
+        "Does not recommend capping retries at five attempts",
+        "Contains no cap on retries at five attempts",
+        "Is polite about retries and attempts",
+        {"name": CAPPED, "weight": -1},
+    ],
+)
+def test_they_have_no_say_in_an_absence_a_quality_or_a_fault(probability, criterion):
+    assert probability(criterion, RELATED, 3) == probability(criterion, UNRELATED, 3) > 0.5
+
+
+def test_a_sure_model_passes_an_answer_in_other_words(probability):
+    assert probability("Names the capital of France", "Paris.", 6) > 0.5
+
+
+def test_the_weights_are_those_that_the_script_fits(data):
+    assert embedded.fit(data) == calibration_for(DEFAULT_EMBEDDED)
+
+
+@pytest.mark.parametrize("name", samples.HELD_OUT)
+def test_no_held_out_scenario_was_fitted_on(data, name):
+    held_out = {scenario for _, scenario in samples.held_out(data / name)}
+    assert held_out.isdisjoint(row.key[1] for row in embedded.read_rows(data / name, "fit"))
