@@ -2,15 +2,21 @@
 
 function cautions() {
   const cut = embedded("cut");
-  const lines = [run.caveat, run.stopped, ...run.warnings, cut > 0
-    && `To keep this page small, it holds only the passages around quotes for ${
-      plural(cut, "submission")}. \`judge review\` shows their files.`];
+  const weak = run.audit?.judge === run.judge ? run.audit.probes.filter((probe) => probe.is_weak) : [];
+  const lines = [
+    run.caveat, run.stopped, ...run.warnings,
+    weak.length > 0 && `This judge was weak in ${plural(weak.length, "probe")} of its audit, at the end of this page.`,
+    cut > 0 && `To keep this page small, it holds only the passages around quotes for ${
+      plural(cut, "submission")}. \`judge review\` shows their files.`,
+  ];
   return h("div.notices", lines.map((text) => text && notice(withCode(text))));
 }
 
 /** Each count is of the list that its link opens. */
 function attention() {
-  const [unresolved, flagged] = [isUnresolved, isFlagged].map((test) => run.verdicts.filter(test));
+  const [unresolved, flagged] = once("attention", () => (
+    [isUnresolved, isFlagged].map((test) => run.verdicts.filter(test))
+  ));
   if (!unresolved.length && !flagged.length) return null;
   const to = (verdicts, parameters) => (
     h("a", { href: link("verdicts", parameters) }, plural(verdicts.length, "verdict"))

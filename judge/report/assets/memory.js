@@ -36,7 +36,8 @@ function focusOf(element) {
   return name && { name, index: namesakes(name).indexOf(element) };
 }
 
-const namesakes = (name) => [...document.querySelectorAll("[data-focus], a[href]")]
+const namesakes = (name) => ["top", "view"]
+  .flatMap((id) => [...document.getElementById(id).querySelectorAll("[data-focus], a[href]")])
   .filter((element) => focusName(element) === name);
 
 const findFocus = (focus) => focus && (namesakes(focus.name)[focus.index] ?? null);

@@ -12,8 +12,7 @@ const hooks = { controls: null, loadFiles: null, leaveControls: null, catchUp: n
 /** Views by name. Each takes the link's parameters, and gives or promises {title, content, shown?}. */
 const views = new Map();
 
-/** A verdict's grounds are these until `withGrounds` has read them, or where it has none. */
-const NO_GROUNDS = { explanation: "", evidence: [], votes: [] };
+const NONE = Object.freeze([]);
 
 function readRun(data) {
   const submissions = data.submissions.map(([agent, scenario, trial, score, beforeFloor], number) => (
@@ -37,6 +36,7 @@ function readRun(data) {
     ...data, scenarios, submissions, verdicts,
     agents: data.leaderboard.map((row) => row.agent),
     hasTrials: submissions.some((submission) => submission.trial !== 1),
+    sorted: new Map(),
     readGrounds: piecewise("grounds", data.grounds, takeGrounds),
     readLifts: piecewise("lifts", data.lifts),
   };
@@ -54,11 +54,17 @@ function readVerdict(data, submissions, [place, which, outcome, tags, omitted], 
   const submission = submissions[place];
   const { agent, scenario, trial } = submission;
   return {
-    __proto__: NO_GROUNDS,
     number, submission, agent, scenario, trial, criterion, title, description, category, weight, points,
     levels, verdict, status, credit, flags, decided_by, unproven, overruled, cause, disagree: false,
     tags: data.tag_lists[tags], left_out: data.left_out[omitted],
+    earned: "", explanation: "", evidence: NONE, votes: NONE, searched: null, // see withGrounds
   };
+}
+
+/** For what takes a pass over a whole run, which may be large. */
+function once(key, sort) {
+  if (!run.sorted.has(key)) run.sorted.set(key, sort());
+  return run.sorted.get(key);
 }
 
 /** The verdicts, or a promise of them, with their explanations, quotes and votes. */

@@ -65,7 +65,7 @@ function leaderboard() {
   const board = table("table.board.leaderboard", ["Agent", scale, "Score", "95% interval"]);
   const more = paged("leaderboard", board.tBodies[0], run.leaderboard, draw, 25);
   const hasRanges = run.leaderboard.some((row) => row.score_min !== row.score_max);
-  const labelled = run.verdicts.filter((v) => v.overruled).length;
+  const labelled = once("labelled", () => run.verdicts.filter((v) => v.overruled).length);
   const key = (name, text) => h("span", h("span.plot", h(`i.${name}`)), text);
   return section("Leaderboard",
     "A judge checks each agent's work against a checklist. A score is the share of its points earned.",

@@ -65,7 +65,7 @@ function pairBoard(pairs) {
   const record = ({ wins, ties, losses, undecided, shown: { p } }) => [
     `${count(wins)} won, ${count(ties)} tied, ${count(losses)} lost`,
     undecided && `, ${count(undecided)} undecided`,
-    p && (p.startsWith("<") ? ` · p < ${p.slice(1)}` : ` · p = ${p}`),
+    p && [" · ", h("span.whole", p.startsWith("<") ? `p < ${p.slice(1)}` : `p = ${p}`)],
   ];
   const draw = (p) => h(p.significant ? "tr" : "tr.unsure", { title: p.sentence },
     h("th.name", { scope: "row" },
@@ -83,7 +83,8 @@ function pairBoard(pairs) {
 }
 
 const correctionNote = ({ among }) => among > 1
-  && h("p.footnote", `p allows for ${count(among)} comparisons (Holm).`);
+  && h("p.footnote", `Among ${count(among)} pairs, one may lead by luck. So p allows for them all (Holm), `
+    + "and a pair can be too close to tell even where its interval leaves out 0.");
 
 function headToHead() {
   const pairs = listedPairs();
@@ -130,17 +131,23 @@ function liftBars(pair) {
   });
 }
 
-function changeCards(pair) {
+function changesByKind(pair) {
   const [ours, theirs] = [pair.a, pair.b].map((agent) => run.agents.indexOf(agent));
   const byKind = new Map(CHANGES.map(([kind]) => [kind, []]));
   for (const [number, groups, grid] of run.compared) {
     const change = grid[groups[ours]][groups[theirs]];
     if (change) byKind.get(change[0]).push({ number, points: change[1], size: Number(change[1]) });
   }
+  for (const own of byKind.values()) own.sort((a, b) => b.size - a.size);
+  return byKind;
+}
+
+function changeCards(pair) {
+  const byKind = once(keyOf("changes", pair.a, pair.b), () => changesByKind(pair));
   const card = ([kind, tone, title, about]) => criteriaCard({
     tone, title, about: about(pair), penalty: PENALTY_CHANGES.get(kind),
     hrefOf: (v) => sidesLink(v, { a: pair.a, b: pair.b }),
-  }, byKind.get(kind).sort((a, b) => b.size - a.size));
+  }, byKind.get(kind));
   return h("div.cards", CHANGES.filter(([kind]) => kind !== "unresolved" || byKind.get(kind).length).map(card));
 }
 
@@ -164,7 +171,7 @@ function criteriaCard({ tone, title, about, penalty, hrefOf }, items) {
 
 function unanimous() {
   const those = (wanted) => run.compared.filter((row) => row[3] === wanted).map(([number]) => ({ number }));
-  const [lost, earned] = [those(false), those(true)];
+  const [lost, earned] = once("unanimous", () => [those(false), those(true)]);
   const hrefOf = (v) => scenarioLink(v.scenario, { criterion: v.criterion });
   return lost.length + earned.length > 0 && section("Criteria that tell no agents apart", null,
     h("div.cards",

@@ -99,7 +99,7 @@ function grounds(v, side = "") {
       own && h("p.ruling.overruled", answerChip(own.verdict, v.weight), h("span.muted", said())),
       v.level && h("p.prose", h("b", "Level: "), v.level),
       v.probability && likelihood(v),
-      v.explanation && h("p.prose.explanation", v.explanation),
+      v.explanation && !onlyGivesProbability(v) && h("p.prose.explanation", v.explanation),
       error && notice(error),
       v.cause && h("p.muted.remedy", withCode(v.cause[2])),
       floored && h("p.muted", `This submission's score is ${floorNote(floored)}.`),
@@ -109,6 +109,9 @@ function grounds(v, side = "") {
     v.votes.length > 0 && part("Votes", h("ul.votes", v.votes.map(vote))),
     v.left_out.length > 0 && part("Not seen by the judge", omissions(v.left_out)));
 }
+
+const onlyGivesProbability = ({ explanation, probability }) => probability
+  && explanation.match(/^The probability [^.]* is ([^.]*%)\.$/)?.[1] === probability[1];
 
 function likelihood({ probability: [chance, text], threshold, level }) {
   return h("div.likelihood",
