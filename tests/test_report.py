@@ -9,6 +9,7 @@ from html.parser import HTMLParser
 import pytest
 from loopback import Says, verdict
 
+from judge.analysis import tags
 from judge.report import page_files
 
 HOSTILE = "</script><script>alert(1)</script><!-- ]]> =1+1 \x1b[31m {script} {data}"
@@ -143,3 +144,14 @@ def test_results_give_a_report_without_their_run(simple, cli, with_files):
     page = Page((simple.root / "moved/report.html").read_text())
     assert len(page.block("data")["verdicts"]) == 2
     assert ("files-0" in page.contents) == with_files
+
+
+def test_a_tag_with_a_value_for_each_row_is_named_and_not_scored(project, monkeypatch):
+    monkeypatch.setattr(tags, "MOST_VALUES", 2)
+    criteria = ({"name": f"c{n}", "tags": [f"id:{n}", "Axis: tone"]} for n in range(3))
+    project.rubric("s", *criteria)
+    project.submit()
+    project.batch()
+    data = report_of(project).block("data")
+    assert [row[:2] for row in data["tags"]] == [["axis", "tone"]]
+    assert data["tags_passed_over"] == ["id"]

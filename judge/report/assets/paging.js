@@ -32,12 +32,20 @@ function paged(name, parent, items, draw, first, step = 100) {
   return pager;
 }
 
+/** Not the cards of criteria, whose counts say enough, and which would fill pages. */
 function showInAllLists(least) {
-  for (const pager of document.querySelectorAll(".pager")) pagers.get(pager)(least);
+  for (const pager of document.querySelectorAll(".pager:not(.group > *)")) pagers.get(pager)(least);
 }
+
+let openedForPrint = [];
 
 addEventListener("beforeprint", () => {
   // Printing does not wait for compressed rows, so a large report prints what is on screen.
   if (!document.querySelector("[id^=grounds-][type='application/zlib']")) showInAllLists(MOST_ROWS_PRINTED);
+  openedForPrint = [...document.querySelectorAll(".task:not([open])")];
+  for (const task of openedForPrint) task.open = true;
 });
-addEventListener("afterprint", () => showInAllLists(0));
+addEventListener("afterprint", () => {
+  showInAllLists(0);
+  for (const task of openedForPrint) task.open = false;
+});
