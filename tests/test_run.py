@@ -97,6 +97,76 @@ def test_an_idle_agent_earns_nothing_from_its_inputs(project, run):
     assert project.ranges == {"idle": (0, 0), "editor": (100, 100)}
 
 
+NOTEBOOK = {"nbformat": 4, "cells": [{"cell_type": "markdown", "source": ["Paris"]}]}
+CHAT = [{"role": "user", "content": "Where?"}, {"role": "assistant", "content": "Paris"}]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (".env", "CITY=Paris"),
+        ("notes.ipynb", json.dumps(NOTEBOOK)),
+        ("session.json", json.dumps(CHAT)),
+        ("report.pdf", "Paris"),
+    ],
+)
+@pytest.mark.parametrize("embedded", [True, False])
+def test_no_kind_of_given_file_is_taken_for_work(project, run, name, text, embedded):
+    if embedded:
+        project.write("evals/one/task.md", f"Do it.\n=== FILE: {name} ===\n{text}\n")
+    else:
+        project.write(f"evals/one/inputs/{name}", text)
+    run("idle=true", "right=echo Paris", "wrong=echo Lyon", flags=["--scenario", "one"])
+    assert project.batch().code == 0
+    assert project.ranges == {"idle": (0, 0), "right": (100, 100), "wrong": (0, 0)}
+
+
+@pytest.mark.parametrize("files", ["", "=== FILE: inputs/a.py ===\nx = 1\n"])
+def test_a_file_added_to_inputs_is_work(project, run, files):
+    project.write("evals/one/task.md", f"Do it.\n{files}")
+    run("a=mkdir -p inputs; echo Paris > inputs/b.py", flags=["--scenario", "one"])
+    project.batch()
+    assert project.ranges == {"a": (100, 100)}
+
+
+@pytest.mark.parametrize("base", ["none", "inputs"])
+def test_inputs_that_changed_since_are_no_work_of_the_agents(project, run, base):
+    project.write("evals/one/inputs/a.txt", "Paris\n")
+    project.write("evals/one/inputs/b.txt", "b\n")
+    run("idle=true", "a=echo Paris >> inputs/b.txt", flags=["--scenario", "one"])
+    project.write("evals/one/inputs/a.txt", "Rome\n")
+    project.write("evals/one/inputs/c.txt", "new\n")
+    assert "No " in project.batch("--base", base).err
+    assert project.ranges == {"idle": (0, 0), "a": (100, 100)}
+    assert "other inputs" in run("idle=true", flags=["--scenario", "one"]).err
+
+
+def test_files_embedded_in_and_beside_inputs_are_no_change(project, run):
+    files = "=== FILE: a.py ===\nx = 1\n=== FILE: inputs/b.py ===\nParis\n"
+    project.write("evals/one/task.md", f"Do it.\n{files}")
+    run("idle=true", flags=["--scenario", "one"])
+    assert "No change, and so scored 0: idle/one" in project.batch("--base", "inputs").err
+
+
+def test_uncommitted_work_in_the_inputs_is_not_the_agents(project, run):
+    inputs = project.write("evals/one/inputs/a.txt", "a\n").parent
+    project.write("evals/one/inputs/gone.txt", "gone\n")
+    commit = "git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm first"
+    dirty = "echo Paris | tee -a a.txt > new.txt; rm gone.txt"
+    subprocess.run(f"{commit}; {dirty}", shell=True, cwd=inputs, check=True)
+    agents = ["idle=true", "a=echo Paris > inputs/b.txt", "deletes=rm inputs/a.txt"]
+    run(*agents, flags=["--scenario", "one"])
+    assert "No change, and so scored 0: idle/one\n" in project.batch().err
+    assert project.ranges == {"idle": (0, 0), "a": (100, 100), "deletes": (0, 0)}
+
+
+@pytest.mark.parametrize("rubrics", ["evals/one", "evals/one/criteria.json"])
+def test_a_scenarios_own_folder_is_one_scenario(project, run, rubrics):
+    project.write("evals/one/scenario.json", "{}")
+    assert counts(run(GOOD, flags=["--rubrics", rubrics])) == [1, 0, 0, 0]
+    assert (project.run / "a/one").is_dir()
+
+
 def test_an_agent_that_only_prints_has_answered(project, run):
     run("a=echo Paris")
     project.batch()

@@ -133,7 +133,7 @@ def _tasks(folder: RubricFolder, chosen: list[str], listener: Listener) -> dict[
         )
     check_names("scenario", chosen, folder.scenarios)
     tasks, problems = {}, []
-    for scenario in sorted(set(chosen or folder.scenarios)):
+    for scenario in sorted(set(chosen or folder.distinct_scenarios)):
         try:
             folder.load(scenario)  # a broken rubric is found before any agent is paid for
             if scenario.startswith((".", "_")):

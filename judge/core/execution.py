@@ -34,3 +34,10 @@ class Execution(Spending):
     command_hash: str
     """A command can hold a key, so it is not stored."""
     task_hash: str
+
+
+class Given(BaseModel):
+    """What its folder held at the start. Kept apart, since a repository makes it large."""
+
+    format: int = FORMAT
+    files: dict[str, str]

@@ -1,6 +1,6 @@
 """One attempt by one agent at one scenario."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -67,3 +67,5 @@ class Submission:
     """As in a skill-creator workspace, where only `outputs/` is output."""
     execution: Execution | None = None
     """If `judge run` made it."""
+    given: Mapping[str, str] | None = None
+    """A fingerprint of each file that was there before the agent began. None if nobody knows."""

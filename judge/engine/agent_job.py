@@ -11,15 +11,17 @@ from pathlib import Path
 
 from judge.atomic import write_text
 from judge.core.errors import StorageError
-from judge.core.execution import LOG_NAMES, Execution, Spending, State
+from judge.core.execution import LOG_NAMES, Execution, Given, Spending, State
 from judge.core.submission import SubmissionId
 from judge.core.text import digest
 from judge.engine.agent_process import Ended, Streams, run_command
-from judge.loading.executions import record_path, stderr_path
+from judge.loading.executions import given_path, record_path, stderr_path
+from judge.loading.given import fingerprints
 from judge.loading.layouts import reads_as_one_submission
 from judge.loading.logs.spending import spending_in
 from judge.loading.readers import MAX_FILE_BYTES
 from judge.loading.tasks import Task
+from judge.loading.workspaces import FolderWorkspace
 
 # They lead back to the project, or are the judge's own.
 _NOT_INHERITED = ("OLDPWD", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "JUDGE_API_KEY")
@@ -48,6 +50,7 @@ class AgentJob:
             try:
                 work.mkdir()
                 self.task.put_inputs_in(work)
+                given = Given(files=fingerprints(FolderWorkspace(work)))
                 streams.task.write_text(self.task.text, encoding="utf-8", newline="")
                 started = datetime.now(UTC).isoformat(timespec="seconds")
                 variables = self._variables(work)
@@ -55,7 +58,7 @@ class AgentJob:
             except OSError as error:
                 raise StorageError(f"{self.name} could not be started: {error}.") from None
             try:
-                return self._keep(work, streams, ended, started)
+                return self._keep(work, streams, ended, started, given)
             except (OSError, StorageError) as error:
                 rescued = root.rename(root.with_name(f"{root.name}-kept"))
                 raise StorageError(
@@ -67,7 +70,9 @@ class AgentJob:
         inherited = {key: value for key, value in os.environ.items() if key not in _NOT_INHERITED}
         return inherited | {"PWD": str(work), "JUDGE_TRIAL": str(self.name.trial)}
 
-    def _keep(self, work: Path, streams: Streams, ended: Ended, started: str) -> Execution:
+    def _keep(
+        self, work: Path, streams: Streams, ended: Ended, started: str, given: Given
+    ) -> Execution:
         """The work takes its place last and at once, so a place that is there is complete."""
         _make_readable(work)
         streams.stdout.touch()  # the agent may have removed them
@@ -96,6 +101,7 @@ class AgentJob:
             if self.replaces:
                 self.place.rename(Path(incoming, "replaced"))
             write_text(record_path(self.run, self.name), execution.model_dump_json(indent=2) + "\n")
+            write_text(given_path(self.run, self.name), given.model_dump_json(indent=2) + "\n")
             shutil.copyfile(streams.stderr, stderr_path(self.run, self.name))
             place.parent.mkdir(exist_ok=True)
             staged.rename(place)

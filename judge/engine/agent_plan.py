@@ -35,8 +35,8 @@ class Plan:
             )
         if self.other_task:
             yield (
-                f"Work that is kept was made for another task: {some_of(sorted(self.other_task))}. "
-                "Delete those folders to have it made again."
+                "Work that is kept was made from other inputs, or for another task: "
+                f"{some_of(sorted(self.other_task))}. Delete those folders to have it made again."
             )
         if self.failed_before:
             yield (

@@ -11,8 +11,10 @@ from judge.loading.changes.patch_reading import as_patch, with_false_patches_nam
 from judge.loading.changes.trees import opened
 from judge.loading.files import FileRules, RefusedError, TooLargeError, read_workspace, walk
 from judge.loading.gaps import with_gaps_recorded, with_skipped_folders_searched
-from judge.loading.inputs import UNCHECKED, with_edits_doubted, with_inputs
+from judge.loading.given import untouched
+from judge.loading.inputs import UNCHECKED, with_copies_named, with_edits_doubted, with_inputs
 from judge.loading.transcripts import with_logs_placed, with_printed_answer
+from judge.loading.workspaces import Without
 
 
 def read_submission(submission: Submission, rules: FileRules) -> Contents:
@@ -49,10 +51,14 @@ def read_submission(submission: Submission, rules: FileRules) -> Contents:
 def _work_and_inputs(submission: Submission, rules: FileRules) -> Contents:
     assert submission.files is not None
     base, inputs = submission.base, submission.rubric.inputs
-    change = read_checkout(submission, base, rules) if base else None
+    as_given = untouched(submission.files, submission.given)
+    change = read_checkout(submission, base, rules, as_given) if base else None
     if change is None:
         own = read_workspace(
-            submission.files, rules, outputs_only=submission.outputs_only, find_logs=True
+            Without(submission.files, as_given),
+            rules,
+            outputs_only=submission.outputs_only,
+            find_logs=True,
         )
         change = as_patch(own, submission, rules)
         if change is None:
@@ -60,9 +66,8 @@ def _work_and_inputs(submission: Submission, rules: FileRules) -> Contents:
                 reason = "no copy of the base, and so judged whole"
                 unused = LeftOut(file="the submission", reason=reason, kind="noted")
                 own = replace(own, left_out=(*own.left_out, unused))
-            return with_inputs(
-                with_false_patches_named(own), inputs, submission.rubric.inputs_folder
-            )
+            own = with_inputs(with_false_patches_named(own), inputs, submission)
+            return with_copies_named(own, as_given)
     elif _is_clean_but_for_notes(change):  # a patch may lie in or beside a clean checkout
         change = as_patch(change, submission, rules) or change
     if base and base.doubt and not change.changed_paths:
@@ -73,7 +78,7 @@ def _work_and_inputs(submission: Submission, rules: FileRules) -> Contents:
             for entry in walk(base.files, rules)
         }
         inputs = tuple(f for f in inputs if f.path.removeprefix("inputs/") not in in_base)
-    return with_inputs(change, inputs, submission.rubric.inputs_folder)
+    return with_inputs(change, inputs, submission)
 
 
 def _is_clean_but_for_notes(change: Contents) -> bool:

@@ -2,11 +2,13 @@
 
 import hashlib
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from judge.core.files import EDITS_TO_INPUT, Contents, File, LeftOut
 from judge.core.formats import DOCUMENTS, PICTURES, ending_of
+from judge.core.submission import Submission
 from judge.loading.readers import MAX_FILE_BYTES
 
 UNCHECKED = "inputs/ is taken as given and earns no credit; the rubric has none to compare it with"
@@ -24,9 +26,11 @@ _ASKS_FOR_EDIT = re.compile(
 )
 
 
-def with_inputs(own: Contents, given: tuple[File, ...], folder: Path | None) -> Contents:
+def with_inputs(own: Contents, given: tuple[File, ...], submission: Submission) -> Contents:
     """An unchanged copy of an input earns nothing, and an input changed or added is work."""
-    if not given:
+    folder = submission.rubric.inputs_folder
+    knows_all_inputs = folder is not None or submission.given is not None
+    if not given and submission.given is None:
         return _taken_as_given(own)
     originals = {file.path: file for file in given}
     by_content = {_content(file): file for file in given if file.image or file.text.strip()}
@@ -41,14 +45,26 @@ def with_inputs(own: Contents, given: tuple[File, ...], folder: Path | None) -> 
         elif file.path in originals:
             originals[file.path] = replace(originals[file.path], path=f"given/{file.path}")
             file = replace(file, role="output", note="the agent changed this input")
-        elif file.role == "input" and folder:
+        elif file.role == "input" and knows_all_inputs:
             remark = "not among the rubric's inputs, so counted as the agent's work"
             file = replace(file, role="output", remarks=(*file.remarks, remark))
         files.append(file)
-    left_out = tuple(_placed(item, folder) for item in own.left_out)
+    left_out = own.left_out
+    if folder or not knows_all_inputs:
+        left_out = tuple(_placed(item, folder) for item in left_out)
     if any(file.role == "input" and not file.note for file in files):
         left_out += (_UNCHECKED_NOTE,)
     return replace(own, files=(*originals.values(), *files), left_out=left_out)
+
+
+def with_copies_named(contents: Contents, untouched: Collection[str]) -> Contents:
+    """A file that a task embeds lies under its own name, and the judge has it under inputs/."""
+    copies = (
+        File(path=path, role="input", note=f"unchanged copy of inputs/{path}")
+        for path in sorted(untouched)
+        if not path.startswith("inputs/")
+    )
+    return replace(contents, files=(*contents.files, *copies))
 
 
 def with_edits_doubted(contents: Contents, task: str) -> Contents:

@@ -76,6 +76,15 @@ class RubricFolder:
     def scenarios(self) -> list[str]:
         return sorted(self._paths)
 
+    @property
+    def distinct_scenarios(self) -> list[str]:
+        """In a scenario's own folder, `criteria` and the like are no scenarios beside it."""
+        top = self.root if self.root.is_dir() else self.root.parent
+        own = file_name(top.absolute().name)
+        if own not in self or scenario_folder(self.path_of(own)) != top:
+            return self.scenarios
+        return [name for name in self.scenarios if name == own or self.path_of(name).parent != top]
+
     def path_of(self, scenario: str) -> Path:
         return Path(self._paths[scenario][0])
 

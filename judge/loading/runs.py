@@ -59,7 +59,7 @@ class FolderSource:
         # By scenario, so that each rubric is needed once, and a run cut short still compares.
         self._places = sorted(places, key=lambda place: (place.id.scenario, place.id))
         self.sizes = self._sizes()
-        self._executions = _executions(run, self._places)
+        self._run, self._executions = run, _executions(run, self._places)
         if folder is not None and not self._saved:
             listener.note(f"Rubrics: {shown(folder.root)}")
 
@@ -69,12 +69,14 @@ class FolderSource:
 
     def __iter__(self) -> Iterator[Submission]:
         for place in self._places:
+            execution = self._executions.get(place.id)
             yield Submission(
                 id=place.id,
                 rubric=self._rubric(place.id),
                 files=_workspace(place),
                 outputs_only=place.outputs_only,
-                execution=self._executions.get(place.id),
+                execution=execution,
+                given=executions.read_given(self._run, place.id) if execution else None,
                 left_out=tuple(
                     LeftOut(file=f"../{name}", reason=BESIDE_TRIALS, kind="aside")
                     for name in place.beside

@@ -3,12 +3,15 @@
 import os
 import shutil
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from judge.core.errors import InputError
 from judge.core.text import digest
 from judge.loading.checklists import read_text
+from judge.loading.given import fingerprints
 from judge.loading.rubrics import embedded_files, scenario_folder, task_file_in
+from judge.loading.workspaces import FolderWorkspace
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,9 +23,10 @@ class Task:
     not_extracted: tuple[str, ...]
     """Embedded files whose names lead out of the agent's folder, or clash with another's."""
 
-    @property
+    @cached_property
     def hash(self) -> str:
-        return digest(self.text)[:16]
+        inputs = fingerprints(FolderWorkspace(self.inputs)) if self.inputs else {}
+        return digest(self.text, *(f"{path} {inputs[path]}" for path in sorted(inputs)))[:16]
 
     def put_inputs_in(self, folder: Path) -> None:
         if self.inputs:

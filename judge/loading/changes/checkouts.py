@@ -1,6 +1,7 @@
 """Read a folder as a change from its base."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
 
@@ -14,7 +15,7 @@ from judge.loading.changes.edits import Edit, Version, shown
 from judge.loading.changes.patch_finding import LIKE_A_PATCH_NAME
 from judge.loading.changes.patch_reading import MOST_FILES_BESIDE_A_PATCH
 from judge.loading.changes.reading import comparison_for, renamed, together, version_of
-from judge.loading.changes.trees import Pair, compare
+from judge.loading.changes.trees import Differences, Pair, compare
 from judge.loading.files import FileRules, TooLargeError
 from judge.loading.transcripts import RESPONSE, as_transcript
 from judge.loading.workspaces import Without
@@ -24,8 +25,10 @@ DEEPEST_COPY = 3
 _NAMED_AS_LOG = re.compile(r"(?i)transcript(\.\d+)?(\.(md|txt|log|jsonl?|ndjson))?")
 
 
-def read_checkout(submission: Submission, base: Base, rules: FileRules) -> Contents | None:
-    """None if the submission is no copy of the base."""
+def read_checkout(
+    submission: Submission, base: Base, rules: FileRules, untouched: frozenset[str]
+) -> Contents | None:
+    """None if the submission is no copy of the base. `untouched` are as the agent got them."""
     work = submission.files
     assert work is not None
     if base.root is None and _is_patch_or_answer(work, base.files, rules):
@@ -33,6 +36,8 @@ def read_checkout(submission: Submission, base: Base, rules: FileRules) -> Conte
     root = _root(submission, base, rules)
     prefix = root.path + "/" if root else ""
     found = compare(base.files, work, root, rules)
+    if submission.given:
+        found = _by_the_agent(found, submission.given, untouched, base, prefix)
     edits, others = _edits(found.changed, base.files, work, rules, prefix)
     is_copy = found.unchanged or any(edit.old and edit.new for edit in edits)
     if base.root is None and not is_copy:
@@ -50,7 +55,10 @@ def read_checkout(submission: Submission, base: Base, rules: FileRules) -> Conte
     beside = Contents()
     if root:
         beside = files.read_workspace(
-            Without(work, {root.path}), rules, outputs_only=submission.outputs_only, find_logs=True
+            Without(work, {root.path, *untouched}),
+            rules,
+            outputs_only=submission.outputs_only,
+            find_logs=True,
         )
     unchanged = {entry.path: entry for entry in found.unchanged}
 
@@ -61,6 +69,24 @@ def read_checkout(submission: Submission, base: Base, rules: FileRules) -> Conte
     changes = [*(shown(edit, rules, prefix) for edit in edits), *others, *found.left_out]
     comparison = comparison_for(submission, unchanged, read, rules, prefix)
     return _without_its_own_patch(together(changes, beside, comparison))
+
+
+def _by_the_agent(
+    found: Differences, given: Mapping[str, str], untouched: frozenset[str], base: Base, prefix: str
+) -> Differences:
+    """What it was given may differ from the base, as a repository with uncommitted work does."""
+    was_given_the_base = base.is_inputs or bool(prefix and any(p.startswith(prefix) for p in given))
+    changed, unchanged = list[Pair](), list(found.unchanged)
+    for old, new in found.changed:
+        if new and prefix + new.path in untouched:
+            unchanged.append(new)
+        elif old and not new and was_given_the_base:
+            places = {start + old.path for start in (prefix, "", "inputs/")}
+            if any(place in given for place in places - untouched):
+                changed.append((old, new))
+        else:
+            changed.append((old, new))
+    return replace(found, changed=changed, unchanged=unchanged)
 
 
 def _without_its_own_patch(contents: Contents) -> Contents:
