@@ -1,12 +1,16 @@
 """Other people's rubrics and runs, from JUDGE_TEST_DATA."""
 
+import csv
 import json
+from itertools import zip_longest
 
+import pandas as pd
 import pytest
 from conftest import ROOT
 from published import published_grades
 
 import judge
+from benchmarks import realsumm
 
 KNOWN = {
     "claude_with_skill": 76.60,
@@ -98,3 +102,29 @@ def test_the_same_answers_as_one_table_give_the_same_scores_for_free(data, serve
     results = judge.batch("rows.jsonl", model="openai")
     assert {a.agent: a.score for a in results.summary.agents} == pytest.approx(KNOWN, abs=0.005)
     assert judge.batch("run", rubrics=folder / "rubrics", model="openai").summary.calls.sent == 0
+
+
+def test_the_realsumm_folder_is_built_from_ratings_in_its_authors_form(data, tmp_path):
+    """The ratings are made back from the folder, with the facts in another order."""
+    folder = data / "realsumm"
+    with (folder / "human-labels.csv").open() as file:
+        labels = {tuple(row[:3]): row[4:] for row in csv.reader(file)}
+    for system, name in realsumm.SYSTEMS.items():
+        rows = []
+        for path in (folder / "run" / system).iterdir():
+            facts = json.loads((folder / f"rubrics/{path.stem}.json").read_bytes())["checklist"]
+            for worker in range(4):
+                row = {"Input.eventId": path.stem[8:], "Input.summary_text": path.read_text()}
+                for number, fact in zip_longest(range(1, 17), reversed(facts)):
+                    yes, cast = labels.get((system, path.stem, fact and fact["name"]), (2, 4))
+                    words = fact["description"].partition(": ")[2] if fact else ""
+                    asked = words and worker < int(cast)
+                    row[f"Input.statement_{number}"] = words if asked else "BLANK"
+                    row[f"Answer.S{number}Answer"] = "p" if worker < int(yes) else "n"
+                rows.append(row)
+        ratings = tmp_path / realsumm.RATINGS.format(kind=system[:3], name=name)
+        ratings.parent.mkdir(parents=True, exist_ok=True)
+        pd.DataFrame(rows).to_csv(ratings, index=False)
+    realsumm.build(tmp_path, tmp_path / "built")
+    for path in (folder / "human-labels.csv", *folder.glob("run/*/*.txt")):
+        assert (tmp_path / "built" / path.relative_to(folder)).read_text() == path.read_text()

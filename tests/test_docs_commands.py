@@ -1,0 +1,122 @@
+"""Every `judge` command that the docs show runs, against loopback, in a project made to fit."""
+
+import glob
+import io
+import os
+import re
+import shlex
+import shutil
+
+import pytest
+import repositories
+import tool_files
+from batch_server import BatchServer
+from conftest import ROOT
+from loopback import by_words, drafted, odds
+
+SCENARIOS = ("outage", "release-notes")
+AGENTS = {
+    "may": ("first-prompt", "new-prompt"),
+    "june": ("old-prompt", "new-prompt"),
+    "week-1": ("new-prompt",),
+    "week-3": ("new-prompt",),
+}
+
+
+def commands_in(page):
+    blocks = re.findall(r"(?s)```(?:sh|console)\n(.*?)```", page.read_text(encoding="utf-8"))
+    lines = "".join(blocks).replace("\\\n", "").splitlines()
+    found = [shlex.split(x, comments=True) for x in lines if re.search(r"(^|[$|] |=\S+ )judge ", x)]
+    return [words for words in found if "ray" not in words]  # test_ray.py starts a cluster
+
+
+PAGES = [p for p in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if commands_in(p)]
+
+
+@pytest.fixture
+def furnished(project, cli, server, monkeypatch):
+    def answer(asked):
+        if asked.is_draft:
+            return drafted({"name": "red", "description": "Names the colour red", "max_score": 1})
+        return (
+            odds(2 if "red sky" in asked.text else -2)
+            if asked.body.get("logprobs")
+            else by_words(asked)
+        )
+
+    server.answer = answer
+    BatchServer(server)
+    monkeypatch.setattr("socketserver.BaseServer.serve_forever", lambda *_: None)
+    for program in ("my-agent", "docker"):
+        project.write(f"bin/{program}", "#!/bin/sh\necho A red sky.\n").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{project.root / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    for name in ("task.md", "best.md", "worst.md", "evals/outage/task.md"):
+        project.write(name, "Tell of a red sky.\n")
+    for scenario in SCENARIOS:
+        project.write(f"rubrics/{scenario}/task.md", "Tell of the sky.\n")
+        project.write(f"rubrics/{scenario}/criteria.json", '["red", "sky", "a", "A red"]')
+    project.write("evals/s/task.md", "Tell of the sky.\n")
+    for rubric in ("evals/s/criteria.json", "quality.yaml"):
+        project.write(rubric, '["red"]')
+    project.write("rows.csv", "agent,task,output,rubric\na,The sky?,Red.,Names red\n")
+    table = re.search(r"(?s)```jsonl\n(.*?)```", (ROOT / "docs/tables.md").read_text())[1]
+    project.write("rows.jsonl", table)
+    tool_files.inspect_log(project.root / "logs/a.eval", [tool_files.inspect_sample()])
+    return project
+
+
+def prepare_runs(page, project, cli):
+    """As far as the page does not make them itself."""
+    if page == "agents.md":
+        return
+    if page == "compare.md":
+        project.write("config.yaml", "judge: {}")
+        cli("init", ".")
+        cli("batch", "runs/2024-06")
+        return
+    for run in ("june",) if page == "README.md" else AGENTS:
+        for agent in AGENTS[run]:
+            for scenario in SCENARIOS:
+                text = "A red sky.\n" if agent == "new-prompt" else "Grey.\n"
+                project.write(f"runs/{run}/{agent}/{scenario}/report.md", text)
+        cli("batch", f"runs/{run}")
+    rows = [
+        f"{agent},outage,{criterion},{agent == 'new-prompt':d}"
+        for agent in AGENTS["june"]
+        for criterion in ("red", "sky", "a", "A red")
+    ]
+    project.write("runs/june/_labels.csv", "\n".join(["agent,scenario,criterion,verdict", *rows]))
+    shutil.copytree("runs/june", "RUN")
+    if page == "review.md":
+        shutil.copytree("runs/june", "runs/2024-06")
+    if page == "draft.md":
+        os.remove("rubrics/outage/criteria.json")
+    if page == "changes.md":
+        repositories.write(project.root / "starter", repositories.START)
+        for folder in project.root.glob("RUN/*-prompt/*"):
+            repositories.repository(folder)
+            repositories.git(folder, "tag", "v1.4")
+            repositories.write(folder, {"src/app.py": repositories.FIXED})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_commands_of_a_page_run(page, furnished, cli, server, monkeypatch):
+    prepare_runs(page.name, furnished, cli)
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"Tell of a red sky.")))
+    for words in commands_in(page):
+        words = words[words.index("judge") + 1 :]
+        words = words[: words.index("|")] if "|" in words else words
+        if "--base-url" in words:
+            words[words.index("--base-url") + 1] = server.base_url("openai")
+        ran = cli(*(name for word in words for name in sorted(glob.glob(word)) or [word]))
+        assert ran.code == 0, (words, ran.err)
+        assert "crashed with" not in ran.err
+
+
+def test_the_sample_of_compare_is_what_it_prints(project, cli):
+    prepare_runs("compare.md", project, cli)
+    printed = cli("compare", "runs/2024-06").out.splitlines()
+    page = (ROOT / "docs/compare.md").read_text(encoding="utf-8")
+    sample = re.search(r"(?s)```console\n.*?\n(.*?)```", page)[1].splitlines()
+    assert len(sample) > 20
+    assert [line for line in sample if line.strip() != "..." and line not in printed] == []
