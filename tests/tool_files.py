@@ -9,7 +9,25 @@ import zlib
 
 import zstandard
 
+from judge.loading.tools import recognise
+
 GRADE = "THE-TOOLS-OWN-GRADE"
+
+
+def read(path):
+    results = recognise(path)
+    attempts = list(results.attempts())
+    assert attempts == list(results.attempts())
+    assert GRADE not in repr(attempts) + repr(results.notes())
+    return attempts
+
+
+def ids(path):
+    return [(attempt.agent, attempt.scenario, attempt.trial) for attempt in read(path)]
+
+
+def agents(path):
+    return [attempt.agent for attempt in read(path)]
 
 
 def write(path, content):
