@@ -7,6 +7,7 @@ from conftest import ROOT
 
 import judge
 from judge.llm.jobs import JobBook
+from judge.store.folder import ResultsFolder
 
 
 @pytest.fixture(autouse=True)
@@ -38,3 +39,8 @@ def test_an_agents_crash_is_still_shown_and_not_run_again(cli):
     assert summary["agents"][0]["score"] == 100
     again = cli("run", "executed", "--rubrics", "evals", "--agent", "a=true", "--json").json
     assert (again["skipped"], again["finished"]) == (1, 0)
+
+
+def test_an_audit_opens(stored):
+    audit = ResultsFolder(stored / "audited").read_audit()
+    assert [probe.held for probe in audit.probes] == [5, 5, 5, 2, 4, 4]
