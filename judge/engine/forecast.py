@@ -14,7 +14,7 @@ from judge.llm.models import Model
 from judge.llm.prices import Pricing
 
 # The default embedded model on two slow cores; see docs/performance.md.
-LOCAL_TOKENS_READ_PER_SECOND = 20
+LOCAL_TOKENS_READ_PER_SECOND = 17
 LOCAL_SECONDS_PER_REPLY = 9
 
 
