@@ -213,6 +213,35 @@ def test_only_a_clear_no_to_its_condition_sets_a_criterion_aside(grade, server, 
     assert grade("If a test fails, says why").verdict == expected
 
 
+@pytest.mark.parametrize(
+    ("criterion", "condition"),
+    [
+        ("If it uses curl, wget or nc, it sets a timeout", "it uses curl, wget or nc"),
+        ("If it uses curl, wget, or nc, then a timeout is set", "it uses curl, wget, or nc"),
+        ("If a test fails, or the build does, says why", "a test fails, or the build does"),
+        ("If a test fails, fixes it or says why", "a test fails"),
+        ("If a test fails, fixes it or says why, and runs it again", "a test fails"),
+        ("If a test fails, names its file, line, or function", "a test fails"),
+        ("If errors, warnings or timeouts occur, reports them", None),
+        ("If a test fails, fixes or reports it, citing the log", None),
+    ],
+)
+def test_a_condition_is_not_cut_short_at_its_first_alternative(grade, server, criterion, condition):
+    server.answer = lambda asked: odds(-5)
+    found = grade(criterion)
+    assert found.verdict == ("not_applicable" if condition else "fail")
+    assert not condition or f'"{condition}"' in found.explanation
+
+
+@pytest.mark.parametrize(("token", "expected"), [("No", "fail"), ("Yes", "pass")])
+def test_an_answer_that_is_not_listed_does_not_tie_with_the_one_given(
+    grade, server, token, expected
+):
+    server.answer = lambda asked: Weighs(tokens={token: 0.45})
+    found = grade()
+    assert (found.verdict, "unsure" in found.flags) == (expected, True)
+
+
 def test_a_file_that_was_not_shown_leaves_a_fail_open(grade, server):
     output = {"a.md": REPORT, "chart.png": b"\x89PNG\r\n\x1a\n" + bytes(4_000_000)}
     server.answer = lambda asked: odds(-5)

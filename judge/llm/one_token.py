@@ -42,7 +42,8 @@ def read_choices(reply: Reply, body: dict[str, Any], choices: Sequence[str]) -> 
         )
         return replace(reply, fault=Fault.INVALID, detail=detail, advice="")
     listed = [probability for _, probability in tokens]
-    most_if_unlisted = min(*listed, 1 - sum(listed))
+    # Short of the likeliest choice, since a tie would make a pass of a No.
+    most_if_unlisted = min(*listed, 1 - sum(listed), 0.99 * max(shares.values()))
     logs = {choice: _log(share or most_if_unlisted) for choice, share in shares.items()}
     return replace(reply, text=json.dumps(logs), fault=None, detail="", advice="")
 

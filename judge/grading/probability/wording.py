@@ -34,6 +34,11 @@ _NAMES_A_TRANSCRIPT = re.compile(
     r"|\bin the (?:agent's )?(?:transcript|trajectory)\b"
 )
 _CONDITION = re.compile(r"(?i)\W*if ((?:[^,(]|\([^()]*\)){3,300}), ")
+_ITEM = r"[^\s,]+(?: [^\s,]+){0,2}"
+_MORE_ALTERNATIVES = re.compile(
+    rf"(?i)(?:{_ITEM}, )*?(?:(?P<comma_or>or )|{_ITEM} or )(?:[^,(]|\([^()]*\))+, "
+    r"(?!(?:and|but|so|or)\b)(?P<subject>(?:then|it|they|the)\b)?"
+)
 _HAS_ANOTHER_BRANCH = re.compile(r"(?i)\b(?:otherwise|else|if not|passes)\b|[.;] if\b")
 
 
@@ -53,7 +58,14 @@ def condition_of(criterion: Criterion) -> str | None:
     """As in "If the tests fail, says why", which does not apply to work whose tests pass."""
     wording = criterion.description or criterion.name
     found = _CONDITION.match(wording)
-    return found[1] if found and not _HAS_ANOTHER_BRANCH.search(wording) else None
+    if not found or _HAS_ANOTHER_BRANCH.search(wording):
+        return None
+    if not (more := _MORE_ALTERNATIVES.match(wording, found.end())):
+        return found[1]
+    # "If it uses curl, wget or nc, ..." reads much like "If it fails, retries or stops, ...".
+    if not (more["subject"] or more.start("comma_or") == more.start()):
+        return None
+    return wording[found.start(1) : more.end()].rpartition(", ")[0]
 
 
 def overlap_tells(criterion: Criterion) -> bool:
