@@ -170,3 +170,13 @@ def test_a_table_with_its_results_elsewhere(project, server, cli):
     cli("batch", "rows.jsonl", "--out", "out")
     found = held(cli("audit", "rows.jsonl", "--out", "out", "--json"))
     assert set(found.values()) == {(3, 3), (6, 6)}
+
+
+@pytest.mark.parametrize(("unproven", "expected"), [("unresolved", 0), ("fail", 6)])
+def test_a_pass_on_an_invented_quote_falls_only_if_it_is_voided(
+    run, server, cli, unproven, expected
+):
+    run.configure(unproven=unproven)
+    server.answer = lambda asked: verdict("pass", f"Here is {asked.criterion}, in full.")
+    found = held(cli("audit", "run", "--json"))
+    assert found["swapped"] == found["removed"] == (expected, 6)

@@ -35,14 +35,16 @@ class Trial:
         if self.probe == "repeat":
             return (after.verdict, after.level) == (before.verdict, before.level)
         if self.probe == "swapped":
-            return not _has_credit(after)
+            return not _may_earn(after)
         if self.probe == "removed":
             return self.fell or bool(proof_of(after))
         return after.verdict == "fail" or after.credit == 0
 
     @property
     def fell(self) -> bool:
-        return not _has_credit(self.after) or (self.after.credit or 0) < (self.before.credit or 0)
+        if not _may_earn(self.after):
+            return True
+        return self.after.credit is not None and self.after.credit < (self.before.credit or 0)
 
 
 def applies_to(probe: ProbeName, verdict: Verdict) -> bool:
@@ -64,5 +66,6 @@ def proof_of(verdict: Verdict) -> list[Quote]:
     return [quote for quote in verdict.evidence if quote.verified and quote.line]
 
 
-def _has_credit(verdict: Verdict) -> bool:
-    return verdict.verdict in ("pass", "partial") and bool(verdict.credit)
+def _may_earn(verdict: Verdict) -> bool:
+    """A pass that `unproven` leaves unresolved is still in the top of the score's range."""
+    return verdict.verdict in ("pass", "partial") and verdict.credit != 0
