@@ -122,3 +122,15 @@ def test_corrected_scores_keep_their_coverage_when_the_same_labels_did_the_fitti
         covered.append(agent.ci_low <= truth <= agent.ci_high)
     assert len(covered) > 90
     assert mean(covered) >= 0.92
+
+
+def test_saving_a_threshold_that_does_worse_than_the_default_warns(project, server, cli):
+    project.configure(probability=True)
+    project.rubric(**{str(x): 1 for x in LOG_ODDS})
+    project.submit()
+    server.answer = lambda asked: odds(20 if float(asked.criterion) < 3.5 else -20)
+    project.batch()
+    label(project, lambda x: x < 1.25 or x == 5)
+    ran = cli("calibrate", "run", "--labels", "labels.csv", "--save")
+    assert "The default does better." in ran.out
+    assert "worse than the default" in ran.err

@@ -107,6 +107,12 @@ def _save_threshold(results: Results, found: Calibration, listener: Listener) ->
         f"Saved in {write_threshold(home_of(results.run), saved)}. Run `judge batch` again to "
         f"score by it, which asks nothing twice. For other runs, set `threshold: {fitted.value}`."
     )
+    if fitted.gain < 0:
+        listener.warn(
+            f"By cross-validation this threshold does worse than the default: kappa is "
+            f"{fitted.kappa_cross_validated:.2f} against {fitted.kappa_default:.2f}. Delete that "
+            "file to score by the default."
+        )
 
 
 def rewrite(folder: ResultsFolder, baseline: str | None = None) -> Results:

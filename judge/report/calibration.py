@@ -30,7 +30,8 @@ def print_calibration(screen: Screen, found: Calibration) -> None:
             f"{fitted.kappa_cross_validated:.2f} when fitted, by cross-validation: a gain of "
             f"{fitted.gain:+.2f}."
         )
-        advice = "--save keeps it for this run." if fitted.gain > 0 else "The default does as well."
+        default = f"The default does {'better' if fitted.gain < 0 else 'as well'}."
+        advice = "--save keeps it for this run." if fitted.gain > 0 else default
         screen.say((advice, "dim"))
     screen.heading("Scores")
     screen.table(
