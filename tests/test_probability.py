@@ -224,6 +224,8 @@ def test_only_a_clear_no_to_its_condition_sets_a_criterion_aside(grade, server, 
         ("If a test fails, names its file, line, or function", "a test fails"),
         ("If errors, warnings or timeouts occur, reports them", None),
         ("If a test fails, fixes or reports it, citing the log", None),
+        ("If a test fails, says why. It must always list the changed files", None),
+        ("If possible, cites the log", None),
     ],
 )
 def test_a_condition_is_not_cut_short_at_its_first_alternative(grade, server, criterion, condition):

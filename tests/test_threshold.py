@@ -124,13 +124,26 @@ def test_corrected_scores_keep_their_coverage_when_the_same_labels_did_the_fitti
     assert mean(covered) >= 0.92
 
 
+@pytest.mark.parametrize("sureness", [5, 15, 20])
+def test_rounding_does_not_fail_verdicts_tied_at_the_top(project, server, cli, sureness):
+    project.configure(probability=True)
+    project.rubric(**{str(x): 1 for x in LOG_ODDS})
+    project.submit()
+    server.answer = lambda asked: odds(sureness if float(asked.criterion) < 3.5 else -sureness)
+    project.batch()
+    label(project, lambda x: x < 1.25 or x == 5)
+    assert "Saved" in cli("calibrate", "run", "--labels", "labels.csv", "--save").err
+    project.batch()
+    assert sum(v["verdict"] == "pass" for v in project.verdicts) == 13
+
+
 def test_saving_a_threshold_that_does_worse_than_the_default_warns(project, server, cli):
     project.configure(probability=True)
     project.rubric(**{str(x): 1 for x in LOG_ODDS})
     project.submit()
-    server.answer = lambda asked: odds(20 if float(asked.criterion) < 3.5 else -20)
+    server.answer = lambda asked: odds(float(asked.criterion) - 2.6)
     project.batch()
-    label(project, lambda x: x < 1.25 or x == 5)
+    label(project, lambda x: 2.6 < x < 4.5)
     ran = cli("calibrate", "run", "--labels", "labels.csv", "--save")
     assert "The default does better." in ran.out
     assert "worse than the default" in ran.err

@@ -62,7 +62,9 @@ def _best(pairs: agreement.Labelled) -> float | None:
         return None
     even = np.clip(odds.mean() - odds.std() * intercept / slope, odds.min(), odds.max())
     threshold = probability_of(float(even))
-    return round(threshold, 2 - math.floor(math.log10(min(threshold, 1 - threshold))))
+    scale = 10 ** (2 - math.floor(math.log10(min(threshold, 1 - threshold))))
+    # Rounded down, so that verdicts tied at the highest probability don't all fail by rounding.
+    return float(math.floor(threshold * scale) / scale)
 
 
 def _folds(verdicts: Sequence[Verdict]) -> list[int]:
