@@ -225,6 +225,8 @@ def test_only_a_clear_no_to_its_condition_sets_a_criterion_aside(grade, server, 
         ("If errors, warnings or timeouts occur, reports them", None),
         ("If a test fails, fixes or reports it, citing the log", None),
         ("If a test fails, says why. It must always list the changed files", None),
+        ("If a test fails, says why. It must\nalways list the changed files", None),
+        ("If a test fails, always says why. A guess will do", "a test fails"),
         ("If possible, cites the log", None),
     ],
 )

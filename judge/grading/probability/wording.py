@@ -39,10 +39,9 @@ _MORE_ALTERNATIVES = re.compile(
     rf"(?i)(?:{_ITEM}, )*?(?:(?P<comma_or>or )|{_ITEM} or )(?:[^,(]|\([^()]*\))+, "
     r"(?!(?:and|but|so|or)\b)(?P<subject>(?:then|it|they|the)\b)?"
 )
-_HAS_ANOTHER_BRANCH = re.compile(
-    r"(?i)\b(?:otherwise|else|if not|passes)\b|[.;] if\b"
-    r"|[.;]\s.*\b(?:always|regardless|either way|in (?:any case|all cases))\b"
-)
+_HAS_ANOTHER_BRANCH = re.compile(r"(?i)\b(?:otherwise|else|if not|passes)\b|[.;] if\b")
+_SENTENCE_END = re.compile(r"[.;]\s")
+_UNCONDITIONAL = re.compile(r"(?i)\b(?:always|regardless|either way|in (?:any case|all cases))\b")
 
 
 def lacks_a_transcript(criterion: Criterion, prepared: PreparedSubmission) -> bool:
@@ -62,6 +61,8 @@ def condition_of(criterion: Criterion) -> str | None:
     wording = criterion.description or criterion.name
     found = _CONDITION.match(wording)
     if not found or _HAS_ANOTHER_BRANCH.search(wording):
+        return None
+    if (end := _SENTENCE_END.search(wording)) and _UNCONDITIONAL.search(wording, end.end()):
         return None
     if found[1].isalpha():  # "If possible, ..." states nothing that the work could show
         return None
