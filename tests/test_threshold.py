@@ -20,6 +20,14 @@ from judge.store.spool import VerdictLog
 LOG_ODDS = [number / 4 for number in range(1, 21)]
 
 
+def judge_by(project, server, log_odds):
+    project.configure(probability=True)
+    project.rubric(**{str(x): 1 for x in LOG_ODDS})
+    project.submit()
+    server.answer = lambda asked: odds(log_odds(float(asked.criterion)))
+    project.batch()
+
+
 def label(project, passes):
     rows = (f"a,s,{x},{'pass' if passes(x) else 'fail'}\n" for x in LOG_ODDS)
     project.write("labels.csv", "agent,scenario,criterion,verdict\n" + "".join(rows))
@@ -28,11 +36,7 @@ def label(project, passes):
 @pytest.fixture
 def lenient(project, server):
     """The judge passes everything, where people pass only log-odds above 3."""
-    project.configure(probability=True)
-    project.rubric(**{str(x): 1 for x in LOG_ODDS})
-    project.submit()
-    server.answer = lambda asked: odds(float(asked.criterion))
-    project.batch()
+    judge_by(project, server, lambda x: x)
     label(project, lambda x: x > 3)
     return project
 
@@ -126,11 +130,7 @@ def test_corrected_scores_keep_their_coverage_when_the_same_labels_did_the_fitti
 
 @pytest.mark.parametrize("sureness", [5, 15, 20])
 def test_rounding_does_not_fail_verdicts_tied_at_the_top(project, server, cli, sureness):
-    project.configure(probability=True)
-    project.rubric(**{str(x): 1 for x in LOG_ODDS})
-    project.submit()
-    server.answer = lambda asked: odds(sureness if float(asked.criterion) < 3.5 else -sureness)
-    project.batch()
+    judge_by(project, server, lambda x: sureness if x < 3.5 else -sureness)
     label(project, lambda x: x < 1.25 or x == 5)
     assert "Saved" in cli("calibrate", "run", "--labels", "labels.csv", "--save").err
     project.batch()
@@ -138,11 +138,7 @@ def test_rounding_does_not_fail_verdicts_tied_at_the_top(project, server, cli, s
 
 
 def test_saving_a_threshold_that_does_worse_than_the_default_warns(project, server, cli):
-    project.configure(probability=True)
-    project.rubric(**{str(x): 1 for x in LOG_ODDS})
-    project.submit()
-    server.answer = lambda asked: odds(float(asked.criterion) - 2.6)
-    project.batch()
+    judge_by(project, server, lambda x: x - 2.6)
     label(project, lambda x: 2.6 < x < 4.5)
     ran = cli("calibrate", "run", "--labels", "labels.csv", "--save")
     assert "The default does better." in ran.out
