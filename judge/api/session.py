@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from judge.api.options import BatchOptions, PathLike, settings_among
 from judge.config import Settings, folders_near, load_settings
 from judge.core.errors import InputError
+from judge.core.formats import TABLES, ending_of
 from judge.core.listener import Listener
 from judge.core.submission import as_names
 from judge.core.verdict import VerdictKey
@@ -24,12 +25,7 @@ from judge.loading.rubric_lookup import RubricLookup
 from judge.loading.rubrics import shown
 from judge.loading.runs import FolderSource
 from judge.loading.sources import Selection, Source
-from judge.loading.tables.columns import known_names
-from judge.loading.tables.formats import SUFFIXES, read_rows
-from judge.loading.tables.rows import rows_in_memory
-from judge.loading.tables.source import TableSource
 from judge.loading.tools import recognise
-from judge.loading.tools.source import ToolSource
 from judge.store import labels
 from judge.store.folder import DEFAULT_FOLDER, NewerFormatError, ResultsFolder
 from judge.store.homes import home_of
@@ -147,17 +143,26 @@ def _open_source(
     scenarios: Collection[str],
     listener: Listener,
 ) -> tuple[str, Source]:
-    rubrics = RubricLookup(path, settings, rules)
+    """A source's readers are imported only for a run that needs them."""
+    rubrics, is_path = RubricLookup(path, settings, rules), isinstance(run, str | os.PathLike)
     described = settings.layout or settings.columns
-    if not isinstance(run, str | os.PathLike):
-        kind, title, rows = "memory", "The table", rows_in_memory(run)
-    elif not described and (results := recognise(path)):
+    if is_path and not described and (results := recognise(path)):
+        from judge.loading.tools.source import ToolSource
+
         return "tool", ToolSource(results, rubrics, rules, scenarios, listener)
-    elif path.is_file() and path.suffix.lower() in SUFFIXES:
+    if is_path and not (path.is_file() and ending_of(path.name) in TABLES):
+        return "folder", FolderSource(path, settings, rules, scenarios, listener)
+
+    from judge.loading.tables.columns import known_names
+    from judge.loading.tables.formats import read_rows
+    from judge.loading.tables.rows import rows_in_memory
+    from judge.loading.tables.source import TableSource
+
+    if not is_path:
+        kind, title, rows = "memory", "The table", rows_in_memory(run)
+    else:
         kind, title = "table", str(path)
         rows = partial(read_rows, path, known_names(settings.columns))
-    else:
-        return "folder", FolderSource(path, settings, rules, scenarios, listener)
     return kind, TableSource(title, rows, rubrics, settings, rules, scenarios, listener)
 
 

@@ -14,10 +14,10 @@ from judge.api.options import PathLike
 from judge.api.reading import find_results, read_results
 from judge.atomic import write_text
 from judge.core.errors import InputError
+from judge.core.formats import TABLES, ending_of
 from judge.core.listener import Listener
 from judge.core.submission import Names, as_names
 from judge.core.text import file_name
-from judge.loading.tables.formats import SUFFIXES
 from judge.report.chart import chart_svg
 from judge.store.folder import DEFAULT_FOLDER, ResultsFolder
 from judge.store.homes import TABLE_HOME_SUFFIX
@@ -80,7 +80,7 @@ def _read(runs: Sequence[Scored], listener: Listener) -> list[tuple[str, Results
             found.append((file_name(os.fspath(run)), read_results(folder)))
         except InputError as error:
             path = Path(run).expanduser()
-            if path.is_file() and path.suffix.lower() not in SUFFIXES:
+            if path.is_file() and ending_of(path.name) not in TABLES:
                 listener.warn(f"{path} is not a run, so it is passed over.")
             elif _holds_runs(path):
                 problems.append(f"{path} is a folder of runs. Name them, as in {path / '*'}.")

@@ -7,6 +7,8 @@ def _endings(listed: str) -> frozenset[str]:
 
 DOCUMENTS = _endings("pdf docx docm dotx xlsx xlsm xltx pptx pptm ppsx potx odt ods odp")
 """Those that are read as text."""
+TABLES = _endings("jsonl ndjson json csv tsv xlsx parquet")
+"""Those that can hold a whole run."""
 PICTURES = _endings("png jpg jpeg gif webp bmp tif tiff heic heif avif psd emf wmf")
 MEDIA = _endings("mp3 wav flac ogg opus m4a aac aiff mid midi mp4 m4v mov avi mkv webm wmv mpg")
 BUILT = _endings(

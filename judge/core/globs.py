@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
-from pathspec import GitIgnoreSpec
-
 
 @lru_cache(maxsize=1024)
 def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
     """Raises ValueError for a pattern that is not valid."""
+    from pathspec import GitIgnoreSpec
+
     return GitIgnoreSpec.from_lines(pattern.removeprefix("./") for pattern in patterns).match_file
 
 

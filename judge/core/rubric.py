@@ -24,7 +24,8 @@ Strings = Annotated[
 
 
 def _valid_globs(patterns: tuple[str, ...]) -> tuple[str, ...]:
-    matcher(patterns)
+    if patterns:
+        matcher(patterns)
     return patterns
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sized
 from contextlib import asynccontextmanager
 
 from judge.grading.memory import PromptMemory
@@ -23,15 +23,21 @@ class Gate:
 
     @asynccontextmanager
     async def admit(
-        self, prepare: Callable[[int], PreparedSubmission]
+        self, prepare: Callable[[int], PreparedSubmission], in_flight: Sized
     ) -> AsyncIterator[PreparedSubmission]:
-        """`prepare` runs in a thread, and gets the submission's place in the order of arrival."""
+        """`prepare` gets the submission's place in the order of arrival."""
         async with self._places:
             async with self._reading:
                 while self._bytes_held >= MOST_BYTES_HELD:
                     self._one_left.clear()
                     await self._one_left.wait()
-                prepared = await asyncio.to_thread(prepare, next(self._numbers))
+                await asyncio.sleep(0)  # the one before it starts its calls
+                number = next(self._numbers)
+                # A thread keeps a slow read from holding up calls. With none, it only costs CPU.
+                if in_flight:
+                    prepared = await asyncio.to_thread(prepare, number)
+                else:
+                    prepared = prepare(number)
                 self._bytes_held += prepared.bytes_held
             try:
                 yield prepared

@@ -117,8 +117,9 @@ class GradingRun:
             self._advance(len(criteria))
             verdicts = [missing(submission.id, subject_of(submission, c)) for c in criteria]
             return Judged(submission=submission, contents=Contents(), verdicts=verdicts)
+        prepare = partial(self._prepare, submission, contents)
         try:
-            async with self._gate.admit(partial(self._prepare, submission, contents)) as prepared:
+            async with self._gate.admit(prepare, self._setup.store.in_flight) as prepared:
                 return self._judged(submission, prepared, await self._decide(prepared))
         except RefusedError as error:
             self._advance(len(criteria))

@@ -10,13 +10,11 @@ from judge.core.odds import DEFAULT_THRESHOLD
 from judge.grading.asking import ModelGrader
 from judge.grading.parse import ReplyFormat
 from judge.grading.prepared import Grader
-from judge.grading.probability.grader import ProbabilityGrader
-from judge.grading.probability.questions import IN_A_REPLAY
 from judge.grading.prompt import Prompts
 from judge.grading.votes import EscalatingGrader, VotingGrader
 from judge.llm.client import Client
 from judge.llm.models import Key, Model, on_own_servers, resolve
-from judge.llm.replay import Replay
+from judge.llm.replay import BY_PROBABILITY, Replay
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +86,8 @@ class Judges:
 
         def asking(model: Model, vote: int) -> Grader:
             if model.probability:
+                from judge.grading.probability.grader import ProbabilityGrader
+
                 return ProbabilityGrader(
                     client=clients[model],
                     threshold=settings.threshold or DEFAULT_THRESHOLD,
@@ -132,4 +132,4 @@ def _way_of(model: Model) -> tuple[str, bool]:
 
 def _is_written(replay: Replay, model: Model) -> bool:
     asks = set() if replay.recording else replay.asks_of(model.identity)
-    return bool(asks) and not any(ask.startswith(IN_A_REPLAY) for ask in asks)
+    return bool(asks) and not any(ask.startswith(BY_PROBABILITY) for ask in asks)

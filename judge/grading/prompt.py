@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from jinja2 import StrictUndefined, TemplateSyntaxError
+import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 
 from judge.core.change import Change
@@ -24,7 +24,7 @@ Stage = Literal["whole", "gather", "decide", "search"]
 """What a call shows: everything; a part; the passages gathered from all parts; or the likeliest
 passages, where some will go unread."""
 
-_ENVIRONMENT = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
+_ENVIRONMENT = SandboxedEnvironment(undefined=jinja2.StrictUndefined, trim_blocks=True)
 _NAMES = ("instructions", "evidence", "changes", "parts", "criterion")
 _NAMES_FOR_PROBABILITY = ("probability-files", "probability-criterion")
 # `judge init` copies the templates. A copy that was never edited is not the user's own.
@@ -51,16 +51,21 @@ class Template:
         if own and own.exists() and _is_edited(read_text(own), self.as_written):
             self.path, self.as_written, self.is_users = own, read_text(own), True
         self.source = self.as_written.replace(_OUTDATED_NOTE, "")
-        try:
-            self._template = _ENVIRONMENT.from_string(self.source)
-        except TemplateSyntaxError as error:
-            raise _broken(self.path, f"line {error.lineno}: {error.message}") from None
+        if self.is_users:
+            try:
+                _ENVIRONMENT.compile(self.source)
+            except jinja2.TemplateSyntaxError as error:
+                raise _broken(self.path, f"line {error.lineno}: {error.message}") from None
 
     def render(self, **values: Any) -> str:
         try:
-            return self._template.render(values).strip()
+            return self._compiled.render(values).strip()
         except Exception as error:  # a template can raise whatever Python can
             raise _broken(self.path, str(error)) from None
+
+    @cached_property
+    def _compiled(self) -> jinja2.Template:
+        return _ENVIRONMENT.from_string(self.source)
 
 
 class Prompts:
@@ -74,7 +79,8 @@ class Prompts:
         """Changes with the user's own prompts and settings, and not with ours."""
         self._system = self.render("instructions", partial=partial)
         self._question = lru_cache(maxsize=512)(self._render_question)
-        self._try_out()
+        if own:
+            self._try_out()
 
     @property
     def edited_for_writing(self) -> list[str]:

@@ -16,14 +16,15 @@ _SYLLABLES = (
     "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f"
     "\U00020000-\U0003134f"
 )
-_UNSPACED = re.compile(f"[{_UNSPACED_ALPHABETS}{_SYLLABLES}]+")
-_SYLLABLE = re.compile(f"[{_SYLLABLES}]")
+# Ranges this wide are slow to compile, so that waits for text which is not ASCII.
+_UNSPACED = f"[{_UNSPACED_ALPHABETS}{_SYLLABLES}]+"
+_SYLLABLE = f"[{_SYLLABLES}]"
 _WORD = re.compile(r"[^\W_]+")
 
 
 def spaced(text: str) -> str:
     """With unspaced text as its overlapping pairs of letters, which stand in for its words."""
-    return text if text.isascii() else _UNSPACED.sub(_in_pairs, text)
+    return text if text.isascii() else re.sub(_UNSPACED, _in_pairs, text)
 
 
 def words(text: str) -> list[str]:
@@ -32,13 +33,14 @@ def words(text: str) -> list[str]:
 
 def letters(text: str) -> int:
     """How many letters and digits, with a syllable as two."""
-    return sum(map(str.isalnum, text)) + len(_SYLLABLE.findall(text))
+    syllables = 0 if text.isascii() else len(re.findall(_SYLLABLE, text))
+    return sum(map(str.isalnum, text)) + syllables
 
 
 def is_between_words(text: str, position: int) -> bool:
     """Where there are no spaces, any position may be."""
     around = text[max(0, position - 1) : position + 1]
-    return len(around) < 2 or not around.isalnum() or bool(_UNSPACED.search(around))
+    return len(around) < 2 or not around.isalnum() or bool(re.search(_UNSPACED, around))
 
 
 def _in_pairs(run: re.Match[str]) -> str:

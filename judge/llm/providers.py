@@ -1,17 +1,20 @@
-"""The adapter for a model. Each imports its SDK only when it is made."""
+"""The adapter for a model. A cached run makes none, and so imports none."""
 
-from judge.llm.anthropic_messages import AnthropicMessages
 from judge.llm.calls import Provider
-from judge.llm.local.provider import EmbeddedModel
 from judge.llm.models import Key, Model
-from judge.llm.openai_chat import OpenAIChat
 
 
 def connect(model: Model, key: Key) -> Provider:
     match model.traits.wire:
         case "embedded":
+            from judge.llm.local.provider import EmbeddedModel
+
             return EmbeddedModel(model)
         case "messages":
+            from judge.llm.anthropic_messages import AnthropicMessages
+
             return AnthropicMessages(model, key)
         case "chat_completions":
+            from judge.llm.openai_chat import OpenAIChat
+
             return OpenAIChat(model, key)

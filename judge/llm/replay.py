@@ -10,6 +10,8 @@ from judge.core.errors import InputError
 from judge.core.text import decode
 
 FORMAT = 1
+BY_PROBABILITY = "probability: "
+"""How the `ask` of a probability judge's subject starts."""
 FILE_NAME = "_replay.jsonl"
 
 Entry = dict[str, Any]

@@ -18,7 +18,7 @@ SMALLEST_USUAL_WINDOW = 2_048
 LEAST_SHARE_OF_PIECES = 0.8
 
 # Tokenizers split at least this finely: words, three digits, marks, two letters of East Asia.
-_PIECE = re.compile(r"[\u2e80-\ud7ff]{1,2}|\d{1,3}|\S?[^\W\d_\u2e80-\ud7ff]{1,10}|[^\w\s]{1,4}")
+_PIECE = r"[\u2e80-\ud7ff]{1,2}|\d{1,3}|\S?[^\W\d_\u2e80-\ud7ff]{1,10}|[^\w\s]{1,4}"
 _ADVICE = "Give the server a larger window (in Ollama, OLLAMA_CONTEXT_LENGTH)."
 
 
@@ -80,7 +80,7 @@ class Window:
     def _count_pieces(self, call: Call) -> int:
         prefix = call.request.prefix
         if prefix not in self._pieces:
-            self._pieces[prefix] = _PIECE.subn("", prefix.system + prefix.text)[1]
+            self._pieces[prefix] = re.subn(_PIECE, "", prefix.system + prefix.text)[1]
         return self._pieces[prefix] + len(call.question.split())
 
     def _too_long(self, reply: Reply) -> Reply:

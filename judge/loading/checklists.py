@@ -13,7 +13,6 @@ from judge.core.syntax import describe, parse_json, parse_yaml, plain_keys, with
 from judge.core.text import Notify, decode
 from judge.loading.criteria import item_keys, read_settings, read_wording
 from judge.loading.keys import LIST, TOTAL, WEIGHT, Keys, is_text
-from judge.loading.sheets import from_sheet
 from judge.loading.signs import refuse_signs
 from judge.loading.weights import refuse_unclear_points, split_weight, weight_or_none
 
@@ -50,6 +49,8 @@ def read_document(path: Path, notify: Notify) -> Any:
     text = without_fence(read_text(path, notify))
     try:
         if path.suffix.lower() in (".csv", ".tsv"):
+            from judge.loading.sheets import from_sheet
+
             return from_sheet(text, notify)
         parse = parse_json if path.suffix.lower() == ".json" else parse_yaml
         return parse(text, as_typed=True)

@@ -43,8 +43,10 @@ class Keys:
 
     def find(self, *names: str) -> str | None:
         """The first of these that is there and has a value."""
-        allowed = (name for name in names if self._only is None or name in self._only)
-        return next((name for name in allowed if self.left.get(name) not in (None, "")), None)
+        for name in names:
+            if self.left.get(name) not in (None, "") and (self._only is None or name in self._only):
+                return name
+        return None
 
     def take(self, *names: str) -> Any:
         name = self.find(*names)

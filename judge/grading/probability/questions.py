@@ -16,11 +16,9 @@ from judge.grading.proof import Attempt
 from judge.llm.calls import Fault, Reply, Request, Schema
 from judge.llm.client import Client, InvalidReplyError
 from judge.llm.one_token import log_probabilities
+from judge.llm.replay import BY_PROBABILITY
 
 T = TypeVar("T")
-
-IN_A_REPLAY = "probability: "
-"""How the subject of each of these calls starts its `ask`."""
 
 _YES_OR_NO = ("yes", "no")
 _NO_SCHEMA = Schema(portable={}, bounded={})
@@ -98,7 +96,7 @@ class Questions:
         self, view: PromptView, ask: Ask, choices: tuple[str, ...], **values: Any
     ) -> Request:
         fault = " of a fault" if self.criterion.max_score < 0 else ""
-        about = f"{IN_A_REPLAY}{ask}{fault} {values.get('finding', '')}".strip()
+        about = f"{BY_PROBABILITY}{ask}{fault} {values.get('finding', '')}".strip()
         return Request(
             prefix=prefix_of(view, self.prepared),
             question=question(self.prepared.prompts, self.criterion, ask, **values),

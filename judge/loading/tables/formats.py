@@ -16,7 +16,6 @@ from judge.loading.tables.columns import NAMES
 from judge.loading.tables.rows import Row, from_grid, from_record, from_records
 from judge.loading.tables.workbooks import read_workbook
 
-SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".parquet")
 MAX_JSON_BYTES = 200_000_000
 SAMPLE_BYTES = 4_000_000
 PARQUET_ROWS_AT_ONCE = 64
