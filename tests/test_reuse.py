@@ -16,6 +16,7 @@ from conftest import ROOT
 from loopback import Says, verdict
 
 import judge
+from judge.engine.grading_run import GradingRun
 
 
 def sent(project, *flags):
@@ -212,5 +213,26 @@ def test_a_cached_run_imports_no_sdk_and_help_imports_no_pandas(simple):
         lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr
         return {line.rpartition("|")[2].strip() for line in lines.splitlines()}
 
-    assert not imported("batch", "run") & {"openai", "anthropic", "genai_prices", "xllamacpp"}
+    cached = imported("batch", "run")
+    assert not cached & {"openai", "anthropic", "genai_prices", "xllamacpp"}
+    assert not cached & {"judge.loading.tables.source", "judge.grading.probability.grader"}
     assert not imported("--help") & {"pandas", "pydantic"}
+
+
+def test_a_slow_read_holds_up_no_call_of_an_earlier_submission(simple, server, monkeypatch):
+    simple.submit("b/s", "Another report.")
+    both_asked, waits, prepare = threading.Event(), [], GradingRun._prepare
+
+    def answer(asked):
+        if len(server.calls) >= 2:
+            both_asked.set()
+        return verdict("fail")
+
+    def slowly(self, submission, *others):
+        if submission.id.agent == "b":
+            waits.append(both_asked.wait(20))
+        return prepare(self, submission, *others)
+
+    server.answer = answer
+    monkeypatch.setattr(GradingRun, "_prepare", slowly)
+    assert (simple.batch().code, waits) == (0, [True])
