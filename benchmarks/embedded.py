@@ -27,7 +27,7 @@ from judge.core.odds import DEFAULT_THRESHOLD, UNSURE_WITHIN, margin
 from judge.core.rubric import Criterion
 from judge.core.verdict import Verdict, standing
 from judge.grading.probability import calibration
-from judge.grading.probability.overlap import WorkIndex
+from judge.grading.probability.overlap import Overlap, WorkIndex
 from judge.grading.probability.wording import overlap_tells
 from judge.grading.quotes import QuoteFinder
 from judge.grading.select import Excerpt
@@ -35,7 +35,7 @@ from judge.llm.traits import DEFAULT_EMBEDDED
 
 LOG_ODDS = Path(__file__).with_name("log_odds.csv")
 COLUMNS = ["set", "part", "agent", "scenario", "criterion", "log_odds"]
-FITTED_ON = {"realsumm": 20, "gke-upgrades": 10}  # submissions
+FITTED_ON = {"realsumm": 20, "gke-upgrades": 20}  # submissions
 RIDGE, USERS_LABELS, DRAWS = 0.1, 30, 200
 
 
@@ -44,7 +44,7 @@ class Row:
     key: tuple[str, str, int, str]
     label: str
     log_odds: float
-    overlap: float | None
+    overlap: Overlap | None
     plain_overlap: float
 
     def judged(self, probability: float, threshold: float = DEFAULT_THRESHOLD) -> Verdict:
@@ -82,10 +82,11 @@ def fit(data: Path) -> calibration.Calibration:
             *fit_logistic(np.array(features), passed, RIDGE).round(2).tolist()
         )
 
-    least = calibration.LEAST_OVERLAP
+    least = calibration.LEAST.together
+    features = [[row.log_odds, max(row.overlap.together, least)] for row in worded]
     return calibration.Calibration(
         alone=weights(rows, [[row.log_odds] for row in rows]),
-        with_overlap=weights(worded, [[row.log_odds, max(row.overlap, least)] for row in worded]),
+        with_overlap=weights(worded, features),
     )
 
 

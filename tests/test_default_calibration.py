@@ -74,8 +74,20 @@ def test_they_have_no_say_in_an_absence_a_quality_or_a_fault(probability, criter
     assert probability(criterion, RELATED, 3) == probability(criterion, UNRELATED, 3) > 0.5
 
 
-def test_a_sure_model_passes_an_answer_in_other_words(probability):
-    assert probability("Names the capital of France", "Paris.", 6) > 0.5
+def test_words_strewn_over_long_work_count_for_less_than_words_together(probability):
+    filler = f" {UNRELATED} {UNRELATED} "
+    strewn = filler.join(["Wear a cap.", "No retries.", "Five came.", "Attempts failed."])
+    assert probability(CAPPED, strewn) == probability(CAPPED, UNRELATED)
+    assert probability(CAPPED, filler + RELATED + filler) == probability(CAPPED, RELATED)
+
+
+@pytest.mark.parametrize("criterion", ["Names the capital of France", "States France's capital"])
+def test_a_sure_model_passes_an_answer_in_other_words(probability, criterion):
+    assert probability(criterion, "Paris.", 9) > 0.5
+
+
+def test_a_sure_model_fails_an_answer_that_has_all_the_words(probability):
+    assert probability(CAPPED, "Never cap the retries at five attempts.", -10) < 0.5
 
 
 def test_the_weights_are_those_that_the_script_fits(data):

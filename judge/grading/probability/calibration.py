@@ -1,16 +1,17 @@
 """From a model's log-odds of Yes over No to the probability that a criterion is met.
 
-The default model's weights are from `python -m benchmarks.embedded fit`. They are fitted to labels
-of REALSumm (Bhandari, Gour, Ashfaq, Liu and Neubig, 2020; CC-BY-4.0) and to the model-labelled
+The default model's weights are from `python -m benchmarks.embedded fit`. Both models' are fitted to
+labels of REALSumm (Bhandari, Gour, Ashfaq, Liu and Neubig, 2020; CC-BY-4.0) and to model-labelled
 grades of geoffsdesk/gke-upgrades-skill (Apache-2.0). Fit them again when the prompt changes.
 """
 
 from typing import NamedTuple
 
 from judge.core.odds import probability_of
-from judge.llm.traits import DEFAULT_EMBEDDED
+from judge.grading.probability.overlap import Overlap
+from judge.llm.traits import DEFAULT_EMBEDDED, SMOLLM3
 
-LEAST_OVERLAP = 0.5
+LEAST = Overlap(anywhere=0.5, together=0.3)
 """Less counts as this much, so that a model which is sure can pass an answer in other words."""
 
 
@@ -19,22 +20,32 @@ class Weights(NamedTuple):
 
     intercept: float
     log_odds: float
-    overlap: float = 0
+    together: float = 0
+    anywhere: float = 0
 
 
 class Calibration(NamedTuple):
     alone: Weights
     with_overlap: Weights
 
-    def probability(self, log_odds: float, overlap: float | None) -> float:
+    def probability(self, log_odds: float, overlap: Overlap | None) -> float:
         """`overlap` is None where it tells nothing."""
-        weights = self.alone if overlap is None else self.with_overlap
-        for_words = weights.overlap * max(overlap or 0, LEAST_OVERLAP)
-        return probability_of(weights.intercept + weights.log_odds * log_odds + for_words)
+        if overlap is None:
+            return probability_of(self.alone.intercept + self.alone.log_odds * log_odds)
+        weights = self.with_overlap
+        return probability_of(
+            weights.intercept
+            + weights.log_odds * log_odds
+            + weights.together * max(overlap.together, LEAST.together)
+            + weights.anywhere * max(overlap.anywhere, LEAST.anywhere)
+        )
 
 
 _AT_ITS_WORD = Calibration(Weights(0, 1), Weights(0, 1))
-_BY_SOURCE = {DEFAULT_EMBEDDED: Calibration(Weights(-0.76, 0.45), Weights(-4.4, 0.27, 5.88))}
+_BY_SOURCE = {
+    DEFAULT_EMBEDDED: Calibration(Weights(-0.76, 0.29), Weights(-3.34, 0.24, together=5.37)),
+    SMOLLM3: Calibration(Weights(-0.76, 0.45), Weights(-4.4, 0.27, anywhere=5.88)),
+}
 
 
 def calibration_for(source: str) -> Calibration:

@@ -32,10 +32,18 @@ _FRAME = VERBS_OF_SAYING | frozenset(
 _EMPTY = STOP_WORDS | _FRAME | {"a", "s", "e", "g", "was", "were", "such", "may", "should", "about"}
 
 
+@dataclass(frozen=True, kw_only=True)
+class Overlap:
+    """Shares of the criterion's terms that the work has, outside any echo of it."""
+
+    anywhere: float
+    together: float
+    """In two neighbouring passages, since long work has most terms somewhere."""
+
+
 @dataclass(frozen=True)
 class Match:
-    overlap: float
-    """The share of the criterion's terms that the work has, outside any echo of it."""
+    overlap: Overlap
     best: list[Span]
     """The passages likeliest to support the criterion, best first."""
 
@@ -65,8 +73,7 @@ class WorkIndex:
         named = self._file_names.intersection(bare)
         sequence = _terms(words(" ".join(word for word in bare if word not in named)))
         terms, pairs = frozenset(sequence), frozenset(pairwise(sequence))
-        found = frozenset().union(*(terms & passage.terms for passage in passages))
-        overlap = len(found) / len(terms) if terms else 0
+        overlap = _overlap(terms, passages)
         # Beside an echo, a word or two in common is no support.
         least = len(terms) / 2 if echoed else 1
         wanted = terms if echoed else terms | frozenset(_terms(words(criterion.name)))
@@ -111,6 +118,17 @@ class WorkIndex:
                         for number in window:
                             del shared[number]
         return [self._passages[number] for number in shared]
+
+
+def _overlap(terms: frozenset[str], passages: list[_Passage]) -> Overlap:
+    if not terms or not passages:
+        return Overlap(anywhere=0, together=0)
+    shared = [terms & passage.terms for passage in passages]
+    anywhere = frozenset().union(*shared)
+    together = max(
+        (first | second for first, second in pairwise(shared)), key=len, default=anywhere
+    )
+    return Overlap(anywhere=len(anywhere) / len(terms), together=len(together) / len(terms))
 
 
 def _cut(span: Span) -> Iterator[_Passage]:

@@ -1,27 +1,41 @@
-"""Turn a SmolLM checkpoint (safetensors) into a quantised GGUF, without torch."""
+"""Turn a Granite or SmolLM checkpoint (safetensors) into a quantised GGUF, without torch."""
 
 import json
 import struct
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import gguf
 import numpy as np
 from numpy.typing import NDArray
 
 from judge.core.errors import InputError
+from judge.llm.local.quantise import to_q5_k
 
-# model_type: (GGUF architecture, llama.cpp's name for the pre-tokenizer)
-_FAMILIES = {
-    "smollm3": (gguf.MODEL_ARCH.SMOLLM3, "smaug-bpe"),
-    "llama": (gguf.MODEL_ARCH.LLAMA, "smollm"),
-}
-# SmolLM3's own template inserts today's date and thinks aloud; plain ChatML does neither.
+
+class _Family(NamedTuple):
+    architecture: gguf.MODEL_ARCH
+    pre_tokenizer: str
+    """By llama.cpp's name for it."""
+    chat_template: str
+
+
+# The models' own templates insert today's date, and SmolLM3's thinks aloud. These do neither.
 _CHATML = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\nOPENING{% endif %}"
 )
+_GRANITE_CHAT = (
+    "{% for m in messages %}<|start_of_role|>{{ m.role }}<|end_of_role|>{{ m.content }}"
+    "<|end_of_text|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|start_of_role|>assistant<|end_of_role|>{% endif %}"
+)
+_FAMILIES = {
+    "granite": _Family(gguf.MODEL_ARCH.GRANITE, "refact", _GRANITE_CHAT),
+    "smollm3": _Family(gguf.MODEL_ARCH.SMOLLM3, "smaug-bpe", _CHATML),
+    "llama": _Family(gguf.MODEL_ARCH.LLAMA, "smollm", _CHATML),
+}
 _ROWS_AT_ONCE = 4096
 
 
@@ -29,15 +43,15 @@ def convert(checkpoint: Path, target: Path, quantisation: str) -> None:
     config = json.loads((checkpoint / "config.json").read_bytes())
     if config.get("model_type") not in _FAMILIES or config.get("rope_scaling"):
         raise InputError(
-            f"{config.get('model_type')} checkpoints can't be converted here, only SmolLM ones. "
-            "Name a GGUF instead: local:OWNER/REPOSITORY/FILE.gguf"
+            f"{config.get('model_type')} checkpoints can't be converted here, only Granite and "
+            "SmolLM ones. Name a GGUF instead: local:OWNER/REPOSITORY/FILE.gguf"
         )
-    architecture, pre_tokenizer = _FAMILIES[config["model_type"]]
-    writer = gguf.GGUFWriter(target, gguf.MODEL_ARCH_NAMES[architecture], use_temp_file=True)
+    family = _FAMILIES[config["model_type"]]
+    writer = gguf.GGUFWriter(target, gguf.MODEL_ARCH_NAMES[family.architecture], use_temp_file=True)
     _describe_model(writer, config)
-    _describe_tokenizer(writer, checkpoint, config, pre_tokenizer)
+    _describe_tokenizer(writer, checkpoint, config, family)
 
-    names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
+    names = gguf.get_tensor_name_map(family.architecture, config["num_hidden_layers"])
     for name, weights in _tensors(checkpoint):
         new_name = names.get_name(name, try_suffixes=(".weight", ".bias"))
         if new_name is None:
@@ -51,7 +65,7 @@ def convert(checkpoint: Path, target: Path, quantisation: str) -> None:
             continue
         kind = gguf.GGMLQuantizationType["Q8_0" if "embed" in name else quantisation]
         blocks = [
-            gguf.quantize(_widen(weights[row : row + _ROWS_AT_ONCE]), kind)
+            _quantised(_widen(weights[row : row + _ROWS_AT_ONCE]), kind)
             for row in range(0, len(weights), _ROWS_AT_ONCE)
         ]
         writer.add_tensor(new_name, np.concatenate(blocks), raw_dtype=kind)
@@ -72,10 +86,15 @@ def _describe_model(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_vocab_size(config["vocab_size"])
+    if config["model_type"] == "granite":
+        writer.add_attention_scale(config["attention_multiplier"])
+        writer.add_embedding_scale(config["embedding_multiplier"])
+        writer.add_residual_scale(config["residual_multiplier"])
+        writer.add_logit_scale(config["logits_scaling"])
 
 
 def _describe_tokenizer(
-    writer: gguf.GGUFWriter, checkpoint: Path, config: dict[str, Any], pre_tokenizer: str
+    writer: gguf.GGUFWriter, checkpoint: Path, config: dict[str, Any], family: _Family
 ) -> None:
     tokenizer = json.loads((checkpoint / "tokenizer.json").read_bytes())
     tokens = [f"[PAD{number}]" for number in range(config["vocab_size"])]
@@ -84,10 +103,14 @@ def _describe_tokenizer(
         tokens[number], kinds[number] = text, gguf.TokenType.NORMAL
     for added in tokenizer["added_tokens"]:
         kind = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
-        tokens[added["id"]], kinds[added["id"]] = added["content"], kind
+        text = added["content"]
+        if added["special"] and not text.startswith("<|"):
+            # Left in, an agent's "<filename>" would be read as a mark of the training data.
+            text, kind = f"[PAD{added['id']}]", gguf.TokenType.UNUSED
+        tokens[added["id"]], kinds[added["id"]] = text, kind
     merges = tokenizer["model"]["merges"]
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre(pre_tokenizer)
+    writer.add_tokenizer_pre(family.pre_tokenizer)
     writer.add_token_list(tokens)
     writer.add_token_types(kinds)
     writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in merges])
@@ -95,7 +118,7 @@ def _describe_tokenizer(
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
     opening = "<think>\n\n</think>\n" if "<think>" in tokens else ""
-    writer.add_chat_template(_CHATML.replace("OPENING", opening))
+    writer.add_chat_template(family.chat_template.replace("OPENING", opening))
 
 
 def _tensors(checkpoint: Path) -> Iterator[tuple[str, NDArray[np.uint16]]]:
@@ -110,6 +133,10 @@ def _tensors(checkpoint: Path) -> Iterator[tuple[str, NDArray[np.uint16]]]:
                 raise InputError(f"{shard}: {name} is not bfloat16. Name a GGUF instead.")
             start = 8 + header_size + entry["data_offsets"][0]
             yield name, np.memmap(shard, np.uint16, "r", start, tuple(entry["shape"]))
+
+
+def _quantised(rows: NDArray[np.float32], kind: gguf.GGMLQuantizationType) -> NDArray[np.uint8]:
+    return to_q5_k(rows) if kind == gguf.GGMLQuantizationType.Q5_K else gguf.quantize(rows, kind)
 
 
 def _widen(bfloat16: NDArray[np.uint16]) -> NDArray[np.float32]:

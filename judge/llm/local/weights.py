@@ -9,11 +9,11 @@ from pathlib import Path
 
 from judge.core.errors import InputError
 from judge.llm.cache import default_folder
-from judge.llm.traits import DEFAULT_EMBEDDED
+from judge.llm.traits import DEFAULT_EMBEDDED, SMOLLM3
 
-DEFAULT_DOWNLOAD_BYTES = 6_170_000_000
-QUANTISATION = "Q4_0"
+DEFAULT_DOWNLOAD_BYTES = 5_070_000_000
 
+_PINNED = {source.partition("@")[0]: source for source in (DEFAULT_EMBEDDED, SMOLLM3)}
 _ON_HUB = re.compile(
     r"(?:hf://)?(?P<repository>\w[\w.-]*/\w[\w.-]*)(?:@(?P<revision>[\w.-]+))?(?:[/:](?P<file>.+\.gguf))?"
 )
@@ -26,7 +26,7 @@ def identify(name: str) -> tuple[str, str]:
     path = Path(name).expanduser()
     if name and path.is_file():
         return str(path.resolve()), f"{path.name}@{_fingerprint(path)}"
-    source = DEFAULT_EMBEDDED if name in ("", DEFAULT_EMBEDDED.partition("@")[0]) else name
+    source = _PINNED.get(name, name) or DEFAULT_EMBEDDED
     hub = _ON_HUB.fullmatch(source)
     if hub is None or hub["repository"].endswith(".gguf"):
         raise InputError(
@@ -34,7 +34,7 @@ def identify(name: str) -> tuple[str, str]:
             "local:OWNER/REPOSITORY/FILE.gguf, or plain local."
         )
     revision = (hub["revision"] or "main")[:12]
-    return source, f"{hub['repository']}@{revision}/{hub['file'] or QUANTISATION}"
+    return source, f"{hub['repository']}@{revision}/{hub['file'] or _quantisation(source)}"
 
 
 def require_extra() -> None:
@@ -73,7 +73,7 @@ def prepare(source: str) -> Path:
             hub["repository"], revision=hub["revision"], allow_patterns=list(files)
         )
         if "config.json" in files:
-            convert(Path(folder), partial, QUANTISATION)
+            convert(Path(folder), partial, _quantisation(source))
         else:
             _link_or_copy(Path(folder, next(iter(files))).resolve(), partial)
         partial.replace(target)
@@ -84,6 +84,11 @@ def prepare(source: str) -> Path:
     finally:
         partial.unlink(missing_ok=True)
     return target
+
+
+def _quantisation(source: str) -> str:
+    """Q5_K is the closer, and on x86 the faster, but only Q4_0 fits rows of any usual length."""
+    return "Q5_K" if source == DEFAULT_EMBEDDED else "Q4_0"
 
 
 def _parts(source: str) -> re.Match[str]:
