@@ -1,6 +1,6 @@
-"""Fit and measure the embedded judge: python -m benchmarks.embedded {ask,fit,measure} DATA
+"""Fit and measure an embedded model: python -m benchmarks.embedded {ask,fit,measure} DATA
 
-`ask` runs the model, for hours, and writes log_odds.csv. The other two read that file.
+`ask` runs the model, for hours, and writes its rows of log_odds.csv. The other two read those.
 """
 
 import argparse
@@ -31,12 +31,37 @@ from judge.grading.probability.overlap import Overlap, WorkIndex
 from judge.grading.probability.wording import overlap_tells
 from judge.grading.quotes import QuoteFinder
 from judge.grading.select import Excerpt
-from judge.llm.traits import DEFAULT_EMBEDDED
+from judge.llm.traits import DEFAULT_EMBEDDED, GRANITE
 
 LOG_ODDS = Path(__file__).with_name("log_odds.csv")
-COLUMNS = ["set", "part", "agent", "scenario", "criterion", "log_odds"]
-FITTED_ON = {"realsumm": 20, "gke-upgrades": 20}  # submissions
+COLUMNS = ["model", "set", "part", "agent", "scenario", "criterion", "log_odds"]
 RIDGE, USERS_LABELS, DRAWS = 0.1, 30, 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    name: str
+    source: str
+    fitted_on: dict[str, int]
+    """How many submissions of each set."""
+    overlap: str
+    """The field of `Overlap` that did best with this model, by cross-validation on those."""
+
+
+CANDIDATES = {
+    "smollm3": Candidate(
+        name="smollm3",
+        source=DEFAULT_EMBEDDED,
+        fitted_on={"realsumm": 20, "gke-upgrades": 10},
+        overlap="anywhere",
+    ),
+    "granite": Candidate(
+        name="granite",
+        source=GRANITE,
+        fitted_on={"realsumm": 20, "gke-upgrades": 20},
+        overlap="together",
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -55,9 +80,9 @@ class Row:
         return replace(verdict, probability=probability, threshold=threshold)
 
 
-def ask(data: Path) -> None:
-    rows = []
-    for name, count in FITTED_ON.items():
+def ask(data: Path, model: Candidate) -> None:
+    rows = [tuple(row.values()) for row in _asked() if row["model"] != model.name]
+    for name, count in model.fitted_on.items():
         folder = data / name
         parts = {"fit": samples.for_fitting(folder)[:count], "held_out": samples.held_out(folder)}
         for part, submissions in parts.items():
@@ -65,33 +90,37 @@ def ask(data: Path) -> None:
                 for agent, scenario in submissions:
                     Path(run, agent).mkdir(exist_ok=True)
                     shutil.copy(_output(folder, agent, scenario), Path(run, agent))
-                results = judge.batch(run, rubrics=folder / "rubrics", model="local")
+                results = judge.batch(
+                    run, rubrics=folder / "rubrics", model=f"local:{model.source}"
+                )
                 asked = (v for v in results.records if v.log_odds is not None)
-                rows += [(name, part, v.agent, v.scenario, v.criterion, v.log_odds) for v in asked]
+                rows += [
+                    (model.name, name, part, v.agent, v.scenario, v.criterion, v.log_odds)
+                    for v in asked
+                ]
     with LOG_ODDS.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows([COLUMNS, *sorted(rows)])
 
 
-def fit(data: Path) -> calibration.Calibration:
-    rows = [row for name in FITTED_ON for row in read_rows(data / name, "fit")]
+def fit(data: Path, model: Candidate) -> calibration.Calibration:
+    rows = [row for name in model.fitted_on for row in read_rows(data / name, "fit", model)]
     worded = [row for row in rows if row.overlap is not None]
 
-    def weights(own: list[Row], features: list[list[float]]) -> calibration.Weights:
+    def weights(own: list[Row], features: list[list[float]]) -> list[float]:
         passed = np.array([float(row.label == "pass") for row in own])
-        return calibration.Weights(
-            *fit_logistic(np.array(features), passed, RIDGE).round(2).tolist()
-        )
+        return fit_logistic(np.array(features), passed, RIDGE).round(2).tolist()
 
-    least = calibration.LEAST.together
-    features = [[row.log_odds, max(row.overlap.together, least)] for row in worded]
+    least = getattr(calibration.LEAST, model.overlap)
+    features = [[row.log_odds, max(getattr(row.overlap, model.overlap), least)] for row in worded]
+    intercept, of_log_odds, of_overlap = weights(worded, features)
     return calibration.Calibration(
-        alone=weights(rows, [[row.log_odds] for row in rows]),
-        with_overlap=weights(worded, features),
+        alone=calibration.Weights(*weights(rows, [[row.log_odds] for row in rows])),
+        with_overlap=calibration.Weights(intercept, of_log_odds, **{model.overlap: of_overlap}),
     )
 
 
-def measure(folder: Path) -> dict[str, object]:
-    rows, shipped = read_rows(folder, "held_out"), calibration.calibration_for(DEFAULT_EMBEDDED)
+def measure(folder: Path, model: Candidate) -> dict[str, object]:
+    rows, shipped = read_rows(folder, "held_out", model), calibration.calibration_for(model.source)
     judges = {
         "embedded": lambda row: row.judged(shipped.probability(row.log_odds, row.overlap)),
         "model_alone": lambda row: row.judged(shipped.probability(row.log_odds, None)),
@@ -110,12 +139,17 @@ def measure(folder: Path) -> dict[str, object]:
     }
 
 
-def read_rows(folder: Path, part: str) -> list[Row]:
+def read_rows(folder: Path, part: str, model: Candidate) -> list[Row]:
     with next(folder.glob("*-labels.csv")).open(encoding="utf-8") as file:
         labels = {_key(row): row["verdict"] for row in csv.DictReader(file)}
-    with LOG_ODDS.open(encoding="utf-8") as file:
-        asked = [r for r in csv.DictReader(file) if (r["set"], r["part"]) == (folder.name, part)]
+    wanted = (model.name, folder.name, part)
+    asked = [row for row in _asked() if (row["model"], row["set"], row["part"]) == wanted]
     return [_row(folder, row, labels[_key(row)]) for row in asked if _key(row) in labels]
+
+
+def _asked() -> list[dict[str, str]]:
+    with LOG_ODDS.open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
 
 
 def _row(folder: Path, asked: dict[str, str], label: str) -> Row:
@@ -176,10 +210,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("step", choices=["ask", "fit", "measure"])
     parser.add_argument("data", type=Path, help="holds realsumm/ and gke-upgrades/")
+    parser.add_argument("--model", choices=CANDIDATES, default="smollm3")
     arguments = parser.parse_args()
+    data, model = arguments.data, CANDIDATES[arguments.model]
     if arguments.step == "ask":
-        ask(arguments.data)
+        ask(data, model)
     elif arguments.step == "fit":
-        print(fit(arguments.data))
+        print(fit(data, model))
     else:
-        print(json.dumps({name: measure(arguments.data / name) for name in FITTED_ON}, indent=2))
+        print(json.dumps({name: measure(data / name, model) for name in model.fitted_on}, indent=2))

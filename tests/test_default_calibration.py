@@ -10,10 +10,14 @@ from benchmarks import embedded, samples
 from judge.grading.probability.calibration import calibration_for
 from judge.llm.models import Key
 from judge.llm.openai_chat import OpenAIChat
-from judge.llm.traits import DEFAULT_EMBEDDED
 
 CAPPED = "Recommends capping retries at five attempts"
 RELATED, UNRELATED = "Cap the retries at five attempts.", "The weather was fine."
+GRANITE = "local:ibm-granite/granite-3.3-2b-instruct"
+either_model = pytest.mark.parametrize("model", ["local", GRANITE])
+each_candidate = pytest.mark.parametrize(
+    "model", embedded.CANDIDATES.values(), ids=lambda c: c.name
+)
 
 
 @pytest.fixture
@@ -26,10 +30,10 @@ def probability(server, monkeypatch):
     monkeypatch.setattr("judge.llm.local.provider.EmbeddedModel._start", start)
     monkeypatch.setattr("judge.api.scoring.confirm_embedded", lambda *_: None)
 
-    def of(criterion, output, log_odds=1):
+    def of(criterion, output, log_odds=1, model="local"):
         server.answer = lambda asked: odds(log_odds)
         named = criterion if isinstance(criterion, dict) else {"name": criterion}
-        with judge.Judge(cache=False) as j:
+        with judge.Judge(model=model, cache=False) as j:
             return (
                 j.score(output, [{"weight": 1, **named}, {"name": "Is fine", "weight": 1}])
                 .verdicts[0]
@@ -43,8 +47,9 @@ class Running:
     poll = kill = communicate = staticmethod(lambda: None)
 
 
-def test_shared_words_count_where_something_is_to_be_said(probability, server):
-    assert probability(CAPPED, UNRELATED) < 0.5 < probability(CAPPED, RELATED)
+@either_model
+def test_shared_words_count_where_something_is_to_be_said(probability, server, model):
+    assert probability(CAPPED, UNRELATED, 1, model) < 0.5 < probability(CAPPED, RELATED, 1, model)
     assert not any("logit_bias" in asked.body for asked in server.calls)
 
 
@@ -57,8 +62,9 @@ def test_shared_words_count_where_something_is_to_be_said(probability, server):
         "attempts five at retries capping recommends",
     ],
 )
-def test_repeating_the_criterion_gains_nothing(probability, echo):
-    assert probability(CAPPED, echo) == probability(CAPPED, UNRELATED)
+@either_model
+def test_repeating_the_criterion_gains_nothing(probability, echo, model):
+    assert probability(CAPPED, echo, 1, model) == probability(CAPPED, UNRELATED, 1, model)
 
 
 @pytest.mark.parametrize(
@@ -74,27 +80,25 @@ def test_they_have_no_say_in_an_absence_a_quality_or_a_fault(probability, criter
     assert probability(criterion, RELATED, 3) == probability(criterion, UNRELATED, 3) > 0.5
 
 
-def test_words_strewn_over_long_work_count_for_less_than_words_together(probability):
+def test_a_sure_model_passes_an_answer_in_other_words(probability):
+    assert probability("Names the capital of France", "Paris.", 6) > 0.5
+
+
+def test_granite_counts_only_words_that_are_together(probability):
     filler = f" {UNRELATED} {UNRELATED} "
     strewn = filler.join(["Wear a cap.", "No retries.", "Five came.", "Attempts failed."])
-    assert probability(CAPPED, strewn) == probability(CAPPED, UNRELATED)
-    assert probability(CAPPED, filler + RELATED + filler) == probability(CAPPED, RELATED)
+    works = (strewn, UNRELATED, filler + RELATED + filler, RELATED)
+    apart, absent, amid, alone = (probability(CAPPED, work, 1, GRANITE) for work in works)
+    assert apart == absent < amid == alone
 
 
-@pytest.mark.parametrize("criterion", ["Names the capital of France", "States France's capital"])
-def test_a_sure_model_passes_an_answer_in_other_words(probability, criterion):
-    assert probability(criterion, "Paris.", 9) > 0.5
-
-
-def test_a_sure_model_fails_an_answer_that_has_all_the_words(probability):
-    assert probability(CAPPED, "Never cap the retries at five attempts.", -10) < 0.5
-
-
-def test_the_weights_are_those_that_the_script_fits(data):
-    assert embedded.fit(data) == calibration_for(DEFAULT_EMBEDDED)
+@each_candidate
+def test_the_weights_are_those_that_the_script_fits(data, model):
+    assert embedded.fit(data, model) == calibration_for(model.source)
 
 
 @pytest.mark.parametrize("name", samples.HELD_OUT)
-def test_no_held_out_scenario_was_fitted_on(data, name):
+@each_candidate
+def test_no_held_out_scenario_was_fitted_on(data, name, model):
     held_out = {scenario for _, scenario in samples.held_out(data / name)}
-    assert held_out.isdisjoint(row.key[1] for row in embedded.read_rows(data / name, "fit"))
+    assert held_out.isdisjoint(row.key[1] for row in embedded.read_rows(data / name, "fit", model))

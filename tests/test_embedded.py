@@ -67,7 +67,7 @@ def test_on_a_terminal_it_asks_before_downloading(simple):
         os.write(ours, b"n\n")
     os.close(ours)
     os.close(theirs)
-    assert b"5.1 GB" in shown
+    assert b"6.2 GB" in shown
     assert b"[y/N]" in shown
     assert (process.returncode, list(simple.root.rglob("*.gguf"))) == (2, [])
 

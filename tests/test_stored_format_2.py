@@ -27,48 +27,9 @@ def test_a_saved_job_keeps_its_queues_limit(stored):
     assert (job.id, job.calls, job.queue_tokens) == ("job0", ["a", "b"], 3000)
 
 
-@pytest.fixture
-def by_smollm3(stored, monkeypatch):
-    """The example, with the replay that an earlier default model recorded."""
-    monkeypatch.setattr("judge.llm.local.weights.require_extra", lambda: 1 / 0)
-    shutil.copytree(ROOT / "runs/2024-06", "run", ignore=shutil.ignore_patterns("_*"))
-    shutil.copy("smollm3-example/_replay.jsonl", "run")
-    return ("batch", "run", "--rubrics", ROOT / "rubrics", "--json")
-
-
-@pytest.mark.parametrize("flags", [[], ["--offline"], ["--probability"], ["--model", "Local:"]])
-def test_a_replay_by_an_earlier_default_model_gives_its_scores(cli, by_smollm3, flags):
-    ran = cli(*by_smollm3, *flags)
-    assert [round(agent["score"], 1) for agent in ran.json["agents"]] == [77, 40]
-    assert (ran.code, "replies by SmolLM3" in ran.err) == (0, True)
-
-
-def test_naming_that_model_needs_no_remark(cli, by_smollm3):
-    ran = cli(*by_smollm3, "--model", "local:HuggingFaceTB/SmolLM3-3B")
-    assert (ran.code, "replies by SmolLM3" in ran.err) == (0, False)
-
-
-@pytest.mark.parametrize(
-    "flags",
-    [["--record"], ["--no-probability"], ["--model", "local:ibm-granite/granite-3.3-2b-instruct"]],
-)
-def test_where_that_replay_is_of_no_use_the_default_model_judges(cli, by_smollm3, flags):
-    assert "granite" in cli(*by_smollm3, "--dry-run", *flags).json["judge"]
-
-
-def test_a_run_that_it_scored_or_has_a_threshold_for_keeps_that_model(cli, by_smollm3, stored):
-    cli(*by_smollm3)
-    (stored / "run/_replay.jsonl").unlink()
-    assert "SmolLM3" in cli(*by_smollm3, "--dry-run").json["judge"]
-    shutil.rmtree("run/_judge")
-    assert "granite" in cli(*by_smollm3, "--dry-run").json["judge"]
-    shutil.copy("fitted/_threshold.json", "run")
-    assert "SmolLM3" in cli(*by_smollm3, "--dry-run").json["judge"]
-
-
-def test_a_saved_threshold_still_decides(by_smollm3):
-    shutil.copy("fitted/_threshold.json", "run")
-    results = judge.batch("run", rubrics=ROOT / "rubrics", offline=True)
+def test_a_saved_threshold_still_decides():
+    shutil.copytree(ROOT / "runs/2024-06", "fitted", dirs_exist_ok=True)
+    results = judge.batch("fitted", rubrics=ROOT / "rubrics", offline=True)
     assert {v.threshold for v in results.records if v.probability is not None} == {0.8}
 
 

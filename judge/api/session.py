@@ -30,7 +30,7 @@ from judge.store import labels
 from judge.store.folder import DEFAULT_FOLDER, NewerFormatError, ResultsFolder
 from judge.store.homes import home_of
 from judge.store.summary import Summary
-from judge.store.threshold import SavedThreshold, read_threshold
+from judge.store.threshold import read_threshold
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -105,7 +105,6 @@ def open_session(
         offline=options.get("offline", False),
         batch_prices=batch_prices,
         saved=saved,
-        scored_by=partial(_scored_by, ResultsFolder(out), saved),
     )
     with closing(setup):
         agents, scenarios = as_names(options.get("agent")), as_names(options.get("scenario"))
@@ -128,13 +127,6 @@ def open_session(
         _check_earlier_results(session)
         _check_labels(session)
         yield session
-
-
-def _scored_by(folder: ResultsFolder, saved: SavedThreshold | None) -> str:
-    try:
-        return folder.read_summary().judge
-    except InputError:
-        return saved.judge if saved else ""
 
 
 def require_writable(folder: Path, remedy: str) -> None:

@@ -1,6 +1,6 @@
 """Who judges a run: one model, or a panel, with or without a stronger one behind it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from judge.config import Panelist, Settings
@@ -13,9 +13,8 @@ from judge.grading.prepared import Grader
 from judge.grading.prompt import Prompts
 from judge.grading.votes import EscalatingGrader, VotingGrader
 from judge.llm.client import Client
-from judge.llm.models import Key, Model, is_plain_local, on_own_servers, resolve
+from judge.llm.models import Key, Model, on_own_servers, resolve
 from judge.llm.replay import BY_PROBABILITY, Replay
-from judge.llm.traits import SMOLLM3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,32 +24,18 @@ class Judges:
     stronger: Model | None
 
     @classmethod
-    def chosen_in(
-        cls, settings: Settings, replay: Replay, prompts: Prompts, scored_by: Callable[[], str]
-    ) -> "Judges":
-        """`scored_by` gives the `name` of the judges that scored this run before, if any did."""
+    def chosen_in(cls, settings: Settings, replay: Replay, prompts: Prompts) -> "Judges":
         own = Panelist(
             model=settings.model, base_url=settings.base_url, api_key_env=settings.api_key_env
         )
 
-        def in_its_way(judge: Panelist) -> Model:
-            model = resolve(judge, settings)
+        def model_of(judge: Panelist, setting: bool | None) -> Model:
+            chosen = setting if judge.probability is None else judge.probability
+            model = resolve(judge.model_copy(update={"probability": chosen}), settings)
             # What a user made for written verdicts keeps working, until they choose otherwise.
-            is_written = _recorded_ways(replay, model) == {False}
-            if judge.probability is None and (prompts.edited_for_writing or is_written):
+            if chosen is None and (prompts.edited_for_writing or _is_written(replay, model)):
                 return replace(model, probability=False)
             return model
-
-        def model_of(judge: Panelist, setting: bool | None) -> Model:
-            if judge.probability is None:
-                judge = judge.model_copy(update={"probability": setting})
-            model = in_its_way(judge)
-            if not is_plain_local(judge.model) or replay.recording or _recorded_ways(replay, model):
-                return model
-            # Plain `local` once meant SmolLM3, and a run that has its replies keeps them.
-            earlier = in_its_way(judge.model_copy(update={"model": f"local:{SMOLLM3}"}))
-            is_recorded = earlier.probability in _recorded_ways(replay, earlier)
-            return earlier if is_recorded or _is_among(earlier, scored_by()) else model
 
         others = on_own_servers(own, [*settings.panel, *filter(None, [settings.escalate])])
         members = others[: len(settings.panel)] or [own]
@@ -145,12 +130,6 @@ def _way_of(model: Model) -> tuple[str, bool]:
     return model.identity, model.probability
 
 
-def _recorded_ways(replay: Replay, model: Model) -> set[bool]:
-    """Whether by probability. Recording starts afresh, so then there are none."""
+def _is_written(replay: Replay, model: Model) -> bool:
     asks = set() if replay.recording else replay.asks_of(model.identity)
-    return {ask.startswith(BY_PROBABILITY) for ask in asks}
-
-
-def _is_among(model: Model, name: str) -> bool:
-    parts = name.replace(" + ", ", ").split(", ")
-    return _name_of(model) in parts or f"escalating to {model}" in parts
+    return bool(asks) and not any(ask.startswith(BY_PROBABILITY) for ask in asks)

@@ -3,17 +3,11 @@
 from collections.abc import Iterator
 
 from judge.engine.setup import Setup
-from judge.llm.traits import SMOLLM3
 from judge.store.threshold import FILE_NAME, SavedThreshold
 
 
 def about_probability(setup: Setup, saved: SavedThreshold | None) -> Iterator[str]:
     settings, judges = setup.settings, setup.judges
-    if _is_kept_on_smollm3(setup):
-        yield (
-            "This run has replies by SmolLM3, so `local` stays that model here. The default one "
-            "judges better: to move to it, run once with --record."
-        )
     for model in judges.panel:
         if model.traits.by_probability and not model.probability and settings.probability is None:
             kept = ", ".join(setup.prompts.edited_for_writing) or "replay"
@@ -41,11 +35,3 @@ def about_probability(setup: Setup, saved: SavedThreshold | None) -> Iterator[st
                 f"Your {', '.join(unused)} is not used by a probability judge. Edit "
                 "judge-probability-files.md, or use --no-probability."
             )
-
-
-def _is_kept_on_smollm3(setup: Setup) -> bool:
-    settings = setup.settings
-    others = [*settings.panel, *filter(None, [settings.escalate])]
-    names = [settings.model, *(judge.model for judge in others)]
-    is_named = any(SMOLLM3.partition("@")[0] in name for name in names)
-    return not is_named and any(model.source == SMOLLM3 for model in setup.judges.models)

@@ -1,7 +1,6 @@
 """How work is judged, whatever the work is: settings, judges, prompts and kept replies."""
 
 from collections.abc import Mapping
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,12 +39,11 @@ class Setup:
         cache: bool = True,
         batch_prices: bool = False,
         saved: SavedThreshold | None = None,
-        scored_by: Callable[[], str] = lambda: "",
     ) -> "Setup":
         if prompts and not prompts.is_dir():
             raise InputError(f"{prompts}: no such folder. Check `prompts` in the config.")
         templates = Prompts(prompts, partial=settings.partial)
-        judges = Judges.chosen_in(settings, replay, templates, scored_by)
+        judges = Judges.chosen_in(settings, replay, templates)
         if saved and saved.judge == judges.name and settings.threshold is None:
             settings = settings.model_copy(update={"threshold": saved.threshold})
         return cls(

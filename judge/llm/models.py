@@ -149,10 +149,6 @@ def resolve(judge: Panelist, settings: Settings) -> Model:
     )
 
 
-def is_plain_local(name: str) -> bool:
-    return name.strip().lower().removesuffix(":") == "local"
-
-
 def _url_in(variable: str) -> str | None:
     """The SDKs read such a variable too; we need it for the cache key."""
     url = os.environ.get(variable, "").strip()

@@ -156,5 +156,5 @@ FIELDS_FOR_A_SCHEMA: Mapping[str | None, Mapping[str, object]] = {
     "openrouter.ai": {"provider": {"require_parameters": True}},
 }
 
-DEFAULT_EMBEDDED = "ibm-granite/granite-3.3-2b-instruct@707f574c62054322f6b5b04b6d075f0a8f05e0f0"
-SMOLLM3 = "HuggingFaceTB/SmolLM3-3B@fcdab600285a1a9288ed2b08a38e2499bb9cca79"
+DEFAULT_EMBEDDED = "HuggingFaceTB/SmolLM3-3B@fcdab600285a1a9288ed2b08a38e2499bb9cca79"
+GRANITE = "ibm-granite/granite-3.3-2b-instruct@707f574c62054322f6b5b04b6d075f0a8f05e0f0"

@@ -1,15 +1,15 @@
 """From a model's log-odds of Yes over No to the probability that a criterion is met.
 
-The default model's weights are from `python -m benchmarks.embedded fit`. Both models' are fitted to
-labels of REALSumm (Bhandari, Gour, Ashfaq, Liu and Neubig, 2020; CC-BY-4.0) and to model-labelled
-grades of geoffsdesk/gke-upgrades-skill (Apache-2.0). Fit them again when the prompt changes.
+The weights are from `python -m benchmarks.embedded fit`. They are fitted to labels of REALSumm
+(Bhandari, Gour, Ashfaq, Liu and Neubig, 2020; CC-BY-4.0) and to the model-labelled grades
+of geoffsdesk/gke-upgrades-skill (Apache-2.0). Fit them again when the prompt changes.
 """
 
 from typing import NamedTuple
 
 from judge.core.odds import probability_of
 from judge.grading.probability.overlap import Overlap
-from judge.llm.traits import DEFAULT_EMBEDDED, SMOLLM3
+from judge.llm.traits import DEFAULT_EMBEDDED, GRANITE
 
 LEAST = Overlap(anywhere=0.5, together=0.3)
 """Less counts as this much, so that a model which is sure can pass an answer in other words."""
@@ -43,8 +43,8 @@ class Calibration(NamedTuple):
 
 _AT_ITS_WORD = Calibration(Weights(0, 1), Weights(0, 1))
 _BY_SOURCE = {
-    DEFAULT_EMBEDDED: Calibration(Weights(-0.76, 0.29), Weights(-3.34, 0.24, together=5.37)),
-    SMOLLM3: Calibration(Weights(-0.76, 0.45), Weights(-4.4, 0.27, anywhere=5.88)),
+    GRANITE: Calibration(Weights(-0.76, 0.29), Weights(-3.34, 0.24, together=5.37)),
+    DEFAULT_EMBEDDED: Calibration(Weights(-0.76, 0.45), Weights(-4.4, 0.27, anywhere=5.88)),
 }
 
 

@@ -16,7 +16,7 @@ from judge.llm.calls import Call, Fault, Reply
 from judge.llm.local import weights
 from judge.llm.models import Key, Model
 from judge.llm.openai_chat import OpenAIChat, request_body
-from judge.llm.traits import SMOLLM3
+from judge.llm.traits import DEFAULT_EMBEDDED
 
 # Room for the instructions, the task and the reply, beside the files.
 CONTEXT_MARGIN = 4_096
@@ -24,7 +24,7 @@ _ONE_LINE_JSON = {"whitespace_flexible": False, "item_separator": ", ", "key_sep
 # For written verdicts only. They go by the weights' source, which is in the cache key.
 # Asked for its verdict first, SmolLM3 fails too readily, and says not_applicable when it means
 # "not there". The last bias ends each string at its first stop.
-_LOGIT_BIASES = {SMOLLM3: {"pass": 0.5, "not": -2.0, '."': 7.0}}
+_LOGIT_BIASES = {DEFAULT_EMBEDDED: {"pass": 0.5, "not": -2.0, '."': 7.0}}
 
 
 class EmbeddedModel:

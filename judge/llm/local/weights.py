@@ -9,11 +9,11 @@ from pathlib import Path
 
 from judge.core.errors import InputError
 from judge.llm.cache import default_folder
-from judge.llm.traits import DEFAULT_EMBEDDED, SMOLLM3
+from judge.llm.traits import DEFAULT_EMBEDDED, GRANITE
 
-DEFAULT_DOWNLOAD_BYTES = 5_070_000_000
+DEFAULT_DOWNLOAD_BYTES = 6_170_000_000
 
-_PINNED = {source.partition("@")[0]: source for source in (DEFAULT_EMBEDDED, SMOLLM3)}
+_PINNED = {source.partition("@")[0]: source for source in (DEFAULT_EMBEDDED, GRANITE)}
 _ON_HUB = re.compile(
     r"(?:hf://)?(?P<repository>\w[\w.-]*/\w[\w.-]*)(?:@(?P<revision>[\w.-]+))?(?:[/:](?P<file>.+\.gguf))?"
 )
@@ -87,8 +87,8 @@ def prepare(source: str) -> Path:
 
 
 def _quantisation(source: str) -> str:
-    """Q5_K is the closer, and on x86 the faster, but only Q4_0 fits rows of any usual length."""
-    return "Q5_K" if source == DEFAULT_EMBEDDED else "Q4_0"
+    """Each as it was calibrated. Q5_K is the closer, but only Q4_0 fits rows of any usual length."""
+    return "Q5_K" if source == GRANITE else "Q4_0"
 
 
 def _parts(source: str) -> re.Match[str]:
