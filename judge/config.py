@@ -14,7 +14,7 @@ from judge.core.errors import InputError
 from judge.core.listener import Listener
 from judge.core.rubric import Globs
 from judge.core.scoring import Floor
-from judge.core.syntax import describe, parse_yaml, plain_key, plain_keys, without_fence
+from judge.core.syntax import describe, plain_key, plain_keys, without_fence
 from judge.core.text import decode
 from judge.core.verdict import CannotAssess, Unproven
 
@@ -234,6 +234,8 @@ def _read(path: Path, *, required: bool) -> dict[str, Any] | None:
     text = decode(data, guesses.append) or ""
     if not required and not re.search(r"""(?im)^[\s{]*?["']?judge["']?\s*:""", text):
         return None
+    from judge.core.yaml_syntax import parse_yaml
+
     try:
         if len(data) > MAX_CONFIG_BYTES:
             raise ValueError("larger than the limit of 1 MB. Shorten it")

@@ -216,6 +216,7 @@ def test_a_cached_run_imports_no_sdk_and_help_imports_no_pandas(simple):
     cached = imported("batch", "run")
     assert not cached & {"openai", "anthropic", "genai_prices", "xllamacpp"}
     assert not cached & {"judge.loading.tables.source", "judge.grading.probability.grader"}
+    assert "rich.progress" not in cached
     assert not imported("--help") & {"pandas", "pydantic"}
 
 

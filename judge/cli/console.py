@@ -4,13 +4,14 @@ import json
 import sys
 from time import monotonic
 from types import TracebackType
-from typing import Any
-
-from rich import progress
+from typing import TYPE_CHECKING, Any
 
 from judge.core.listener import Listener
 from judge.core.text import duration
 from judge.report.terminal import Screen
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 SECONDS_BETWEEN_LINES = 10
 
@@ -22,7 +23,7 @@ def print_json(value: Any) -> None:
 class ConsoleListener(Listener):
     def __init__(self, *, yes: bool = False) -> None:
         self._screen, self._yes = Screen(stderr=True), yes
-        self._bar: progress.Progress | None = None
+        self._bar: Progress | None = None
         self._what = ""
         self._began = self._last_line = 0.0
 
@@ -64,6 +65,8 @@ class ConsoleListener(Listener):
 
     def _draw(self, done: int, total: int) -> None:
         if self._bar is None:
+            from rich import progress
+
             self._bar = progress.Progress(
                 progress.TextColumn(self._what, markup=False),
                 progress.BarColumn(),

@@ -16,15 +16,17 @@ _ENGLISH = (
     r"(?:contains?|has|have|uses|makes|includes|leaves|is|are) no|(?:is|are) (?:free of|absent)|"
     r"refrains from|fails to)\b"
 )
-# Only the plainest negations, near the start; in Japanese and Korean, at the end.
+# Only the plainest negations, near the start.
 _OTHER_LANGUAGES = (
     r"^\W*(?:\w+ ){0,4}"
     r"(?:kein\w{0,2}|nicht|aucune?|ningun[ao]?|ningún|nessun[ao]?|nenhuma?|não|не|нет"
     r"|ne \w+ (?:pas|jamais)|n['\u2019]\w+ (?:pas|jamais))\b"
     r"|^[^,;\uff0c\uff1b]{0,12}?(?:不得|不应|不包含|不含|不出现|不使用|不泄露|没有|沒有|未出现|未包含|避免)"
-    r"|(?:(?<!ばなら)ない(?:こと)?|ません|않는다|않음|않습니다|없다|없음|없습니다)\W?$"
 )
-_NEGATED = re.compile(f"(?i){_ENGLISH}|{_OTHER_LANGUAGES}")
+_STARTS_NEGATED = re.compile(f"(?i){_ENGLISH}|{_OTHER_LANGUAGES}")
+_ENDS_NEGATED = re.compile(
+    r"(?:(?<!ばなら)ない(?:こと)?|ません|않는다|않음|않습니다|없다|없음|없습니다)\W?$"
+)
 _NEGATED_TWICE = re.compile(
     r"(?i)(?:\bnot|n['\u2019]t|\bnever) (?:omit|miss|skip|forget|lack|leave out|fail to)"
     r"|\b(?:is|are) (?:not )?(?:missing|omitted|skipped|left out)\b"
@@ -41,9 +43,9 @@ _CLAUSE_END = re.compile(r"(?i)[.;,] |[\n\u3002\uff0c\uff1b]| (?:and|but) ")
 @lru_cache(maxsize=4096)
 def is_worded_as_absence(text: str) -> bool:
     """As "No credential appears" is. Work that says nothing at all would meet it."""
-    if _NEGATED_TWICE.search(text) or _ALSO_ASKS_FOR_SOMETHING.search(text):
+    if not _is_negated(text):
         return False
-    return bool(_NEGATED.search(text))
+    return not (_NEGATED_TWICE.search(text) or _ALSO_ASKS_FOR_SOMETHING.search(text))
 
 
 @lru_cache(maxsize=4096)
@@ -51,4 +53,8 @@ def forbids_something(text: str) -> bool:
     """In any clause, as "Uses the vault and never prints a key" and "Every step is timed" do."""
     if _ALLOWS_NO_EXCEPTION.search(text):
         return True
-    return any(_NEGATED.search(clause) for clause in _CLAUSE_END.split(text))
+    return any(map(_is_negated, _CLAUSE_END.split(text)))
+
+
+def _is_negated(text: str) -> bool:
+    return bool(_STARTS_NEGATED.match(text) or _ENDS_NEGATED.search(text))

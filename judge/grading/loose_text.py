@@ -12,7 +12,8 @@ CHUNK_CHARACTERS = 128
 _IGNORED = re.compile(
     r"[^\S ]|[\"'`\u00ab\u00bb\u2018-\u201f\u2032\u2033\u2039\u203a\u300c-\u300f\uff02\uff07]"
     r"|[\u00ad\u200b-\u200f\u2060\ufe0f\ufeff]"  # invisible
-    r"|\*\*|(?<![\w*])[*_](?=\w)|(?<=\w)[*_](?![\w*])"  # bold and italic
+    # Bold and italic. Looking behind only once a mark is found is much the faster.
+    r"|\*\*|[*_](?:(?<![\w*].)(?=\w)|(?<=\w.)(?![\w*]))"
 )
 _TAG = re.compile(r"</?[a-z][a-z0-9]{0,9}(?: [^<>\n]{0,300}+)?/?>")
 _MARKUP = (
@@ -23,7 +24,7 @@ _MARKUP = (
 )
 _ANY_MARKUP = re.compile(_MARKUP)
 _MARKUP_AND_BRACKETS = re.compile(rf"{_MARKUP}|!?\[|\]|_")
-_SPACE_BETWEEN_DIGITS = re.compile(r"(?<=\d) (?= *+\d)")
+_SPACE_BETWEEN_DIGITS = re.compile(r" (?<=\d )(?= *+\d)")
 _DASH = re.compile("[\u2010-\u2015\u2212]")
 _CLOSING_MARKS = ".,;:!?\u3001\u3002\u0964\u06d4"
 

@@ -95,13 +95,16 @@ class _Question:
 
     def lost_in_showing(self) -> Iterator[Omission]:
         """What text never conveys, and only a criterion that asks about it misses."""
+        work = self.contents.work
+        if not any(f.role == "transcript" or ending_of(f.path) in DOCUMENTS for f in work):
+            return
         about_pictures = _ABOUT_PICTURES.search(self.wording)
         endings = set(DOCUMENTS) if _ABOUT_LOOKS.search(self.wording) else set()
         if about_pictures:
             endings.add("pdf")  # a chart drawn in lines can't be told from a table's rules
         if _ABOUT_PAGES.search(self.wording):
             endings |= {"docx", "odt"}
-        for file in self.contents.work if endings else ():
+        for file in work if endings else ():
             if file.role == "output" and ending_of(file.path) in endings:
                 yield Omission(file=file.path, reason=LOOKS)
             elif file.role == "transcript" and about_pictures and _PICTURE_IN_LOG.search(file.text):

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from judge.core.errors import InputError
 from judge.core.rubric import MAX_CRITERIA, Criterion, Rubric
-from judge.core.syntax import describe, parse_json, parse_yaml, plain_keys, without_fence
+from judge.core.syntax import describe, parse_json, plain_keys, without_fence
 from judge.core.text import Notify, decode
 from judge.loading.criteria import item_keys, read_settings, read_wording
 from judge.loading.keys import LIST, TOTAL, WEIGHT, Keys, is_text
@@ -52,8 +52,11 @@ def read_document(path: Path, notify: Notify) -> Any:
             from judge.loading.sheets import from_sheet
 
             return from_sheet(text, notify)
-        parse = parse_json if path.suffix.lower() == ".json" else parse_yaml
-        return parse(text, as_typed=True)
+        if path.suffix.lower() == ".json":
+            return parse_json(text, as_typed=True)
+        from judge.core.yaml_syntax import parse_yaml
+
+        return parse_yaml(text, as_typed=True)
     except ValueError as error:
         raise RubricError(path, [str(error)]) from None
 

@@ -4,8 +4,9 @@ import os
 import re
 from typing import Any
 
-from judge.core.syntax import parse_yaml, without_fence
+from judge.core.syntax import without_fence
 from judge.core.text import Notify, with_plain_newlines
+from judge.core.yaml_syntax import parse_yaml
 from judge.loading.checklists import MAX_RUBRIC_BYTES, SUFFIXES
 from judge.loading.keys import LIST
 from judge.loading.literals import parse_literal

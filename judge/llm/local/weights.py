@@ -87,7 +87,7 @@ def prepare(source: str) -> Path:
 
 
 def _quantisation(source: str) -> str:
-    """Each as it was calibrated. Q5_K is the closer, but only Q4_0 fits rows of any usual length."""
+    """As each was calibrated. Q5_K is closer, but only Q4_0 fits rows of any usual length."""
     return "Q5_K" if source == GRANITE else "Q4_0"
 
 
