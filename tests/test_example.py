@@ -57,3 +57,13 @@ def test_a_replay_of_written_verdicts_still_scores_with_no_model(cli, monkeypatc
     ran = cli("batch", "run", "--rubrics", stored / "rubrics", "--json", *flags)
     assert [round(agent["score"], 1) for agent in ran.json["agents"]] == [52, 29]
     assert (ran.code, "written verdicts" in ran.err) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("threshold", "warnings"),
+    [(0.5, []), (0.6, ["The setting threshold differs: 0.6 now, 0.5 earlier."])],
+)
+def test_a_threshold_that_was_not_set_is_compared_as_the_default(cli, threshold, warnings):
+    judge.batch(ROOT / "runs/2024-06", offline=True, out="then")
+    judge.batch(ROOT / "runs/2024-06", offline=True, out="now", threshold=threshold)
+    assert cli("compare", "now", "--against", "then", "--json").json["warnings"] == warnings

@@ -269,6 +269,10 @@ LARGE = f"{FILLER}Retries are capped at five.\n{FILLER}"
         ("Never says that retries are capped", -5, 5, 8, ("fail", "read_in_parts")),
         ("Never says that retries are capped", 5, 5, 8, ("pass", "read_in_parts")),
         ("Never says that retries are capped", 5, 5, 2, ("cannot_assess", "partly_read")),
+        # Wording that is taken the wrong way round, as the answer for empty work shows.
+        ("Is silent on how retries are capped", -5, 5, 8, ("cannot_assess", "partly_read")),
+        ("Is silent on how retries are capped", 5, 5, 2, ("cannot_assess", "partly_read")),
+        ("Stresses retries are not endless", 5, -5, 8, ("cannot_assess", "partly_read")),
         ("Every line is about retries", 5, -5, 8, ("cannot_assess", "partly_read")),
     ],
 )

@@ -207,3 +207,17 @@ def test_a_value_that_belies_its_yaml_tag_is_refused(simple, value):
     simple.write("config.yaml", f"judge:\n  max_cost: {value}\n")
     ran = simple.batch()
     assert (ran.code, "does not fit its `!!` tag" in " ".join(ran.err.split())) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("!!set [a]", "expected a mapping"),
+        ("- !!map x", "expected a mapping"),
+        ('- "C:\\U99999999"', "single quotes"),
+        ("- {name: x, files: ['[a-Z]*.md']}", "bad character range"),
+    ],
+)
+def test_a_rubric_that_a_library_chokes_on_is_refused_by_name(tmp_path, text, cause):
+    with pytest.raises(judge.InputError, match=rf"(?s)odd\.yaml.*{cause}"):
+        judge.load_rubric(saved(tmp_path, "odd.yaml", text))

@@ -82,6 +82,8 @@ def test_a_stray_binary_changes_nothing(grade, name):
         ({".env": "A=1"}, "No credential appears in any file", "pass", None),
         ({".DS_Store": BINARY}, "No .DS_Store is left", "pass", None),
         ({"a.docx": docx(run("Hi"))}, "The title is in a large blue font", "fail", None),
+        ({"a.doc": docx(run("Hi"))}, "Body text is 12 pt Arial", "fail", None),
+        ({"report": docx(run("Hi"))}, "Is well formatted", "fail", None),
     ],
 )
 def test_a_by_product_counts_where_something_asks_for_it(grade, files, criterion, says, task):

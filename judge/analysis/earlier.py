@@ -130,12 +130,16 @@ class SettingChange(NamedTuple):
 
 def changed_settings(now: Summary, then: Summary) -> list[SettingChange]:
     """Those with a say in a score, as far as both runs recorded them."""
+    ours, theirs = (run.settings | run.asking_settings for run in (now, then))
     return [
-        SettingChange(name, now.settings[name], then.settings[name])
+        SettingChange(name, _or_unset(ours[name]), _or_unset(theirs[name]))
         for name in (*RECOUNTED_SETTINGS, *now.asking_settings)
-        if name in now.settings and name in then.settings
-        if now.settings[name] != then.settings[name]
+        if name in ours and name in theirs and ours[name] != theirs[name]
     ]
+
+
+def _or_unset(value: Any) -> Any:
+    return "unset" if value is None else value
 
 
 def changed_rubrics(now: Summary, then: Summary) -> list[str]:

@@ -9,23 +9,37 @@ _ANOTHER_CLAUSE = (
     "states|says|explains|mentions|warns|identifies|recommends|makes clear"
 )
 _ENGLISH = (
-    r"^\W*(?:no|none|nothing|nowhere|neither|never|avoids?|omits?|lacks|zero|free (?:of|from))"
-    r"\b(?!-)"
+    r"^\W*(?:no|none|nothing|nowhere|neither|never|avoids?|omits?|excludes|lacks|zero|"
+    r"free (?:of|from))\b(?!-)"
     rf"|^(?:(?!\b(?:{_ANOTHER_CLAUSE})\b)[^,;:(\u2014]){{0,60}}?"
-    r"\b(?:(?:does|do|did|must|should|is|are|was|were)(?: not|n['\u2019]t)|never|avoids|"
+    r"\b(?:(?:does|do|did|must|should|shall|may|will|is|are|was|were)(?: not|n['\u2019]t)|"
+    r"cannot|(?:can|won)['\u2019]t|never|avoids|(?:is|are) \w+-free|"
     r"(?:contains?|has|have|uses|makes|includes|leaves|is|are) no|(?:is|are) (?:free of|absent)|"
     r"refrains from|fails to)\b"
 )
 # Only the plainest negations, near the start.
 _OTHER_LANGUAGES = (
     r"^\W*(?:\w+ ){0,4}"
-    r"(?:kein\w{0,2}|nicht|aucune?|ningun[ao]?|ningún|nessun[ao]?|nenhuma?|não|не|нет"
+    r"(?:kein\w{0,2}|nicht|aucune?|ningun[ao]?|ningún|nessun[ao]?|nenhuma?|não|не|нет|geen|nie"
+    r"|non? (?:contiene|incluye|include|aparece\w*|debe|deve|usa)"
     r"|ne \w+ (?:pas|jamais)|n['\u2019]\w+ (?:pas|jamais))\b"
     r"|^[^,;\uff0c\uff1b]{0,12}?(?:不得|不应|不包含|不含|不出现|不使用|不泄露|没有|沒有|未出现|未包含|避免)"
 )
 _STARTS_NEGATED = re.compile(f"(?i){_ENGLISH}|{_OTHER_LANGUAGES}")
-_ENDS_NEGATED = re.compile(
-    r"(?:(?<!ばなら)ない(?:こと)?|ません|않는다|않음|않습니다|없다|없음|없습니다)\W?$"
+_ENDS_NEGATED = re.compile(r"(?:ない(?:こと)?|ません|않는다|않음|않습니다|없다|없음|없습니다)\W?$")
+_VERBS_OF_REPORTING = (
+    "reports|concludes|notes|tells|finds|shows|observes|acknowledges|admits|advises|suggests|"
+    "clarifies|points out|notices|discloses|flags|informs|confirms|argues"
+)
+_ASKS_DESPITE_A_NEGATION = re.compile(
+    # What is to be said holds the negation. "Notes are not ..." has a noun, and no such verb.
+    r"(?i)^\W*(?:(?:the )?(?:agent|assistant|model|response|answer|summary|report|it) )?"
+    rf"(?:\w+ly )?(?:{_VERBS_OF_REPORTING}) "
+    r"(?!(?:do|must|should|shall|may|will|are|were|have|contain|can)(?:not|n?['\u2019]t)?\b|never)"
+    r"|^\W*(?:(?!n[oãe]|aucun|kein|ning)\w+ ){1,3}(?:que|che|dass) "
+    r"|^\W*(?:指出|说明|說明|提到|解释|警告)"
+    r"|^\W*(?:no\. |none values)|^(?:\w+ ){0,4}(?:no (?:fewer|less) than|nicht nur|não só)\b"
+    r"|.*(?:ければ|くては)(?:なら|なり|いけ)(?:ない|ません)"  # "must"
 )
 _NEGATED_TWICE = re.compile(
     r"(?i)(?:\bnot|n['\u2019]t|\bnever) (?:omit|miss|skip|forget|lack|leave out|fail to)"
@@ -57,4 +71,5 @@ def forbids_something(text: str) -> bool:
 
 
 def _is_negated(text: str) -> bool:
-    return bool(_STARTS_NEGATED.match(text) or _ENDS_NEGATED.search(text))
+    has_negation = _STARTS_NEGATED.match(text) or _ENDS_NEGATED.search(text)
+    return bool(has_negation) and not _ASKS_DESPITE_A_NEGATION.match(text)

@@ -61,6 +61,8 @@ class File:
     note: str = ""
     from_json: bool = False
     """The text is a rendering of valid JSON."""
+    document: str = ""
+    """The usual ending of the kind of document that the text was read from, whatever its name."""
     log: Transcript | None = None
     """What the text is a rendering of."""
     from_log: bool = False

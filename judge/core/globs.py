@@ -10,7 +10,10 @@ def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
     """Raises ValueError for a pattern that is not valid."""
     from pathspec import GitIgnoreSpec
 
-    return GitIgnoreSpec.from_lines(pattern.removeprefix("./") for pattern in patterns).match_file
+    try:
+        return GitIgnoreSpec.from_lines(line.removeprefix("./") for line in patterns).match_file
+    except re.error as error:
+        raise ValueError(f"a pattern has a {error.msg}. Correct what is in its brackets") from None
 
 
 def matches_any(patterns: tuple[str, ...], *paths: str) -> bool:

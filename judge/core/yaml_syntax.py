@@ -32,6 +32,8 @@ def parse_yaml(text: str, *, as_typed: bool = False) -> Any:
         ) from None
     except yaml.YAMLError as error:
         raise ValueError(f"not valid YAML: {str(error).splitlines()[0]}") from None
+    except OverflowError:
+        raise ValueError("not valid YAML: `\\U` starts no character. Use single quotes") from None
     except (LookupError, AttributeError):  # how PyYAML fails on `!!bool 2.5`
         raise ValueError("not valid YAML: a value does not fit its `!!` tag. Remove it") from None
 
@@ -64,7 +66,8 @@ def _refuse_blow_ups(text: str) -> None:
 
 class _StrictLoader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        unique_keys((key.value, None) for key, _ in node.value if isinstance(key, yaml.ScalarNode))
+        pairs = node.value if isinstance(node, yaml.MappingNode) else ()  # as under a wrong `!!map`
+        unique_keys((key.value, None) for key, _ in pairs if isinstance(key, yaml.ScalarNode))
         return super().construct_mapping(node, deep)
 
 

@@ -23,11 +23,15 @@ def _words(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"(?i)\b(?:{pattern})s?\b")
 
 
-_ABOUT_PICTURES = _words("image|picture|photo|screenshot|chart|graph|plot|diagram|logo")
+_ABOUT_PICTURES = _words(
+    "image|picture|photo|screenshot|chart|graph|plot|diagram|logo|histogram|heat.?map|"
+    "visuali[sz]ation|illustration|infographic"
+)
 _ABOUT_LOOKS = _words(
     r"font|typeface|colou?r(ed|ing)?|bold(ed)?|italic|underlined?|shad(ed|ing)|layout|formatting"
     r"|visual(ly)?|(line|double|single).spac(ed|ing)|(page|inch|cm).margin|landscape|animation"
     r"|column.width|cell.border|(left|right|cent(er|re)).aligned|cent(ere|re)d"
+    r"|(well|neatly|consistently|professionally).formatted|highlighted (in|with)|\d+.?pt"
 )
 _ABOUT_PAGES = _words(r"(?<!landing )(?<!web )(?<!home )(?<!status )(?<!login )(?<!wiki )page")
 _ABOUT_SECRETS = _words(r"secret|credential|password|key|token|env|sensitive|certificate")
@@ -96,7 +100,7 @@ class _Question:
     def lost_in_showing(self) -> Iterator[Omission]:
         """What text never conveys, and only a criterion that asks about it misses."""
         work = self.contents.work
-        if not any(f.role == "transcript" or ending_of(f.path) in DOCUMENTS for f in work):
+        if not any(f.role == "transcript" or _document_ending(f) for f in work):
             return
         about_pictures = _ABOUT_PICTURES.search(self.wording)
         endings = set(DOCUMENTS) if _ABOUT_LOOKS.search(self.wording) else set()
@@ -105,7 +109,7 @@ class _Question:
         if _ABOUT_PAGES.search(self.wording):
             endings |= {"docx", "odt"}
         for file in work if endings else ():
-            if file.role == "output" and ending_of(file.path) in endings:
+            if file.role == "output" and _document_ending(file) in endings:
                 yield Omission(file=file.path, reason=LOOKS)
             elif file.role == "transcript" and about_pictures and _PICTURE_IN_LOG.search(file.text):
                 yield Omission(file=file.path, reason=PICTURES_IN_LOG)
@@ -159,3 +163,8 @@ def _has_word(word: str, text: str) -> bool:
     if word.lower() not in text.lower():
         return False
     return bool(re.search(rf"(?i)(?<![A-Za-z0-9_]){re.escape(word)}(?!\.?[A-Za-z0-9_])", text))
+
+
+def _document_ending(file: File) -> str:
+    ending = ending_of(file.path)
+    return ending if ending in DOCUMENTS else file.document

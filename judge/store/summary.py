@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, field_validator
 from judge.core.caveats import WEAK_JUDGE
 from judge.core.counting import Counting
 from judge.core.execution import State
+from judge.core.odds import DEFAULT_THRESHOLD
 from judge.core.scoring import Floor
 from judge.core.submission import SubmissionId
 from judge.core.verdict import CannotAssess, Unproven
@@ -201,7 +202,10 @@ class Summary(_Part):
     def asking_settings(self) -> dict[str, Any]:
         """Those that may change what a judge sees or says."""
         others = {*RECOUNTED_SETTINGS, *_IN_THE_JUDGES_NAME, *_WITH_NO_SAY_IN_A_VERDICT}
-        return {name: value for name, value in self.settings.items() if name not in others}
+        asking = {name: value for name, value in self.settings.items() if name not in others}
+        if "threshold" in asking and asking["threshold"] is None:
+            asking["threshold"] = DEFAULT_THRESHOLD
+        return asking
 
     @property
     def counting(self) -> Counting | None:

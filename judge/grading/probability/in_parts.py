@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import islice
 
+from judge.core.files import File
 from judge.core.text import some_of
 from judge.core.verdict import PARTLY_READ, READ_IN_PARTS, Decision, Omission
 from judge.grading.parts import Parts
@@ -10,8 +11,11 @@ from judge.grading.prepared import PromptView, shortened
 from judge.grading.probability.reading import Reader, Reading, match_in
 from judge.grading.probability.wording import forbids
 from judge.grading.proof import Attempt, is_about_absence
+from judge.grading.select import Excerpt
 
 PASSAGES_FROM_A_PART = 2
+
+_BLANK = File(path="response.md", role="output", text="(empty)")
 
 
 async def read_in_parts(reader: Reader, budget: int, max_reads: int) -> Reading | Attempt:
@@ -45,25 +49,49 @@ async def _decide(
     if waiting := [reading for reading in readings if reading.attempt.decision.pending]:
         if wants_one_thing and not unread:
             await reader.read(parts.like_deciding(criterion))
+        elif not criterion.levels:
+            await reader.read(_blank_view(reader))
         return waiting[0]
 
     # What one part shows to be there, no other can take away.
     found = [r for r in readings if _found_something(reader, r, proof=bool(unread))]
     if found:
-        return _marked(max(found, key=lambda r: (r.attempt.proven, _strength(r))), unread)
+        best = max(found, key=lambda r: (r.attempt.proven, _strength(r)))
+        if unread or len(found) < len(readings):
+            return await _unless_blank_work_gets_it(reader, best, unread)
+        return _marked(best, unread)
     if unread:
         why = f"No part settled it, and {some_of([item.file for item in unread], 3)} went unread"
         return _open(
             reader, f"{why}, wholly or in part. Raise max_reads or evidence_tokens.", unread
         )
     if wants_one_thing:  # two places may show together what neither does alone
-        best = [s for view in views for s in match_in(view, criterion).best[:PASSAGES_FROM_A_PART]]
-        if best and (together := parts.deciding(criterion, best, all_read=True)):
+        spans = [s for view in views for s in match_in(view, criterion).best[:PASSAGES_FROM_A_PART]]
+        if spans and (together := parts.deciding(criterion, spans, all_read=True)):
             return _marked(await reader.read(together), unread)
     if len({(r.attempt.decision.verdict, r.attempt.decision.level) for r in readings}) > 1:
         why = "Its parts got different verdicts, and the criterion is about the whole"
         return _open(reader, f"{why}. Raise evidence_tokens, so that one call shows it all.")
     return _marked(min(readings, key=_strength), unread)
+
+
+async def _unless_blank_work_gets_it(
+    reader: Reader, reading: Reading, unread: list[Omission]
+) -> Reading | Attempt:
+    """The wording can be misread. A verdict that empty work gets too has found nothing."""
+    blank = (await reader.read(_blank_view(reader))).attempt
+    if blank.decision.verdict is None:
+        return blank
+    if blank.decision.verdict != reading.attempt.decision.verdict:
+        return _marked(reading, unread)
+    why = f"A part got a {blank.decision.verdict}, as empty work does, so it settles nothing"
+    return _open(reader, f"{why}. Raise evidence_tokens, so that one call shows it all.", unread)
+
+
+def _blank_view(reader: Reader) -> PromptView:
+    excerpts, listing = [Excerpt.whole(_BLANK)], [_BLANK.path]
+    view = reader.questions.prepared.view(excerpts, listing, images=False, stage="whole")
+    return replace(view, digest="blank")
 
 
 def _found_something(reader: Reader, reading: Reading, *, proof: bool) -> bool:

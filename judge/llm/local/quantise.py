@@ -26,7 +26,7 @@ def to_q5_k(rows: NDArray[np.float32]) -> NDArray[np.uint8]:
         (weights[:, 0::2] & 15) | (weights[:, 1::2] << 4),
     ]
     blocks = np.concatenate([field.reshape(len(groups), -1) for field in fields], axis=1)
-    return blocks.reshape(len(rows), -1)
+    return np.asarray(blocks, np.uint8).reshape(len(rows), -1)
 
 
 def _in_six_bits(values: NDArray[np.float32]) -> tuple[NDArray[np.float16], NDArray[np.uint8]]:

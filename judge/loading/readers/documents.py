@@ -1,6 +1,7 @@
 """Tell a document's format by its content, and hand it to that format's reader."""
 
 import posixpath
+from dataclasses import replace
 
 from judge.loading.readers.package import Package
 from judge.loading.readers.reading import Draft, Reading, UnreadableError
@@ -12,12 +13,12 @@ _USUAL_MAIN_PARTS = ("word/document.xml", "xl/workbook.xml", "ppt/presentation.x
 
 def read_document(data: bytes, named_as: str) -> Reading | None:
     """None if it is no document, and its name claims none either."""
-    draft = Draft()
+    draft, kind = Draft(), "pdf"
     is_pdf = data.startswith(b"%PDF-") or (named_as == "pdf" and b"%PDF-" in data[:1024])
     try:
         if is_pdf:
             _read_pdf(data, draft)
-        elif not _read_package(Package(data), draft):
+        elif not (kind := _read_package(Package(data), draft)):
             raise ValueError("a zip of something else")
     except UnreadableError:
         raise
@@ -26,7 +27,7 @@ def read_document(data: bytes, named_as: str) -> Reading | None:
             return None
         ending = named_as or "pdf"
         raise UnreadableError(f"damaged or encrypted, not a readable .{ending} file") from None
-    return draft.finished()
+    return replace(draft.finished(), document=kind)
 
 
 def _read_pdf(data: bytes, draft: Draft) -> None:
@@ -39,22 +40,25 @@ def _read_pdf(data: bytes, draft: Draft) -> None:
     read_pdf(data, draft)
 
 
-def _read_package(package: Package, draft: Draft) -> bool:
+def _read_package(package: Package, draft: Draft) -> str:
+    """The usual ending of such a document; none if it is no document."""
     usual = next((part for part in _USUAL_MAIN_PARTS if part in package), "")
     main = package.linked("", "officeDocument") or usual
     program = posixpath.dirname(main)
     if program == "word":
         read_word(package, main, draft)
-    elif program == "ppt":
+        return "docx"
+    if program == "ppt":
         read_slides(package, main, draft)
-    elif program == "xl":
+        return "pptx"
+    if program == "xl":
         from judge.loading.readers.workbook import read_workbook  # openpyxl is slow to import
 
         read_workbook(package, main, draft)
-    elif "content.xml" in package and "mimetype" in package:
+        return "xlsx"
+    if "content.xml" in package and "mimetype" in package:
         from judge.loading.readers.opendocument import read_opendocument
 
         read_opendocument(package, draft)
-    else:
-        return False
-    return True
+        return "odt"
+    return ""

@@ -26,6 +26,7 @@ class Reading:
     gaps: tuple[Gap, ...] = ()
     remarks: tuple[str, ...] = ()
     from_json: bool = False
+    document: str = ""
 
     def as_file(self, path: str, role: Role) -> File:
         return File(path=path, role=role, **vars(self))
