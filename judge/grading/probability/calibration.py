@@ -43,8 +43,8 @@ class Calibration(NamedTuple):
 
 _AT_ITS_WORD = Calibration(Weights(0, 1), Weights(0, 1))
 _BY_SOURCE = {
-    GRANITE: Calibration(Weights(-0.76, 0.29), Weights(-3.34, 0.24, together=5.37)),
-    DEFAULT_EMBEDDED: Calibration(Weights(-0.76, 0.45), Weights(-4.4, 0.27, anywhere=5.88)),
+    GRANITE: Calibration(Weights(-0.76, 0.29), Weights(-3.31, 0.24, together=5.33)),
+    DEFAULT_EMBEDDED: Calibration(Weights(-0.76, 0.45), Weights(-4.36, 0.27, anywhere=5.83)),
 }
 
 
