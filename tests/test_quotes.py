@@ -55,6 +55,8 @@ def graded(server, output, reply, criterion="Answers well.", **extras):
         ('It is <b class="x">not</b> safe', "It is not safe", None),
         ("set max\\_retries low", "set max_retries low", None),
         ("costs 1\u00a0000 euros", "1 000 euros", "1\u00a0000 euros"),
+        ("TOTAL 1250, or total 125", "Total 125", "total 125"),
+        ("Commit 48213765", "Commit 4821...", "Commit 4821"),
     ],
 )
 def test_a_true_quote_is_found(text, quote, found):
@@ -67,6 +69,9 @@ def test_a_true_quote_is_found(text, quote, found):
         ("1 2 5", "125"),
         ("125", "1 2 5"),
         ("1\n2", "12"),
+        ("Total is 1250", "Total is 125"),
+        ("Total is **1250**", "total is 125."),
+        ("1250 rows were lost", "250 rows were lost"),
         ("drain, upgrade", "upgrade ... drain"),
         ('<a href="#">Our prices</a>', '<a href="/prices">Our prices</a>'),
     ],

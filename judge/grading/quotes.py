@@ -17,6 +17,7 @@ MOST_PIECES = 20
 LONGEST_HIGHLIGHT = 2_000
 
 _ELLIPSIS = re.compile(r"[\[(]?(?:\.{3,}|\u2026+|\. \. \.)[\])]?")
+_TWO_DIGITS = re.compile(r"\d\d")
 _MARKS_IN_QUOTE = re.compile(r"(?m)^[ \t]*[+-]")
 _CHANGED_LINES = re.compile(r"(?m)^([+-]).*(?:\n\1.*)*")
 
@@ -102,7 +103,7 @@ class QuoteFinder:
         """Lazily, so that an exact quote costs one search."""
         whole = _Wanted(quote)
         for path in paths:
-            yield from ((span,) for span in self._spans(whole, path))
+            yield from ((span,) for span in self._spans(whole, path) if not _cuts_a_number(span))
         pieces = [_Wanted(piece) for piece in _ELLIPSIS.split(quote) if piece.strip()]
         if _ELLIPSIS.search(quote) and 0 < len(pieces) <= MOST_PIECES:
             yield from filter(None, (self._in_order(pieces, path) for path in paths))
@@ -178,6 +179,12 @@ def _exact_spans(quote: str, excerpt: Excerpt) -> Iterator[Span]:
     while quote and (start := text.find(quote, end, excerpt.end)) >= 0:
         end = start + len(quote)
         yield Span(excerpt, start, end)
+
+
+def _cuts_a_number(span: Span) -> bool:
+    """A text that says "is 1250" does not say "is 125"."""
+    edges = (edge for edge in (span.start, span.end) if edge > 0)
+    return any(_TWO_DIGITS.match(span.file.text, edge - 1) for edge in edges)
 
 
 def _side(excerpt: Excerpt, skipped: str) -> str:
