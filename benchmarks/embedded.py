@@ -71,6 +71,8 @@ class Row:
     log_odds: float
     overlap: Overlap | None
     plain_overlap: float
+    share_of_terms: float
+    """The judge's own overlap, even for a criterion where the judge does not use it."""
 
     def judged(self, probability: float, threshold: float = DEFAULT_THRESHOLD) -> Verdict:
         answer = "pass" if probability >= threshold else "fail"
@@ -103,27 +105,25 @@ def ask(data: Path, model: Candidate) -> None:
 
 
 def fit(data: Path, model: Candidate) -> calibration.Calibration:
-    rows = [row for name in model.fitted_on for row in read_rows(data / name, "fit", model)]
+    rows = _fitting_rows(data, model)
     worded = [row for row in rows if row.overlap is not None]
-
-    def weights(own: list[Row], features: list[list[float]]) -> list[float]:
-        passed = np.array([float(row.label == "pass") for row in own])
-        return fit_logistic(np.array(features), passed, RIDGE).round(2).tolist()
-
     least = getattr(calibration.LEAST, model.overlap)
     features = [[row.log_odds, max(getattr(row.overlap, model.overlap), least)] for row in worded]
-    intercept, of_log_odds, of_overlap = weights(worded, features)
+    intercept, of_log_odds, of_overlap = _weights(worded, features)
     return calibration.Calibration(
-        alone=calibration.Weights(*weights(rows, [[row.log_odds] for row in rows])),
+        alone=calibration.Weights(*_weights(rows, [[row.log_odds] for row in rows])),
         with_overlap=calibration.Weights(intercept, of_log_odds, **{model.overlap: of_overlap}),
     )
 
 
 def measure(folder: Path, model: Candidate) -> dict[str, object]:
     rows, shipped = read_rows(folder, "held_out", model), calibration.calibration_for(model.source)
+    fitting = _fitting_rows(folder.parent, model)
+    intercept, of_terms = _weights(fitting, [[row.share_of_terms] for row in fitting])
     judges = {
         "embedded": lambda row: row.judged(shipped.probability(row.log_odds, row.overlap)),
         "model_alone": lambda row: row.judged(shipped.probability(row.log_odds, None)),
+        "overlap_alone": lambda row: row.judged(row.share_of_terms, -intercept / of_terms),
         "word_overlap": lambda row: row.judged(row.plain_overlap, threshold=0.6),
     }
     pairs = {name: [(of(row), row.label) for row in rows] for name, of in judges.items()}
@@ -147,6 +147,15 @@ def read_rows(folder: Path, part: str, model: Candidate) -> list[Row]:
     return [_row(folder, row, labels[_key(row)]) for row in asked if _key(row) in labels]
 
 
+def _fitting_rows(data: Path, model: Candidate) -> list[Row]:
+    return [row for name in model.fitted_on for row in read_rows(data / name, "fit", model)]
+
+
+def _weights(rows: list[Row], features: list[list[float]]) -> list[float]:
+    passed = np.array([float(row.label == "pass") for row in rows])
+    return fit_logistic(np.array(features), passed, RIDGE).round(2).tolist()
+
+
 def _asked() -> list[dict[str, str]]:
     with LOG_ODDS.open(encoding="utf-8") as file:
         return list(csv.DictReader(file))
@@ -163,6 +172,7 @@ def _row(folder: Path, asked: dict[str, str], label: str) -> Row:
         log_odds=float(asked["log_odds"]),
         overlap=match.overlap if overlap_tells(criterion) else None,
         plain_overlap=share_of_words(criterion.description, file.text),
+        share_of_terms=match.overlap.anywhere,
     )
 
 
