@@ -10,7 +10,9 @@ import subprocess
 import sys
 import threading
 from contextlib import closing
+from functools import partial
 
+import diskcache
 import pytest
 from conftest import ROOT
 from loopback import Says, verdict
@@ -153,12 +155,15 @@ def test_a_full_disk_leaves_the_earlier_results_whole(simple, server, monkeypatc
 
 
 def test_a_cache_that_cannot_be_written_stops_the_spending(project, server, monkeypatch):
-    def full(*args):
-        raise sqlite3.OperationalError("database or disk is full")
+    class Full(sqlite3.Connection):
+        def execute(self, statement, *args):
+            if "INSERT INTO Cache" in statement:
+                raise sqlite3.OperationalError("database or disk is full")
+            return super().execute(statement, *args)
 
     project.rubric(**{f"c{n}": 1 for n in range(50)})
     project.submit()
-    monkeypatch.setattr("diskcache.Cache.set", full)
+    monkeypatch.setattr("sqlite3.connect", partial(sqlite3.connect, factory=Full))
     ran = project.batch("--concurrency", 1)
     assert ran.code == 3
     assert "disk is full" in ran.err
@@ -187,6 +192,17 @@ def test_the_cache_holds_json_and_never_unpickles(simple):
         database.execute("UPDATE Cache SET mode = 4, value = ?", (pickle.dumps(Trap()),))
     assert sent(simple, "--cache-dir", "c") == 2
     assert not (simple.root / "sprung").exists()
+
+
+def test_an_unusable_entry_is_replaced_by_one_that_diskcache_reads(simple):
+    simple.batch("--cache-dir", "c")
+    with diskcache.Cache("c") as cache:
+        for key in cache:
+            cache[key] = ["no reply"]
+    assert [sent(simple, "--cache-dir", "c") for _ in range(2)] == [2, 0]
+    with diskcache.Cache("c") as cache:
+        assert cache.check() == []
+        assert [json.loads(cache[key])["format"] for key in cache] == [1, 1]
 
 
 def test_a_damaged_cache_is_reported_and_left_alone(simple):

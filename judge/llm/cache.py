@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,15 @@ from judge.core.errors import StorageError
 
 FORMAT = 1
 GATHER_SECONDS = 0.005
+
+# The rows that diskcache's `set` would write. It takes two statements a row, and each one hands
+# the GIL to the event loop and back.
+_SET_MANY = """
+    INSERT INTO Cache (key, raw, store_time, access_time, mode, value)
+    SELECT key, 1, :now, :now, :mode, value FROM json_each(:rows) WHERE true
+    ON CONFLICT (key, raw) DO UPDATE
+    SET store_time = :now, expire_time = NULL, mode = :mode, filename = NULL, value = excluded.value
+"""
 
 
 def default_folder() -> Path:
@@ -40,9 +49,6 @@ class _TextDisk(diskcache.Disk):  # type: ignore[misc]
 
     def get(self, key: object, raw: bool) -> object:
         return key
-
-    def store(self, value: str, read: bool, key: object = None) -> tuple[int, int, None, str]:
-        return 0, diskcache.core.MODE_RAW, None, value
 
     def fetch(self, mode: int, filename: object, value: object, read: bool) -> object:
         return value if mode == diskcache.core.MODE_RAW else None
@@ -68,6 +74,10 @@ class ReplyCache:
                 sqlite_mmap_size=0,
                 sqlite_cache_size=500,
             )
+            self._connection = sqlite3.connect(
+                folder / "cache.db", timeout=60, isolation_level=None, check_same_thread=False
+            )
+            self._connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA cache_size = 500")
 
     def get(self, key: str) -> Stored | None:
         entry = self._entry(key)
@@ -102,15 +112,12 @@ class ReplyCache:
             with self._rows.transact():
                 for key in old:
                     self._rows.delete(key)
-            connection = sqlite3.connect(self.folder / "cache.db", timeout=60)
-            connection.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
-            connection.close()
+            self._connection.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
         return len(old)
 
     def close(self) -> None:
-        with suppress(RuntimeError):  # as Python exits, the thread has already ended
-            self._writer.submit(self._rows.close)  # each thread has a connection of its own
         self._writer.shutdown()
+        self._connection.close()
         self._rows.close()
 
     def _write(self) -> None:
@@ -118,9 +125,8 @@ class ReplyCache:
         time.sleep(GATHER_SECONDS)
         with self._gathering:
             rows, self._unwritten, self._next_write = self._unwritten, {}, None
-        with self._rows.transact(retry=False):
-            for key, text in rows.items():
-                self._rows.set(key, text)
+        values = {"rows": json.dumps(rows), "now": time.time(), "mode": diskcache.core.MODE_RAW}
+        self._connection.execute(_SET_MANY, values)
 
     def _entry(self, key: str) -> dict[str, Any] | None:
         with self._explained():

@@ -27,7 +27,7 @@ _ALLOWANCE_HEADERS = (
 
 
 async def post(
-    sdk: Any, client: Any, model: Model, path: str, body: dict[str, Any], parse: Parser
+    sdk: Any, client: Any, model: Model, url: str, body: dict[str, Any], parse: Parser
 ) -> Reply:
     """It skips the SDK's typed models and its encoder, which cost more CPU than all the rest."""
     import httpx2
@@ -35,7 +35,7 @@ async def post(
     try:
         sent = {"body": body} if model.traits.client_edits_body else {"content": to_json(body)}
         async with asyncio.timeout(model.timeout):
-            response = await client.post(path, cast_to=httpx2.Response, **sent)
+            response = await client.post(url, cast_to=httpx2.Response, **sent)
     except sdk.APIStatusError as error:
         response = error.response
     except (TimeoutError, sdk.APIConnectionError) as error:

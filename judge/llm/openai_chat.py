@@ -26,6 +26,8 @@ _FAULTS = {
 class OpenAIChat:
     def __init__(self, model: Model, key: Key) -> None:
         self._model, self._client = model, make_client(model, key)
+        # Given a path alone, the SDK builds and parses the URL anew for each call.
+        self._url = f"{self._client.base_url}chat/completions"
 
     async def send(self, call: Call) -> Reply:
         return await self.post(request_body(self._model, call), call.request.choices)
@@ -34,7 +36,7 @@ class OpenAIChat:
         import openai
 
         parse = partial(_parse_choices, choices) if choices else parse_reply
-        return await post(openai, self._client, self._model, "/chat/completions", body, parse)
+        return await post(openai, self._client, self._model, self._url, body, parse)
 
     async def close(self) -> None:
         await self._client.close()

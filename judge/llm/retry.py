@@ -21,7 +21,13 @@ _WORTH_RETRYING = retry_if_result(lambda reply: reply.fault in _RETRIED)
 
 async def with_retries(attempt: Callable[[], Awaitable[Reply]], retries: int, halt: Halt) -> Reply:
     """A 429 uses up no retry, and the limiter does its waiting."""
-    failures = 0
+    first = await attempt()
+    if first.fault not in _RETRIED:
+        return first  # as nearly all do, and setting up the retries costs CPU
+    unseen, failures = [first], 0
+
+    async def next_reply() -> Reply:
+        return unseen.pop() if unseen else await attempt()
 
     def spent(state: RetryCallState) -> bool:
         nonlocal failures
@@ -37,7 +43,7 @@ async def with_retries(attempt: Callable[[], Awaitable[Reply]], retries: int, ha
     retrying = AsyncRetrying(
         retry=_WORTH_RETRYING, stop=spent, wait=pause, sleep=halt.sleep, retry_error_callback=_last
     )
-    reply: Reply = await retrying(attempt)
+    reply: Reply = await retrying(next_reply)
     return reply
 
 
