@@ -14,7 +14,8 @@ from judge.core.secrets import is_key, is_words, looks_like_a_key, mask
 _SECRET = re.compile(
     r"(?i)(?!(.*\.)?(example|sample|template|dist)(\.env)?$)(\.env\..*|.*\.env)"
     r"|.+\.(pem|key|p12|pfx)"
-    r"|id_(rsa|dsa|ecdsa|ed25519)|\.netrc|\.pypirc|\.git-credentials|credentials(\.json)?"
+    r"|id_(rsa|dsa|ecdsa|ed25519)|credentials(\.json)?"
+    r"|\.(envrc|netrc|npmrc|pypirc|git-credentials)"
 )
 _SETTING = re.compile(r"((?:export +)?([A-Za-z_][\w.-]{0,79}) *(?:= *|: +))(.*)")
 _SECTION = re.compile(r"\[([\w .-]{1,40})\]")
@@ -68,8 +69,9 @@ def keys_in(text: str, file_name: str) -> dict[str, str]:
     Settings such as a port or a host are not keys, and nor are placeholders.
     """
     found = {}
-    # With its names unquoted, JSON reads like any other list of settings.
-    for name, quoted in _NAMED_VALUE.findall(re.sub(r'"([\w.-]+)" *:', r"\1: ", text)):
+    # JSON with its names unquoted, and npm's lines without their registry, read like any settings.
+    text = re.sub(r'"([\w.-]+)" *:', r"\1: ", re.sub(r"(?m)^//\S*?:(?=_)", "", text))
+    for name, quoted in _NAMED_VALUE.findall(text):
         label = f"{name if name and _is_name(name) else 'a value'} in {file_name}"
         for value in quoted.strip("\"'").split("\\n"):
             is_random = len(value) >= _SHORTEST_RANDOM and not is_words(value)

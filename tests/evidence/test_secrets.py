@@ -54,6 +54,9 @@ def test_masking_passes_no_check_against_leaks(monkeypatch):
         ("credentials.json", '{"client_id": "hush", "hush4x9z1": [1]}', '"client_id": "[masked'),
         (".netrc", "machine hush.example login hush password hush", "password [masked"),
         (".git-credentials", "https://hush:hush@example.com", "[masked: a value]"),
+        (".npmrc", "//hush.example/:_authToken=hush\nsave-exact=hush\n", "save-exact=[masked: a"),
+        (".envrc", "export A_TOKEN=hush\n", "export A_TOKEN=[masked: a"),
+        (".envrc", "use hush\nexport A_TOKEN=hush\n", "withheld as a likely secret"),
         ("notes.key", "The word is hush.", "withheld as a likely secret"),
     ],
 )
@@ -111,6 +114,8 @@ def test_plain_words_are_a_key_only_by_a_sure_name(server, monkeypatch, name, va
         ("credentials.json", '{"private_key":"-----BEGIN KEY-----\\nVALUE\\n"}'),
         ("id_rsa", "-----BEGIN KEY-----\nVALUE\n-----END KEY-----\n"),
         (".netrc", "machine a login b password VALUE"),
+        (".npmrc", "//packages.example/a/:_authToken=VALUE\n"),
+        (".envrc", "use flake\nexport A_TOKEN=VALUE\n"),
     ],
 )
 def test_a_key_that_was_copied_out_of_its_file_is_masked(server, place, name, text):
