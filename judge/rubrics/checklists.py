@@ -19,7 +19,7 @@ from judge.rubrics.check_keywords import CheckError
 from judge.rubrics.check_types import with_valid_check
 from judge.rubrics.criteria import item_keys, read_settings, read_wording
 from judge.rubrics.keys import CHILDREN, LIST, TOTAL, WEIGHT, Keys, is_text, leaves_of
-from judge.rubrics.other_text import as_lines, to_show_of_rubric
+from judge.rubrics.other_text import as_lines, count_words, to_show_of_rubric
 from judge.rubrics.signs import is_about_sign, refuse_signs
 from judge.rubrics.trees import (
     ROOT,
@@ -230,10 +230,21 @@ def _problems_of_whole(criteria: list[Criterion], *, complete: bool) -> list[str
         for name, count in names.items()
         if count > 1
     ]
+    if any(criterion.description for criterion in criteria):
+        problems += [
+            f"{criterion.name!r:.80} has no words, though others do. Give it a `description`"
+            for criterion in filter(_is_only_an_id, criteria)
+        ]
     if complete and not any(criterion.max_score > 0 for criterion in criteria):
         listed = ", ".join(map(repr, list(names)[:3]))
         problems.append(f"no criterion ({listed}) has a weight above 0. Give one a `max_score`")
     return problems
+
+
+def _is_only_an_id(criterion: Criterion) -> bool:
+    """Tell whether all that a judge would read of a criterion is a name such as `C3`."""
+    says_more = criterion.description or criterion.check or criterion.levels
+    return not says_more and not count_words(criterion.name)
 
 
 def _top_and_items(document: Any) -> tuple[Keys, list[Any], bool]:

@@ -133,6 +133,26 @@ def test_through_the_command(project, cli, server, source):
 
 
 @pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("r.json", json.dumps([{"id": "C1", "title": WORDS}, {"id": "C2", "title": ""}])),
+        ("r.yaml", f"- {{id: C1, description: {WORDS}}}\n- {{id: C2, description: }}\n"),
+        ("r.csv", f"id,description\nC1,{WORDS}\nC2,\n"),
+        ("r.yaml", f"- id: A\n  children:\n  - {{id: C1, title: {WORDS}}}\n  - {{id: C2}}\n"),
+    ],
+)
+def test_a_criterion_that_lost_its_words_is_refused(project, name, text):
+    with pytest.raises(judge.InputError, match="'C2' has no words, though others do"):
+        judge.load_rubric(project.write(name, text))
+
+
+def test_an_id_is_enough_for_a_check_or_where_the_task_may_define_it():
+    check = {"id": "C2", "check": {"type": "contains", "text": "3000"}}
+    assert len(judge.load_rubric([PORT, check, "1969", {"name": "Polite"}]).criteria) == 4
+    assert len(judge.load_rubric([{"id": "R1"}, {"id": "R2"}]).criteria) == 2
+
+
+@pytest.mark.parametrize(
     "other", [{"hint": "See it"}, {"a": [{"b": "See it"}]}, {"metadata": {"c": "See it, and more"}}]
 )
 def test_text_beside_a_description_is_shown_too(other):
