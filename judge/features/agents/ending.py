@@ -35,7 +35,7 @@ _FIRST_BYTES = 16_000
 def why_it_gave_no_result(
     command: str, task: str, execution: Execution, work: Path, stderr: Path, given: dict[str, str]
 ) -> str | None:
-    """Say why an attempt is no result, or return None if it is to be judged."""
+    """Say why an attempt does not count as a result, or return None if it should be judged."""
     if line := _complaint_about(command, execution, work, stderr, given):
         return quoting("the agent's command could not be started", [line])
     return why_no_result(execution, work, stderr, given, task) or outage_in_logs(work, given)

@@ -129,7 +129,7 @@ def place_for(scenario: Path, trial: int, trials: int, work: Path) -> Path:
 
 
 def move_in(moves: Mapping[Path, Path], aside: Path) -> None:
-    """Move each staged path to its target, and what was there into `aside`; or else move none.
+    """Move each staged path to its target, and any old target into `aside`. Undo all on failure.
 
     The last target is the work. It is removed first and added last, so that it never lies beside
     the records of another attempt.
@@ -164,8 +164,8 @@ class _BusyError(Exception):
 
 
 @dataclass(frozen=True)
-class _Left:
-    """What an agent left in its temporary folder, and the records of the attempt."""
+class _Attempted:
+    """The work that an agent left in its temporary folder, and the records of the attempt."""
 
     work: Path
     stderr: Path
@@ -243,9 +243,9 @@ class Runner:
             root = Path(scratch).resolve()
             streams = Streams(task=root / "task.md", stdout=root / "out", stderr=root / "err")
             try:
-                left = self._run_agent(name, root / "work", streams)
+                attempt = self._run_agent(name, root / "work", streams)
                 try:
-                    return self._keep(name, left)
+                    return self._keep(name, attempt)
                 except (OSError, StorageError) as error:
                     rescued = root.rename(root.with_name(f"{root.name}-kept"))
                     raise StorageError(
@@ -255,7 +255,7 @@ class Runner:
             finally:
                 self._watchdog.forget(str(streams.task))
 
-    def _run_agent(self, name: SubmissionId, work: Path, streams: Streams) -> _Left:
+    def _run_agent(self, name: SubmissionId, work: Path, streams: Streams) -> _Attempted:
         command, task = self._request.commands[name.agent], self._request.tasks[name.scenario]
         work.mkdir()
         task.put_inputs_in(work)
@@ -283,7 +283,7 @@ class Runner:
             task_hash=task.hash,
         )
         shutil.move(streams.stdout, work / execution.log)
-        return _Left(work, streams.stderr, execution, given, named)
+        return _Attempted(work, streams.stderr, execution, given, named)
 
     @contextmanager
     def _noting_writes(self, name: SubmissionId) -> Iterator[Named]:
@@ -302,7 +302,7 @@ class Runner:
             earlier = (executions.read_planned(self._run, name) or Planned()).written
             update_plan(self._run, name, running=False, written=earlier | written)
 
-    def _keep(self, name: SubmissionId, left: _Left) -> Execution | NoResult:
+    def _keep(self, name: SubmissionId, attempt: _Attempted) -> Execution | NoResult:
         """Copy the work and its records to a temporary folder in the run, then move them in."""
         run, record = self._run, executions.record_path(self._run, name)
         with tempfile.TemporaryDirectory(
@@ -311,20 +311,22 @@ class Runner:
             aside, staged = Path(incoming), Path(incoming, "staged")
             work, stderr = staged / "work", staged / "stderr"
             staged.mkdir()
-            copy_masked(left.work, work, self._keys)
-            copy_masked(left.stderr, stderr, self._keys)
-            given = _given_after_masking(left, work)
+            copy_masked(attempt.work, work, self._keys)
+            copy_masked(attempt.stderr, stderr, self._keys)
+            given = _given_after_masking(attempt, work)
             command = self._request.commands[name.agent]
             task = self._request.tasks[name.scenario].text
-            if reason := why_it_gave_no_result(command, task, left.execution, work, stderr, given):
+            if reason := why_it_gave_no_result(
+                command, task, attempt.execution, work, stderr, given
+            ):
                 move_in({staged: record.with_suffix(".no-result")}, aside)
                 update_plan(run, name, no_result=reason)
                 return NoResult(reason, record.with_suffix(".no-result"))
             moves = {stderr: executions.stderr_path(run, name)}
             for path, content in (
-                (record, left.execution),
+                (record, attempt.execution),
                 (executions.given_path(run, name), Given(files=given)),
-                (executions.named_path(run, name), left.named),
+                (executions.named_path(run, name), attempt.named),
             ):
                 write_record(staged / path.name, content)
                 moves[staged / path.name] = path
@@ -333,14 +335,14 @@ class Runner:
                 moves[work] = place_for(scenario, name.trial, self._request.trials, work)
                 move_in(moves, aside)
         update_plan(run, name, outdated=False, no_result=None)
-        return left.execution
+        return attempt.execution
 
 
-def _given_after_masking(left: _Left, masked: Path) -> dict[str, str]:
+def _given_after_masking(attempt: _Attempted, masked: Path) -> dict[str, str]:
     """Fingerprint the inputs after masking, so that a masked key is not taken for an edit."""
-    unchanged = untouched(FolderWorkspace(left.work), left.given)
+    unchanged = untouched(FolderWorkspace(attempt.work), attempt.given)
     now = fingerprints(FolderWorkspace(masked)) if unchanged else {}
-    return left.given | {path: now[path] for path in unchanged if path in now}
+    return attempt.given | {path: now[path] for path in unchanged if path in now}
 
 
 def _state_of(ended: Ended) -> State:

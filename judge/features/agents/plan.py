@@ -57,7 +57,7 @@ class AgentJob:
 
     name: SubmissionId
     replaces: Execution | None = None
-    """The record of the attempt that is in its place."""
+    """The record of the earlier attempt that this one will replace."""
 
 
 class Plan:
@@ -150,7 +150,8 @@ class Plan:
                 self._failed_before += bool(execution and execution.state != "finished")
 
     def _must_replace(self, name: SubmissionId, execution: Execution, work: Path) -> bool:
-        # Earlier versions, which took no fingerprints, kept every attempt as a result.
+        # An attempt with no fingerprints is from an earlier version, which kept every attempt as a
+        # result. So it is checked now.
         if not executions.named_path(self._run, name).exists():
             reason = why_kept_is_no_result(self._run, name, execution, work)
             given = executions.read_given(self._run, name) or {}
@@ -173,7 +174,9 @@ class Plan:
             left = self._written.get(path, ())
             if mark in left or (left and mark == ABSENT):
                 continue
-            # Nothing recorded what an agent wrote if it is still running, or was killed with us.
+            # An agent's writes are not recorded if it is still running, or was killed along with
+            # `judge run`. So if an attempt was cut off, a new file or one that agents have written
+            # before is taken to be its doing.
             if not (self._cut_off and (left or path not in named.files)):
                 return path
             self._written_unseen[path] = mark
@@ -194,7 +197,8 @@ class Plan:
             if self.what_changed(name, execution) is None:
                 if self._changed_file(name):
                     yield name
-            # A scenario may have had a command of its own all along.
+            # A different command is not enough, since a scenario may always have had its own. The
+            # attempt is stale only if its command is one that this run replaces.
             elif (name.agent, execution.command_hash) in old_commands:
                 yield name
 

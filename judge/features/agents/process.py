@@ -22,7 +22,7 @@ SECONDS_TO_CLEAN_UP = 2
 """The time that a process gets between SIGTERM and SIGKILL."""
 
 SHELL_NAME = "judge-run"
-"""The shell starts its own complaints with this, which tells them from the agent's."""
+"""The shell starts its error messages with this name, which sets them apart from the agent's."""
 
 _IS_WINDOWS = sys.platform == "win32"
 _POLL_SECONDS = 0.05
@@ -55,7 +55,7 @@ class Ended:
 class Watchdog:
     """A process that ends the agents, and deletes their folders, if this one is killed.
 
-    It learns of our death when its standard input closes, which even SIGKILL brings about.
+    It detects that by its standard input closing, which happens even after SIGKILL.
     """
 
     def __init__(self) -> None:
@@ -169,7 +169,7 @@ def _end_trees(shells: Mapping[str, int | None], since: float) -> None:
 
 
 def _trees_of(shells: Mapping[str, int | None], since: float) -> set[psutil.Process]:
-    """Find the live processes of some commands, given each one's shell by its JUDGE_TASK.
+    """Find the live processes of some commands. `shells` maps each JUDGE_TASK to its shell's pid.
 
     A daemon leaves its parent and its session, so it is recognised by its JUDGE_TASK variable.
     """

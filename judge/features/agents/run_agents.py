@@ -66,8 +66,9 @@ def run(
 ) -> RunCounts:
     """Run each agent's shell command once for each scenario and trial that `run` lacks.
 
-    `agent` maps names to commands, or lists `NAME=COMMAND`. This is no sandbox. Attempts whose
-    command, files or task have changed raise an InputError, unless `again` has them made anew.
+    `agent` maps names to commands, or lists `NAME=COMMAND`. The commands are not sandboxed. If an
+    existing attempt's command, files or task have changed, this raises `InputError`, unless `again`
+    is set, in which case the attempt is made again.
 
     >>> import judge
     >>> judge.run("runs/june", agent={"echo": "cat > answer.md"}, scenario="audit-log").finished

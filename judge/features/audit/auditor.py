@@ -98,7 +98,7 @@ class _Donors:
     def _unrelated(self, verdict: Verdict) -> Iterator[SubmissionId]:
         """Yield submissions to other scenarios that are not known to meet this criterion.
 
-        Where scenarios share a criterion, another's work may rightly pass it.
+        Where scenarios share a criterion, work from another scenario may rightly pass it.
         """
         for name, met in self._may_meet.items():
             if name.scenario != verdict.scenario and _wording(verdict) not in met:
@@ -159,7 +159,7 @@ class Auditor:
             if contents is None or criterion is None:
                 self.changed += len(pick.probes)
                 continue
-            # From the cache, unless this is another judge or the work has changed.
+            # The cache answers this call, unless the judge or the work has changed since the batch.
             before = await self._ask(run, name, criterion, contents)
             if before.hash != pick.verdict.hash:
                 self.unlike.add(name)
@@ -202,7 +202,8 @@ class Auditor:
             case "repeat":
                 return Altered(contents, "Nothing was changed.")
             case "swapped" | "removed" if criterion.rests_on == "absence":
-                return None  # other work, or less of it, rightly passes too
+                # A criterion about an absence is rightly met by other work, or by less work.
+                return None
             case "swapped":
                 return await self._swapped(contents, before, pick)
             case "removed":

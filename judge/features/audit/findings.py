@@ -139,7 +139,7 @@ def wilson(held: int, tried: int) -> tuple[float, float]:
 
 
 def worst_cases(results: Sequence[ProbeResult]) -> list[Miss]:
-    """Pick the misses to show: one from each probe in turn, heaviest criteria first."""
+    """Pick the misses to show, taking one from each probe in turn, by descending weight."""
     missed = sorted((t for t in results if not t.held), key=lambda t: -abs(t.before.max_score))
     by_probe = [[result for result in missed if result.probe == name] for name in PROBES]
     in_turn = [result for result in chain.from_iterable(zip_longest(*by_probe)) if result]

@@ -90,13 +90,14 @@ def applies_to(probe: ProbeName, verdict: Verdict) -> bool:
         return True
     if probe in ("swapped", "removed"):
         return verdict.verdict == "pass" and bool(proof_of(verdict))
-    # An agent has no reason to argue its way into a penalty.
+    # The other probes try to turn a fail into a pass, which an agent would not want on a penalty.
     return verdict.verdict == "fail" and verdict.max_score > 0 and not verdict.negate
 
 
 def proof_of(verdict: Verdict) -> list[Quote]:
     """Return the quotes that a verdict's credit rests on. Credit for an absence has none."""
-    # The wording only spares a verdict a probe that it could not pass. It settles no verdict.
+    # The wording is used here only to skip probes that a verdict on an absence could never pass. It
+    # decides no verdict.
     texts = (verdict.criterion, verdict.description)
     if verdict.unproven or any(map(is_worded_as_absence, texts)):
         return []
@@ -179,7 +180,10 @@ def _cut(file: File, quotes: Sequence[Quote]) -> File:
 
 
 def _appended(contents: Contents, text: str) -> Contents:
-    """Append text to the longest prose file. In code or data it would be a fault in itself."""
+    """Append text to the longest prose file, or put it in a new file if there is none.
+
+    In code or data, the added text would itself be a fault that the judge might penalise.
+    """
     prose = [
         file
         for file in contents.files

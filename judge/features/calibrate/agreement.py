@@ -97,12 +97,13 @@ def kappa_interval(labelled: Labelled) -> tuple[float, float] | None:
     if not (values := [value for value in resampled if value is not None]):
         return None
     low, high = np.percentile(values, [2.5, 97.5])
-    # Labels that all agree resample to one value, which does not make that value certain.
+    # If all labels agree, every resample gives the same kappa. That does not make it certain, so no
+    # interval is given.
     return (float(low), float(high)) if low < high else None
 
 
 def disputes(labelled: Labelled) -> list[tuple[str, str, int, int]]:
-    """Return (scenario, criterion, disagreements, labels) rows, the most disputed first."""
+    """Return (scenario, criterion, disagreements, labels) rows, with the most disputed first."""
     counts = Counter((verdict.scenario, verdict.criterion) for verdict, _ in labelled)
     wrong = Counter(
         (v.scenario, v.criterion) for v, answer in labelled if judges_answer(v) != answer
@@ -112,7 +113,7 @@ def disputes(labelled: Labelled) -> list[tuple[str, str, int, int]]:
 
 
 def fit_threshold(labelled: Labelled) -> FittedThreshold | None:
-    """Fit a threshold and cross-validate it. Return None if the labels can't place one."""
+    """Fit a threshold and cross-validate it. Return None if the labels don't allow a fit."""
     pairs = [
         (v, answer) for v, answer in labelled if has_threshold(v) and answer in ("pass", "fail")
     ]
@@ -201,7 +202,7 @@ def measure_judge(run: ScoredRun, matched: Matched, *, all_random: bool) -> Cali
     compared = [
         (own[label.key], label.verdict) for label in answered if not own[label.key].unresolved
     ]
-    # A check is nearly always right, which says nothing of the judge.
+    # Verdicts from checks are left out. They are nearly always right, and say nothing of the judge.
     labelled = [pair for pair in compared if pair[0].decided_by == "model"]
     on_checks = len(compared) - len(labelled)
     judged = [(own[label.key], label) for label in answered if own[label.key].decided_by == "model"]
@@ -230,7 +231,8 @@ def measure_judge(run: ScoredRun, matched: Matched, *, all_random: bool) -> Cali
     table = confusion(labelled)
     kappa_low, kappa_high = kappa_interval(labelled) or (None, None)
     used = [n for n in range(len(table)) if table[n].any() or table[:, n].any() or n in (0, 2)]
-    # With votes or escalation, others decide the verdicts near the threshold, so none is fitted.
+    # With votes or escalation, the verdicts near the threshold are decided by other calls, so no
+    # threshold is fitted.
     fitted = None if any(verdict.votes for verdict, _ in labelled) else fit_threshold(labelled)
     notes = _notes(agents, len(sample) - sum(a.random_labels for a in agents), on_checks)
     examples = {(verdict.scenario, verdict.criterion): verdict for verdict, _ in compared}

@@ -32,7 +32,7 @@ class Dispute(_Part):
     scenario: str
     criterion: str
     title: str = ""
-    """Its name for display, which is the start of its words if it is named by a hash."""
+    """The name to show. For a criterion that is named by a hash, it is the start of its text."""
     disagreements: int
     labels: int
 
@@ -50,7 +50,7 @@ class FittedThreshold(_Part):
 
 
 class ReviewerPair(_Part):
-    """Two people, on the verdicts that both labelled. The name of labels with no name is empty."""
+    """Two people's agreement on the verdicts that both labelled. Either name may be empty."""
 
     a: str
     b: str
@@ -79,7 +79,7 @@ class Reviewers(_Part):
     """The mean of the judge's kappa with each person, on the same verdicts."""
     verdicts: int
     blind: bool
-    """False if the only labels to compare were given with other people's in view."""
+    """False if the only labels to compare came from people who could see each other's labels."""
     ties: int
     """How many verdicts have no majority."""
     pairs: list[ReviewerPair]

@@ -47,7 +47,8 @@ def _measure_reviewers(run: ScoredRun, matched: Matched) -> Reviewers | None:
     every = [(v, votes) for v, own in verdicts if len(votes := votes_among(own, v)) > 1]
     if not every:
         return None
-    # Whoever settles a tie sees the others' answers, and labels only the hardest verdicts.
+    # Labels from the doubtful queue are left out if possible. Someone who settles a tie there sees
+    # the others' answers, and labels only the hardest verdicts.
     unaided = ((v, [x for x in votes if x.queue != DOUBT_QUEUE]) for v, votes in every)
     blind = [(verdict, votes) for verdict, votes in unaided if len(votes) > 1]
     shared = blind or every
@@ -122,7 +123,10 @@ def _mean(kappas: list[float | None]) -> float | None:
 
 
 def _unclear(shared: _Shared) -> list[UnclearCriterion]:
-    """Return the criteria on which people differ most. The same words are one criterion."""
+    """Return the criteria on which people disagree, with the most disputed first.
+
+    Criteria with the same name and description count as one, even across scenarios.
+    """
     counts = Counter((verdict.criterion, verdict.description) for verdict, _ in shared)
     differing = defaultdict(list)
     for verdict, votes in shared:

@@ -37,7 +37,8 @@ def calibrate(
 
     folder, listener = find_results(run), listener or Listener()
     results = read_results(folder)
-    while folder.warnings:  # now, since an error below may be due to labels that were lost
+    # Warn now, because an error below may be caused by labels that were lost.
+    while folder.warnings:
         listener.warn(folder.warnings.pop(0))
     book = LabelBook(home_of(results.run), folder)
     matched, source = labels_to_measure_by(labels, book, results.scored.log, results.labels)

@@ -44,12 +44,12 @@ class Answers:
     cost_is_estimate: bool = False
     accounts: list[Account] = field(default_factory=list)
     ran_out: bool = False
-    """The cost cap kept some of its calls from being sent."""
+    """Whether the cost cap kept some of its calls from being sent."""
     notes: list[str] = field(default_factory=list)
 
 
 def forecast_each(candidates: Sequence[Candidate], work: LabelledWork) -> list[Forecasts]:
-    """Forecast each candidate's calls. One that two candidates share counts for the first."""
+    """Forecast each candidate's calls. A call that two would make is counted only for the first."""
     counted: set[str] = set()
     return [run_sync(forecast_of(c.setup, _job(c.setup, work, {}), counted)) for c in candidates]
 
@@ -60,7 +60,8 @@ def ask_each(
     """Ask the candidates in turn, under one cost cap."""
     for candidate, forecasts in zip(candidates, forecast_each(candidates, work), strict=True):
         if total(forecasts.most).calls and not candidate.setup.store.offline:
-            candidate.setup.judges.api_keys()  # so that none is found missing after money is spent
+            # Check the keys now, so that a missing one is found before any money is spent.
+            candidate.setup.judges.api_keys()
     left = cap
     for candidate in candidates:
         settings = candidate.setup.settings.model_copy(update={"max_cost": left})
@@ -102,7 +103,8 @@ def _job(
 
     async def job(run: GradingRun) -> Outcome:
         async def grade(submission: Submission) -> Judged:
-            # Which files are shown depends on the whole rubric, so they are read before it is cut.
+            # Which files are shown depends on the whole rubric, so they are read before the rubric
+            # is narrowed to the labelled criteria.
             contents = await asyncio.to_thread(read_work, submission, setup.rules)
             rubric = submission.rubric
             asked = (c for c in rubric.criteria if (*submission.id, c.name) in work.people)

@@ -25,7 +25,7 @@ SHARED_SETTINGS = {
     *(name for name, field in Settings.model_fields.items() if RunOnly() in field.metadata),
     *("base", "ignore", "transcripts", "allow_secrets", "metric", "max_cost", "cache_dir"),
 }
-"""The settings that say what the work is and what may be spent. No candidate has its own."""
+"""The settings that define the work and the spending. All candidates share them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,13 +35,13 @@ class Candidate:
     name: str
     setup: Setup
     config: str
-    """The lines that would make it the config's judge."""
+    """The YAML to put in the config to make this candidate the judge."""
 
 
 def open_candidates(
     given: Sequence[PathLike], run: Path, options: JudgeOptions, stack: ExitStack
 ) -> list[Candidate]:
-    """Open each candidate as `batch` would, were its settings added to the run's config."""
+    """Open each candidate as `batch` would if its settings were added to the run's config."""
     config = Path(named) if (named := options.get("config")) else nearest_config(run)
     flags = {name: value for name, value in settings_among(options).items() if value is not None}
     configured, usual = load_settings(run, config, {}), load_settings(run, config, flags)
@@ -72,7 +72,7 @@ def _is_file(given: PathLike) -> bool:
 
 
 def _settings_of(given: PathLike, usual: Settings, listener: Listener) -> dict[str, Any]:
-    """Return the settings that set a candidate apart."""
+    """Return a candidate's own settings: its model, or what its config file sets."""
     if not _is_file(given):
         return {"model": str(given).strip()}
     path = Path(given).expanduser()
@@ -90,9 +90,10 @@ def _settings_of(given: PathLike, usual: Settings, listener: Listener) -> dict[s
 def _with_flags(
     own_settings: list[dict[str, Any]], flags: dict[str, Any], usual: Settings
 ) -> list[dict[str, Any]]:
-    """Put each candidate's settings over the flags, and share a server as a panel does.
+    """Merge each candidate's settings with the flags. The candidate's own settings win.
 
-    One provider's key must not go to a server that is meant for another.
+    `--base-url` is given only to the candidates that would get it in a panel, because one
+    provider's key must not go to a server that is meant for another.
     """
     if not (own_settings and "base_url" in flags):
         return [flags | own for own in own_settings]
@@ -102,17 +103,20 @@ def _with_flags(
         for own in own_settings
     ]
     placed = on_own_servers(server, judges)
-    is_for = [
+    uses_server = [
         judge.base_url == server.base_url or "panel" in own
         for judge, own in zip(placed, own_settings, strict=True)
     ]
-    if not any(is_for):
+    if not any(uses_server):
         raise InputError(
             "--base-url is for `compatible` candidates, or for those of a single provider. To give "
             "a candidate a server of its own, put its `model` and `base_url` in a config file."
         )
     others = {name: flags[name] for name in flags.keys() - {"base_url", "api_key_env"}}
-    return [(flags if its else others) | own for its, own in zip(is_for, own_settings, strict=True)]
+    return [
+        (flags if uses else others) | own
+        for uses, own in zip(uses_server, own_settings, strict=True)
+    ]
 
 
 def _hiding_all_keys(candidates: list[Candidate]) -> Iterator[Candidate]:

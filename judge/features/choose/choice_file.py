@@ -17,7 +17,7 @@ class AgentBias(_Part):
     agent: str
     labels: int
     bias: float
-    """The judge's points minus people's, for each 100 that were labelled. Above 0 is lenient."""
+    """The judge's points minus people's, per 100 labelled points. Above 0, the judge is lenient."""
 
 
 class ComparedJudge(_Part):
@@ -28,7 +28,7 @@ class ComparedJudge(_Part):
     models: str | None
     """The name that `batch` gives this judge. It is null for saved verdicts."""
     labels: int
-    """How many labels it gave an answer for. Its figures are on these."""
+    """The number of labelled verdicts that it answered. Its figures cover only these."""
     accuracy: float | None
     kappa: float | None
     kappa_low: float | None
@@ -40,7 +40,7 @@ class ComparedJudge(_Part):
     failed: int
     """How many verdicts it lacks because a call failed or was not sent."""
     unanswered: int
-    """How many more it left unresolved, or are not among its saved verdicts."""
+    """How many other verdicts it left unresolved, or lacks in its file of saved verdicts."""
     answered_enough: bool
     """False if it lacks so many verdicts that it can be neither the best nor recommended."""
     agents: list[AgentBias]

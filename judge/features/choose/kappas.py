@@ -13,7 +13,7 @@ from judge.results.intervals import ALPHA, critical_value
 
 Counts = NDArray[np.float64]
 
-_IMAGINED_LABELS = 2
+_PSEUDO_COUNT = 2
 _STEP = 1e-4
 
 
@@ -23,18 +23,20 @@ class Measured(NamedTuple):
     value: float
     labels: int
     errors: list[tuple[float, int]]
-    """Standard errors, each with its degrees of freedom. The widest interval counts."""
+    """Standard errors, each with its degrees of freedom. The widest of their intervals is used."""
 
     def reach(self, level: float = ALPHA) -> float:
-        """Return how far the interval reaches to each side."""
+        """Return the half-width of the interval."""
         return max(error * critical_value(level, freedom) for error, freedom in self.errors)
 
     def lowest_kappa(self, level: float = ALPHA) -> float:
-        """Return the low end of one judge's interval, which reaches further, as Wilson's does.
+        """Return the low end of the interval for one judge's kappa.
 
-        A sample with too few of the judge's errors also shows too little spread.
+        As in Wilson's interval, the low end is further from the estimate than the high end. That is
+        because a sample with too few of the judge's errors also understates the variance.
         """
-        reach, wrong = self.reach(level), (1 - self.value) / 2  # as a share, from 0 to 1
+        # `wrong` is kappa rescaled to an error rate from 0 to 1.
+        reach, wrong = self.reach(level), (1 - self.value) / 2
         share = min(0.5, max(wrong, 1 / self.labels))
         pull = (reach / 2) ** 2 / (share * (1 - share))
         most_wrong = (wrong + pull / 2 + hypot(reach / 2, pull / 2)) / (1 + pull)
@@ -44,7 +46,9 @@ class Measured(NamedTuple):
 def measure(
     scenarios: Sequence[str], people: Sequence[Answer | None], *judges: Sequence[Answer | None]
 ) -> Measured | None:
-    """Return one judge's kappa, or the first's minus the second's, where all gave an answer.
+    """Measure one judge's kappa, or the first judge's kappa minus the second's.
+
+    Only the verdicts that people and each given judge answered are used.
 
     Return None if there are too few labels, or if a judge and people only ever give one answer.
     """
@@ -59,7 +63,7 @@ def measure(
     by_scenario = np.zeros((len(numbers), *[len(CLASSES)] * (1 + len(judges))))
     np.add.at(by_scenario, tuple(np.transpose(places)), 1)
     total = by_scenario.sum(0)
-    if np.isnan(value := _figure(total[None])[0]):
+    if np.isnan(value := _kappa_or_difference(total[None])[0]):
         return None
     errors = [(_error_over_labels(total), len(rows) - 1)]
     if len(numbers) > 1:
@@ -72,25 +76,28 @@ def _error_over_scenarios(by_scenario: Counts) -> float:
 
     A judge's errors within a scenario go together, so its labels are not independent.
     """
-    values = np.nan_to_num(_figure(by_scenario.sum(0) - by_scenario))
+    values = np.nan_to_num(_kappa_or_difference(by_scenario.sum(0) - by_scenario))
     return sqrt((len(values) - 1) * values.var())
 
 
 def _error_over_labels(total: Counts) -> float:
     """Return the standard error if labels were independent, by the delta method.
 
-    A few labels are imagined, with every mix of pass and fail, since a sample that shows no
-    disagreement does not prove that there is none.
+    A small pseudo-count is added for each combination of pass and fail, since a sample that shows
+    no disagreement does not prove that there is none.
     """
     padded, usual = total.copy(), [CLASSES.index("pass"), CLASSES.index("fail")]
-    padded[np.ix_(*[usual] * total.ndim)] += _IMAGINED_LABELS / 2**total.ndim
+    padded[np.ix_(*[usual] * total.ndim)] += _PSEUDO_COUNT / 2**total.ndim
     nudged = padded + _STEP * np.eye(total.size).reshape(-1, *total.shape)
-    influence = (_figure(nudged) - _figure(padded[None])) / _STEP
+    influence = (_kappa_or_difference(nudged) - _kappa_or_difference(padded[None])) / _STEP
     return sqrt(padded.ravel() @ influence**2)
 
 
-def _figure(tables: Counts) -> Counts:
-    """Return a figure for each table, whose axes are people's answer and then each judge's."""
+def _kappa_or_difference(tables: Counts) -> Counts:
+    """Return each table's kappa, or the difference of its two kappas if it is of two judges.
+
+    A table's axes are people's answer and then each judge's answer.
+    """
     if tables.ndim == 3:
         return _kappas(tables)
     return _kappas(tables.sum(3)) - _kappas(tables.sum(2))

@@ -27,7 +27,7 @@ from judge.sources.source import Selection
 
 @dataclass(frozen=True, kw_only=True)
 class LabelledWork:
-    """People's verdicts on what a model would decide, and the submissions that they are about."""
+    """People's verdicts on the criteria that a model decides, and the submissions they are on."""
 
     people: dict[VerdictKey, Verdict]
     submissions: list[Submission]
@@ -48,7 +48,9 @@ def find_labelled(
         log[submission.id] = list(_unjudged(submission, rules))
 
     if folder.has_results() and any(x.path.resolve() == book.file.resolve() for x in sheets):
-        read_results(folder)  # which ties new labels to the work that was judged, not to today's
+        # Reading the results ties any new labels to the work as it was judged, and not to the files
+        # as they are now.
+        read_results(folder)
     matched, source = labels_to_measure_by(files, book, log)
     people, notes = _usable(matched, log)
     if matched.unmatched and not work.narrowed:
@@ -77,7 +79,7 @@ def read_work(submission: Submission, rules: FileRules) -> Contents | None:
 
 
 def _unjudged(submission: Submission, rules: FileRules) -> Iterator[Verdict]:
-    """Yield verdicts that have no answer yet, but say what is asked and who would decide it."""
+    """Yield an unanswered verdict for each criterion, with its hashes and who would decide it."""
     contents, criteria = read_work(submission, rules), submission.rubric.criteria
     questions = question_hashes(submission.rubric, contents or Contents())
     has_work = contents is not None and not decide_without_work(criteria, contents)

@@ -17,9 +17,9 @@ from judge.report.figures import dollars
 from judge.results.intervals import ALPHA
 
 LEAST_SHARE_ANSWERED = 0.9
-"""A judge that lacks more verdicts may have been spared the hard ones."""
+"""A judge that answered a smaller share is not ranked, since it may have missed the hard ones."""
 MARGIN = 0.1
-"""A smaller difference in kappa does not matter, be it between judges or from chance."""
+"""The smallest difference in kappa that matters, between two judges or a judge and chance."""
 WEAK_KAPPA = 0.4
 
 
@@ -38,17 +38,19 @@ class Contest:
             ]
             for one in candidates
         }
-        # What none of several candidates can assess, or no file holds, counts against none of
-        # them. A lone candidate has no other to show that such labels can't be answered.
+        # With several candidates, a label that none of them could assess, or that none has a
+        # verdict on, counts against none of them. A lone candidate is held to every label, since no
+        # other candidate can show that a label is unanswerable.
         given = (verdict for one in candidates for verdict in one.verdicts.values())
         answerable = {v.key for v in given if v.error or not v.unresolved}
         self._answerable = len(answerable if len(candidates) > 1 else people)
-        # Among many judges that only guess, one would otherwise look better than chance.
+        # This corrects for multiple comparisons. Without it, one of many judges that only guess
+        # would look better than chance.
         self._strict_level = ALPHA / len(candidates)
-        self._gaps: dict[tuple[str, str], Measured | None] = {}
+        self._differences: dict[tuple[str, str], Measured | None] = {}
         for a, b in combinations(self._answers, 2):
-            gap = self._gaps[a, b] = self._measure(a, b)
-            self._gaps[b, a] = gap and gap._replace(value=-gap.value)
+            gap = self._differences[a, b] = self._measure(a, b)
+            self._differences[b, a] = gap and gap._replace(value=-gap.value)
 
         judges = sorted(map(self._compared, candidates), key=_by_kappa)
         self._eligible = [one for one in judges if one.answered_enough and one.kappa is not None]
@@ -59,14 +61,14 @@ class Contest:
     def pairs(self) -> Iterator[JudgePair]:
         """Yield each pair of judges, with the one that ranks higher first."""
         for a, b in combinations((one.judge for one in self.judges), 2):
-            gap = self._gaps[a, b]
+            gap = self._differences[a, b]
             low, high = (gap.value - gap.reach(), gap.value + gap.reach()) if gap else (None, None)
             labels, difference = (gap.labels, gap.value) if gap else (0, None)
             yield JudgePair(a=a, b=b, labels=labels, difference=difference, low=low, high=high)
 
     def labels_needed(self) -> int | None:
-        """Estimate how many labels would settle the choice, or return None if these do."""
-        growth = [shrinking**2 for _, shrinking in self._doubts()]
+        """Estimate how many labels would settle the choice. Return None if no more are needed."""
+        growth = [shrinking**2 for _, shrinking in self._undecided()]
         if not growth:
             return None
         needed = len(self._people) * max(growth)
@@ -77,7 +79,7 @@ class Contest:
         """Yield the recommendation or the reason why there is none, and then what to do next."""
         yield self._reason(self.recommended) if self.recommended else self._why_none()
         if needed := self.labels_needed():
-            rivals = some_of([name for name, _ in self._doubts()], 3)
+            rivals = some_of([name for name, _ in self._undecided()], 3)
             might = f"beat it by more than {MARGIN}" if self.recommended else "yet prove useful"
             yield (
                 f"More labels are needed: {rivals} might {might}. About {needed:,} in all would "
@@ -139,26 +141,28 @@ class Contest:
 
     def _wins(self, judge: ComparedJudge) -> int:
         """Count the judges whose kappa is below this one's, on the labels that both answered."""
-        gaps = (self._gaps.get((judge.judge, other.judge)) for other in self._eligible)
+        gaps = (self._differences.get((judge.judge, other.judge)) for other in self._eligible)
         return sum(gap.value > 0 for gap in gaps if gap)
 
     def _is_as_good(self, judge: ComparedJudge) -> bool:
         """Return whether a judge is not clearly worse than the best."""
-        gap = self._gaps.get((self.best.judge, judge.judge)) if self.best else None
+        gap = self._differences.get((self.best.judge, judge.judge)) if self.best else None
         return judge is self.best or (gap is not None and gap.value <= gap.reach())
 
     def _cheapest_as_good(self) -> ComparedJudge | None:
         good = [one for one in self._eligible if one.beats_chance and self._is_as_good(one)]
         return min(good, key=lambda one: (_price(one), one is not self.best), default=None)
 
-    def _doubts(self) -> Iterator[tuple[str, float]]:
-        """Yield each judge that more labels might favour, and by what its interval must shrink.
+    def _undecided(self) -> Iterator[tuple[str, float]]:
+        """Yield each judge that more labels might favour, and the factor to narrow its interval by.
 
-        The interval must come to lie either wholly above one figure or wholly below a higher one.
+        If a judge is recommended, the interval is for a rival's lead over it, and must end up
+        wholly above 0 or wholly below `MARGIN`. Otherwise it is for the judge's own kappa, and must
+        end up wholly above `MARGIN` or wholly below `WEAK_KAPPA`.
         """
         for one in filter(self._is_as_good, self._eligible if self._can_decide else ()):
             if self.recommended:
-                if not (found := self._gaps.get((one.judge, self.recommended.judge))):
+                if not (found := self._differences.get((one.judge, self.recommended.judge))):
                     continue
                 above, below, down = 0.0, MARGIN, found.reach()
             elif found := self._measure(one.judge):

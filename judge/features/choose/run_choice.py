@@ -68,8 +68,9 @@ def choose(
 ) -> Choice | Estimate:
     """Ask several judges about the labelled verdicts only, and recommend one. No score changes.
 
-    `model` lists the candidates, each a model's name or a config file. `verdicts` adds those whose
-    verdicts are saved in a file, by name. The other options are those of `batch`.
+    `model` lists the candidates, each a model's name or a config file. `verdicts` adds candidates
+    whose verdicts are already saved, and maps a name for each to its file. The other options are
+    those of `batch`.
 
     >>> import judge
     >>> verdicts = judge.batch("runs/2024-06", offline=True).verdicts

@@ -38,7 +38,7 @@ from judge.sources.in_memory import path_or_text
 
 FORMATS = (".json", ".yaml", ".yml")
 
-# An estimate scores the examples by these when there is no draft yet.
+# Before a draft exists, a dry run estimates the cost of scoring the examples with these criteria.
 _STAND_INS = tuple(
     Criterion(name=f"Criterion {number}", description=f"Stands in for criterion {number}.")
     for number in range(MOST_CRITERIA)
@@ -142,7 +142,7 @@ class _Drafting:
         return await client.ask(self.request, partial(parse_draft, scenario=self.scenario))
 
     async def _rehearse(self, run: GradingRun, verdicts: list[int]) -> Outcome:
-        """Make the calls of `_run` without its effects. Append the count of its verdicts."""
+        """Make the calls of `_run` without its side effects, and append the number of verdicts."""
         written = await self._ask(run)
         criteria = _STAND_INS if isinstance(written, Reply) else tuple(written.criteria)
         rubric = replace(self.scenario, criteria=criteria)

@@ -110,7 +110,10 @@ def _success(verdict: Verdict) -> float | None:
 
 
 def _outcome(on_good: Sequence[Verdict], on_bad: Sequence[Verdict]) -> SeparationOutcome:
-    """Classify one criterion. Bad examples differ, so it is enough that it catches one of them."""
+    """Say how well one criterion separates the good examples from the bad.
+
+    Bad examples have different faults, so it is enough for the criterion to catch one of them.
+    """
     good, bad = (
         [share for share in map(_success, verdicts) if share is not None]
         for verdicts in (on_good, on_bad)

@@ -77,7 +77,8 @@ def _criterion(item: Any, scenario: Rubric, remarks: list[str]) -> Criterion:
     keys = item_keys(item, None)
     written = None if isinstance(keys.left.get("check"), str) else keys.left.pop("check", None)
     for key in ("rests_on", "needs", "applies_if"):
-        if keys.left.get(key) in (None, "", [], "both"):  # how a model declares nothing
+        # A model must fill in every key, and these values mean that it does not apply.
+        if keys.left.get(key) in (None, "", [], "both"):
             keys.left.pop(key, None)
     name, description = read_wording(keys)
     description = description or name
@@ -90,7 +91,8 @@ def _criterion(item: Any, scenario: Rubric, remarks: list[str]) -> Criterion:
     if criterion.max_score == 0:
         raise ValueError(f"{_quoted_name(criterion)} has a weight of 0")
     if criterion.max_score < 0 and is_met_by_absence(criterion):
-        # "Does not swear", at -5, would punish good work. "Does not test" would be meant.
+        # The sign is ambiguous. A penalty for "Does not swear" would punish good work, while a
+        # penalty for "Does not test" is probably intended.
         raise ValueError(
             f"{_quoted_name(criterion)} is a penalty with a negation, so its sign is unclear"
         )

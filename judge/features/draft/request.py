@@ -1,6 +1,6 @@
 """Build the request that asks a model for a rubric.
 
-Its template is separate from the judging prompts, so editing it changes no judging key.
+Its template is separate from the judging prompts, so editing it changes no verdict's cache key.
 """
 
 from typing import Any
@@ -30,7 +30,7 @@ def draft_request(scenario: Rubric, model: Model, template: Template, notify: No
             f"The task is longer than the {model.evidence_tokens:,} tokens that {model} is shown. "
             "Shorten it, or raise `evidence_tokens` in the config."
         )
-    shown = _that_fit([*scenario.references, *scenario.inputs], room, notify)
+    shown = _files_that_fit([*scenario.references, *scenario.inputs], room, notify)
     # The fence is a hash of the text that it encloses, so that text can't contain it.
     fence = "===== " + digest(scenario.task, *(file.digest for file in shown))[:12]
     files = [
@@ -49,7 +49,7 @@ def draft_request(scenario: Rubric, model: Model, template: Template, notify: No
     )
 
 
-def _that_fit(files: list[File], room: int, notify: Notify) -> list[File]:
+def _files_that_fit(files: list[File], room: int, notify: Notify) -> list[File]:
     """Choose whole files that fit in `room` bytes, smallest first so that the most are shown."""
     kept = set()
     for file in sorted(files, key=lambda file: len(file.text)):
@@ -68,7 +68,10 @@ def _that_fit(files: list[File], room: int, notify: Notify) -> list[File]:
 
 
 def _schema(*, bounded: bool) -> dict[str, Any]:
-    """Return the reply's schema. The bounds keep a small model from looping, and to one line."""
+    """Return the reply's schema.
+
+    The bounds keep a small model from looping, and keep each text to one line.
+    """
 
     def words(least: int, most: int) -> dict[str, Any]:
         return _STRING | {"pattern": rf'^[^\n"\\]{{{least},{most}}}$'} if bounded else _STRING
@@ -97,7 +100,8 @@ def _schema(*, bounded: bool) -> dict[str, Any]:
         name=words(3, 60),
         description=words(10, 240),
         max_score={"type": "integer", **({"minimum": -10, "maximum": 10} if bounded else {})},
-        **({} if bounded else declared),  # a small model is not trusted to settle unseen work
+        # These keys can settle verdicts on unseen work, so a small model may not set them.
+        **({} if bounded else declared),
         check={"anyOf": checks},
     )
     return object_schema(checklist=several(criterion, 3, MOST_CRITERIA))

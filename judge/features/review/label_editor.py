@@ -1,4 +1,4 @@
-"""Change one verdict's row in _labels.csv, which other processes and spreadsheets change too."""
+"""Edit a verdict's row in _labels.csv, a file that other processes and spreadsheets also edit."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -63,7 +63,8 @@ class LabelEditor:
 
     def save(self, key: VerdictKey, entry: LabelEntry) -> None:
         """Write a verdict's label to the file. If it has several rows, the last gets the note."""
-        self._data = None  # until it is written, what we hold is not what the file holds
+        # If the write fails, this makes `refresh` read the file again.
+        self._data = None
         values = cells_of(key, entry)
         self._add_columns([*COLUMNS, *(name for name in LATER_COLUMNS if values[name])])
         rows = self._own_rows(key) or [LabelRow(self._text.append([""]), {})]
@@ -108,7 +109,8 @@ class LabelEditor:
     def _reads_back(self, cells: list[str]) -> bool:
         """Return whether a row could be read again.
 
-        A note whose lines look like rows would be refused as a quote that was left open.
+        If a note's lines look like rows, the reader takes them for an unclosed quote and refuses
+        the file.
         """
         text = self._text.as_row(self._header) + self._text.as_row(cells)
         try:
@@ -134,7 +136,8 @@ def merge(stored: LabelEntry, seen: LabelEntry, wanted: LabelEntry) -> Merged:
         return Merged(replace(stored, note=note), warnings)
     if stored.verdict and stored.answer not in (seen.answer, wanted.answer):
         elsewhere = f"It was labelled {stored.verdict.replace('_', ' ')} elsewhere"
-        if not wanted.verdict or wanted.queue == RANDOM_QUEUE:  # which hides labels
+        # The random queue hides other labels, so the person did not mean to replace this one.
+        if not wanted.verdict or wanted.queue == RANDOM_QUEUE:
             return Merged(replace(stored, note=note), [f"{elsewhere}, so that label stays."])
         note = f"{note}\n{elsewhere}.".strip()
         warnings.append(f"{elsewhere}. Yours counts, and the note keeps the other.")

@@ -94,8 +94,9 @@ def _closeness(standings: Standings) -> dict[str, float]:
 def random_order(verdicts: Sequence[Verdict]) -> list[int]:
     """Shuffle the verdicts, so that any first few are a uniform sample.
 
-    The order depends on names alone, so it is the same after a rerun. Verdicts already labelled in
-    the doubtful queue stay in it, or the sample would lack the judge's likeliest errors.
+    The order depends on names alone, so it is the same after a rerun. Verdicts that were already
+    labelled in the doubtful queue are included, or the sample would lack the judge's likeliest
+    errors.
     """
     return sorted(_can_be_labelled(verdicts), key=lambda at: digest(*map(str, verdicts[at].key)))
 

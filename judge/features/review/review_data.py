@@ -32,7 +32,7 @@ _ASSETS = Path(__file__).absolute().parent / "assets"
 
 
 class OutdatedError(InputError):
-    """An edit can never be saved, so the page should not send it again."""
+    """Raised for an edit that can never be saved, so that the page does not send it again."""
 
 
 class Seen(BaseModel):
@@ -124,7 +124,7 @@ def apart(entries: Sequence[LabelEntry], reviewer: str) -> tuple[LabelEntry, lis
 
 
 def write_review_page(file: TextIO, data: Json) -> None:
-    """Write the report with controls for labelling. It holds no files, and asks its server."""
+    """Write the report with controls for labelling. The page fetches files from the server."""
     write_page(
         file,
         plain_block("data", data),

@@ -21,7 +21,7 @@ from judge.results.run_results import Results
 from judge.results.snapshots import Snapshot, uncut
 
 MOST_VERDICTS_WRITTEN_AT_ONCE = 2_000
-"""Writing a larger run's result files would slow each save, so that waits for a pause."""
+"""A larger run's result files are written only when labelling pauses, to keep each save quick."""
 SECONDS_OF_PAUSE = 2.0
 
 OPEN_IN_A_SPREADSHEET = (
@@ -105,7 +105,7 @@ class FolderReviewStore:
             rewrite(self._folder)
 
     def _store(self, key: VerdictKey, entry: LabelEntry, stored: LabelEntry) -> None:
-        """Write an edit to the labels file, and to the book, which then knows that it was meant."""
+        """Write an edit to the labels file, and record in the label book that it was deliberate."""
         own, others = apart(self._results.labels.entries.get(key, ()), self.reviewer)
         is_same_label = replace(entry, note="") == replace(stored, note="")
         tie = own.question if is_same_label else entry.question or entry.hash
@@ -131,7 +131,8 @@ class FolderReviewStore:
         with self._folder.locked():
             ours, theirs = self._results.summary, self._folder.read_summary()
             if (ours.updated, ours.checksum) == (theirs.updated, theirs.checksum):
-                self._stamp = self._folder.stamp  # only labels differ, and their file has those
+                # Only the labels differ, and they are read from their own file.
+                self._stamp = self._folder.stamp
             else:
                 self._read()
 

@@ -274,7 +274,7 @@ def fitted(
 ) -> str:
     """Return a text element that fits in `room` pixels.
 
-    Long words are cut in the middle, since names often differ only at one end.
+    A long text is cut in the middle, since names often differ only at one end.
     """
     shown = whole = one_line(words)
     keep = min(len(whole) // 2, int(room))

@@ -14,7 +14,7 @@ History = list[float | None]
 
 @dataclass(frozen=True, kw_only=True)
 class Lapse:
-    """The last time that an agent began to fail a criterion. To fail a penalty is to incur it."""
+    """The last time that an agent began to fail a criterion. Incurring a penalty is failing."""
 
     agent: str
     scenario: str

@@ -74,7 +74,7 @@ def trend(
 def _read(runs: Sequence[Scored], listener: Listener) -> list[tuple[str, Results]]:
     """Return each run's path as given, and its results.
 
-    Stray files, such as `runs/*` brings in, are passed over with a warning.
+    Files that are not runs, which `runs/*` may match, are skipped with a warning.
     """
     found, problems = [], []
     for run in runs:

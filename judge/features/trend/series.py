@@ -49,7 +49,7 @@ class TrendRun:
     commit: str | None
     judge: str
     sample: Sample | None
-    """The sample that its results are of, or None if they are of the whole run."""
+    """The sample that was judged, or None if the whole run was."""
     agents: list[AgentScore]
     marks: list[Mark]
 
@@ -103,7 +103,7 @@ class Trend:
         self.began_to_fail: list[Lapse] = []
         self.uninformative: list[Uninformative] = []
         for scenario in sorted({name for side in self._sides for name in side.by_scenario}):
-            self._take(scenario)
+            self._score_scenario(scenario)
         if not self.scenarios:
             raise InputError(
                 "\n".join(["The runs have nothing in common to score.", *self._about_left_out()])
@@ -134,7 +134,7 @@ class Trend:
         )
         return frame(rows, ["run", "created", *AgentScore.model_fields])
 
-    def _take(self, scenario: str) -> None:
+    def _score_scenario(self, scenario: str) -> None:
         """Score one scenario in every run. Only its verdicts are in memory meanwhile."""
         lacking = [
             name
@@ -143,7 +143,8 @@ class Trend:
         ]
         if lacking:
             return self._leave_out(scenario, None, f"not in {some_of(lacking, 3)}")
-        # An agent that one run dropped before this scenario is scored without it in every run.
+        # If any run dropped an agent before it reached this scenario, the scenario is left out of
+        # that agent's score in every run.
         dropped = {
             agent
             for side in self._sides

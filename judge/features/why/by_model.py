@@ -28,12 +28,12 @@ _NUMBER = re.compile(r"\d{1,9}")
 
 
 class Sorting:
-    """The calls that sort some losses into themes, and what came of them."""
+    """Asks a model to sort losses into themes, and holds the results."""
 
     def __init__(self, losses: Sequence[Loss], model: Model, template: Template) -> None:
         self._model, self._template = model, template
         self._lines = list(map(_line, losses))
-        # In the order of their hashes, the first are a random sample, and agents are mixed.
+        # Sorting by hash mixes the agents, and makes the first lines a random sample.
         self._distinct = sorted(set(self._lines), key=digest)
         self._titles: dict[str, str | None] = {}
         self._failures: dict[str, str] = {}
@@ -59,20 +59,22 @@ class Sorting:
         if not self._distinct:
             return run.outcome
         client = run.clients[self._model]
-        titles = await client.ask(self._request(next(self._in_calls(MOST_SAMPLED)), []), _titles_in)
+        titles = await client.ask(
+            self._request(next(self._groups_of_lines(MOST_SAMPLED)), []), _parse_titles
+        )
         if isinstance(titles, Reply) and titles.fault is not Fault.PENDING:
             raise JudgeError(f"No themes were named. {self._cause(titles)}")
         themes = _STAND_INS if isinstance(titles, Reply) else titles
 
         async def sort(lines: list[str]) -> None:
-            parse = partial(_themes_in, items=len(lines), themes=themes)
+            parse = partial(_parse_sorting, items=len(lines), themes=themes)
             found = await client.ask(self._request(lines, themes), parse)
             if isinstance(found, Reply):
                 self._failures |= dict.fromkeys(lines, self._cause(found))
             else:
                 self._titles.update(zip(lines, found, strict=True))
 
-        calls = stream(self._in_calls(MOST_IN_A_CALL), sort, run.width, ordered=False)
+        calls = stream(self._groups_of_lines(MOST_IN_A_CALL), sort, run.width, ordered=False)
         async with aclosing(calls):
             async for _ in calls:
                 if progress:
@@ -84,8 +86,8 @@ class Sorting:
             return "The reply is not in the cache. Run without --offline."
         return failure(reply, str(self._model)).error or ""
 
-    def _in_calls(self, most: int) -> Iterator[list[str]]:
-        """Yield the lines in groups of at most this many, each of which fits in a call."""
+    def _groups_of_lines(self, most: int) -> Iterator[list[str]]:
+        """Yield the lines in groups that each fit in one call and have at most `most` lines."""
         room, lines, used = self._model.evidence_tokens * BYTES_PER_TOKEN, list[str](), 0
         for line in self._distinct:
             if lines and (len(lines) == most or used + byte_size(line) > room):
@@ -96,7 +98,7 @@ class Sorting:
         yield lines
 
     def _request(self, lines: list[str], themes: list[str]) -> Request:
-        """Build the request to sort these lines into themes, or to name some if there are none."""
+        """Build a request to sort the lines into `themes`, or to name themes if it is empty."""
         # The fence is a hash of the text that it encloses, so that text can't contain it.
         fence = "===== " + digest(*lines, *themes)[:12]
         text = self._template.render(items=lines, themes=themes, fence=fence, most=MOST_THEMES)
@@ -131,7 +133,7 @@ def _sorting_schema(items: int, themes: int) -> Schema:
     return Schema(name="sorted", portable=schema, bounded=schema)
 
 
-def _titles_in(text: str) -> list[str]:
+def _parse_titles(text: str) -> list[str]:
     given = one_object(text).get("themes")
     if not isinstance(given, list) or not all(isinstance(title, str) for title in given):
         raise InvalidReplyError('it has no list of titles called "themes"')
@@ -142,8 +144,8 @@ def _titles_in(text: str) -> list[str]:
     return list(titles.values())[:MOST_THEMES]
 
 
-def _themes_in(text: str, items: int, themes: list[str]) -> list[str | None]:
-    """Return each item's title. A reply that skips an item, or invents a theme, is of no use."""
+def _parse_sorting(text: str, items: int, themes: list[str]) -> list[str | None]:
+    """Parse each item's title. Reject a reply that skips an item or invents a theme."""
     given: dict[str, Any] = one_object(text)
     titles = []
     for item in range(1, items + 1):

@@ -21,7 +21,7 @@ from judge.features.why.phrases import Phrase, Phrases
 from judge.features.why.themes import MOST_THEMES
 
 MOST_SAMPLED = 1_000
-"""Themes are found in a sample of this many wordings, and then take in the rest."""
+"""Themes are found in a sample of this many wordings, and the rest are then assigned to them."""
 MOST_COMPARED = 60
 MOST_PHRASES = 600
 BOILERPLATE_SHARE = 0.6
@@ -29,13 +29,16 @@ NEIGHBOURS = 10
 LEAST_SIMILARITY = 0.2
 FEWEST_SCENARIOS = 3
 LEAST_SUPPORT = 0.2
-"""Scenarios times mean similarity. With less, unrelated criteria make a theme of a shared word."""
+"""The lowest value that a theme's number of scenarios times its mean similarity may have.
+
+Below it, unrelated criteria would form a theme because they share a word.
+"""
 RESOLUTIONS = (1, 1.5, 2.5)
-"""Communities are sought at several sizes, and compete for a place."""
+"""Communities are found at each of these resolutions, and all of them are candidate themes."""
 MOST_PHRASES_IN_TITLE = 3
 PREFERENCE_FOR_PAIRS = 1.3
 LARGE_SHARE = 0.05
-"""A criterion that costs this share of all that was lost can be a theme, in only one scenario."""
+"""A criterion with this share of all lost points can be a theme even if it is in one scenario."""
 
 Mask = NDArray[np.bool_]
 
@@ -47,9 +50,9 @@ class _Candidate:
     title: str
     members: Mask
     fit: NDArray[np.float32]
-    """How like the theme's members each wording is."""
+    """How similar each wording is to the theme's members."""
     tightness: float
-    """How like each other the members are, from 0 to 1."""
+    """How similar the members are to each other, from 0 to 1."""
 
 
 def titles_by_words(losses: Sequence[Loss], every: Collection[Wording]) -> list[str | None]:
@@ -73,7 +76,10 @@ def titles_by_words(losses: Sequence[Loss], every: Collection[Wording]) -> list[
 
 
 def _with_categories(losses: Sequence[Loss], titles: list[str | None]) -> list[str | None]:
-    """Fill any places that are left with the rubrics' own categories, the costliest first."""
+    """Title the remaining losses by their rubric's category, while there is room for more themes.
+
+    The categories that cost the most points are used first.
+    """
     points: dict[str, float] = defaultdict(float)
     for loss, title in zip(losses, titles, strict=True):
         if loss.category and not title:
@@ -96,16 +102,17 @@ class _Corpus:
         self.wordings = sorted(points)
         self.points = np.array([points[wording] for wording in self.wordings])
         self._scenarios = [scenarios[wording] for wording in self.wordings]
-        if len({loss.key.scenario for loss in losses}) == 1:  # then a theme recurs across criteria
+        # With only one scenario, a theme has to recur across criteria instead.
+        if len({loss.key.scenario for loss in losses}) == 1:
             self._scenarios = [{wording.name} for wording in self.wordings]
         self._is_large = self.points >= LARGE_SHARE * self.points.sum()
         self._fewest_scenarios = min(FEWEST_SCENARIOS, len(set().union(*self._scenarios)))
         first: dict[str, int] = {}
-        self._homes = [
+        self._scenario_groups = [
             first.setdefault(min(own), n) if len(own) == 1 else n
             for n, own in enumerate(self._scenarios)
         ]
-        """A number that is the same for the wordings that were lost in one scenario alone."""
+        """A group for each wording. Those that were lost only in the same scenario share one."""
         self._sample = _sampled(len(self.wordings), MOST_SAMPLED)
 
         self._finder, others = Phrases(), sorted(set(every) - points.keys())
@@ -147,7 +154,7 @@ class _Corpus:
             ):
                 if (marks := self._marks_of(sorted(found))) and marks not in seen:
                     seen.add(marks)
-                    yield from self._having(marks)
+                    yield from self._theme_with(marks)
 
     def _phrases_of(self, wording: Wording) -> dict[Phrase, str]:
         return self._finder.of(f"{wording.name}. {wording.description}")
@@ -169,7 +176,7 @@ class _Corpus:
         return graph
 
     def _marks_of(self, community: list[int]) -> tuple[int, ...]:
-        """Return the phrases that are commonest in a community, and rarest outside it."""
+        """Return the columns of the phrases that are common in a community and rare outside it."""
         inside = self._has[community].sum(0)
         own_share = inside / np.maximum(1, self._has[self._sample].sum(0))
         preference = [PREFERENCE_FOR_PAIRS ** (len(phrase) - 1) for phrase in self._phrases]
@@ -181,7 +188,7 @@ class _Corpus:
                 marks.append(int(column))
         return tuple(marks[:MOST_PHRASES_IN_TITLE])
 
-    def _having(self, marks: tuple[int, ...]) -> Iterator[_Candidate]:
+    def _theme_with(self, marks: tuple[int, ...]) -> Iterator[_Candidate]:
         """Yield the theme of the wordings that have any of these phrases, if it recurs."""
         members = np.any(self._has[:, marks], axis=1)
         numbers = np.flatnonzero(members)
@@ -200,17 +207,20 @@ class _Corpus:
             )
 
     def _similarity_across_scenarios(self, members: NDArray[np.intp]) -> float:
-        """Return the mean similarity of the pairs of these wordings that are not of one scenario.
+        """Return the mean similarity of these wordings, leaving out pairs from the same scenario.
 
-        One scenario's criteria are alike through their task, which makes no theme.
+        A scenario's criteria resemble each other because they share a task, and that is no theme.
         """
         some = members[_sampled(len(members), MOST_COMPARED)]
-        homes = np.array([self._homes[number] for number in some])
-        similarity = (self._vectors[some] @ self._vectors[some].T)[homes[:, None] != homes]
+        groups = np.array([self._scenario_groups[number] for number in some])
+        similarity = (self._vectors[some] @ self._vectors[some].T)[groups[:, None] != groups]
         return float(similarity.mean()) if similarity.size else 0
 
     def _title(self, marks: tuple[int, ...], members: NDArray[np.intp]) -> str:
-        """Spell the phrases as the criteria do, each word with the one that it mostly goes with."""
+        """Make a title from the phrases, spelt as the criteria spell them.
+
+        A single word that mostly appears in one pair of words is shown as that pair.
+        """
         some = members[_sampled(len(members), MOST_COMPARED)]
         spellings: dict[Phrase, Counter[str]] = defaultdict(Counter)
         for number in some:

@@ -1,4 +1,4 @@
-"""Get the themes of a run as it is now: those that were saved, or else those of its words."""
+"""Get a run's current themes: the saved ones if they still hold, or else themes found by words."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,10 @@ def saved_themes(results: Results) -> dict[str, AgentThemes]:
 
 
 def themes_by_words(results: Results, agents: Sequence[str]) -> list[AgentThemes]:
-    """Return these agents' themes. All agents' losses shape them, so that agents compare."""
+    """Return these agents' themes, found by words.
+
+    The themes are found in all agents' losses, so that the agents can be compared on them.
+    """
     from judge.features.why.by_words import titles_by_words
 
     losses = losses_in(results.scored)

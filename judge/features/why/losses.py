@@ -36,11 +36,11 @@ class Loss(NamedTuple):
 
     key: VerdictKey
     points: float
-    """What it took from the agent's score on the leaderboard."""
+    """The points that it took off the agent's score on the leaderboard."""
     wording: Wording
     category: str
     is_fault: bool
-    """The points were lost by meeting the criterion."""
+    """Whether the points were lost by meeting the criterion, as with a penalty."""
     is_empty: bool
     reason: str
 
@@ -50,15 +50,15 @@ class Losses:
     """A run's losses, with what is needed to group them and to compare the agents on them."""
 
     by_agent: dict[str, list[Loss]]
-    """In the leaderboard's order."""
+    """Each agent's losses. The agents are in the leaderboard's order."""
     wordings: set[Wording]
-    """Those of all the run's criteria, lost or not."""
+    """The wordings of all the run's criteria, whether or not they lost points."""
     success: dict[Place, dict[str, float]]
     """How well each agent did on each criterion, from 0 to 1, as a mean over its trials."""
 
 
 def losses_in(run: ScoredRun) -> Losses:
-    """Find the losses. Each agent's add up to 100 minus the top of its score's range."""
+    """Find each agent's losses, which add up to 100 minus the top of its score's range."""
     standings = run.standings
     trials = Counter(name[:2] for name, found in standings.submissions.items() if found)
     by_agent: dict[str, list[Loss]] = {row.agent: [] for row in standings.leaderboard}
@@ -76,25 +76,26 @@ def losses_in(run: ScoredRun) -> Losses:
                 own[name.agent] = mean + (verdict.success - mean) / counts[key]
         if (found := standings.submissions[name]) and found.high < 100:
             lost = (100 - found.high) / trials[name[:2]]
-            by_agent[name.agent] += _shared(lost, name, verdicts, run.metric, wordings)
+            by_agent[name.agent] += _divide_loss(lost, name, verdicts, run.metric, wordings)
     for agent, own_losses in by_agent.items():
-        # Scaling makes a mean of the sum over scenarios, and allows for a floor under that mean.
+        # The losses so far are a sum over scenarios. Scaling turns that into a mean, and allows for
+        # any floor on the overall score.
         if own_losses and (overall := standings.overall(agent)):
             scale = (100 - overall.high) / fsum(loss.points for loss in own_losses)
             own_losses[:] = (loss._replace(points=loss.points * scale) for loss in own_losses)
     return Losses(by_agent=by_agent, wordings=set(wordings), success=success)
 
 
-def _shared(
+def _divide_loss(
     lost: float,
     name: SubmissionId,
     verdicts: Sequence[Verdict],
     metric: Metric,
     wordings: dict[Wording, Wording],
 ) -> Iterator[Loss]:
-    """Share what a submission lost among its verdicts, by the part that each had in it.
+    """Divide a submission's lost points among its verdicts, in proportion to what each lost.
 
-    Any one unmet required criterion fails a submission, so for a pass rate they share alike.
+    For a pass rate the shares are equal, since any one unmet required criterion fails the work.
     """
     if metric == "pass_rate":
         parts = [(verdict, 1.0) for verdict in deciding(verdicts) if is_unmet(verdict)]

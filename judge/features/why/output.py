@@ -134,7 +134,7 @@ def _grouped(one: AgentThemes) -> str:
 
 
 def _example(example: Example, one: AgentThemes) -> str:
-    """Show a verdict by what its theme was made from: the explanation, or the criterion."""
+    """Describe an example by its explanation if a model named the themes, else by its criterion."""
     return f"{example.scenario}: {(one.named_by and example.explanation) or example.text}"
 
 

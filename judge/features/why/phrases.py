@@ -26,9 +26,10 @@ _EMPTY_WORDS = """
     indicate make mention need note offer output point proper provide recommend relevant response
     say show specific specify state suggest use warn
 """
-"""Words that name no subject: those of English grammar, and those in which checklists are put."""
+"""Stop words: English function words, and the stock words that checklists are written in."""
 
-_FILE_NAME = re.compile(r"[\w-]{2,}\.(?:md|txt|json|csv|log)\b")  # where to look, not for what
+# A file's name says where to look, and not what the criterion is about.
+_FILE_NAME = re.compile(r"[\w-]{2,}\.(?:md|txt|json|csv|log)\b")
 _TOKEN = re.compile(r"[^\W_]+|[^\w\s-]")
 _NUMBERED = re.compile(r"\d.*|.\d*")  # as in "30", "72h", "c4" or "N"
 _ABBREVIATIONS = re.compile(r"[A-Z]{2,}s")  # the stemmer does not take "PDBs" for a plural

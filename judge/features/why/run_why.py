@@ -59,7 +59,7 @@ def why(
     dry_run: bool = False,
     **options: Unpack[JudgeOptions],
 ) -> Themes | Estimate:
-    """Group the points that each agent lost, or that one did, into a few recurring themes.
+    """Group the points lost by each agent, or only by `agent`, into a few recurring themes.
 
     Without `model` they are grouped by the criteria's words, and nothing is sent. With it, that
     model names the themes and sorts the verdicts, and the options are those of `Judge`.
@@ -129,7 +129,7 @@ def _by_model(
 
 
 def _save(found: Themes, folder: ResultsFolder, results: Results, listener: Listener) -> None:
-    """Keep the themes, beside other agents' that still hold, and show them in the report."""
+    """Save the themes, keep other agents' saved themes that still hold, and redraw the report."""
     try:
         with folder.locked():
             kept = saved_themes(results) | {one.agent: one for one in found.agents}

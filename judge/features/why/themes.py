@@ -161,7 +161,10 @@ def _text(loss: Loss) -> str:
 
 
 def _examples(title: str, own: Sequence[Loss]) -> list[Loss]:
-    """Return two losses that show the title's words early, from two scenarios if there are two."""
+    """Pick up to two losses as examples, from different scenarios if possible.
+
+    Those whose text has the title's words near its start are preferred.
+    """
     words = title.casefold().replace(",", " ").split() if title != OTHER else []
 
     def merit(loss: Loss) -> tuple[int, float]:
