@@ -198,8 +198,9 @@ async def _rehearse(
 ) -> Outcome:
     """Go through the plan with a run that sends nothing.
 
-    Stored replies decide the rounds, up to the first that needs a call. What would follow that one
-    is not known, so `to_end` then takes all the rest.
+    When a run goes in rounds, stored replies decide them, up to the first round that needs a call.
+    The rounds after that can't be known. With `to_end`, all the remaining work is then counted, and
+    without it none is.
     """
     if plan.margin is None:
         return await run.grade_all(plan.rest(), sink)

@@ -25,7 +25,9 @@ class ChecklistFixture:
             replay=self.replay,
             record=record,
             offline=not record,
-            cache=record,  # a test must not pass here on replies that other machines lack
+            # The cache is off unless recording, or a test could pass here on replies that other
+            # machines lack.
+            cache=record,
             max_cost=None if cap is None else max(0, cap - spent),
         )
 

@@ -47,7 +47,7 @@ class Graded:
     points: float
     """The points that are certain, less penalties, and before any floor is applied."""
     passed: bool | None = None
-    """Whether its required criteria are met, or all if none is marked. None while that is open."""
+    """Whether its required criteria (all, if none is marked) are met. None if that is unknown."""
     metric: Metric = "score"
     """What the score measures. Under `pass_rate` it is 100, 0 or a range."""
 

@@ -84,7 +84,8 @@ def read_results(
         if is_run_of(run, summary, log):
             book = LabelBook(home_of(run), folder)
             matched = book.read(log, must_remember=to_rewrite)
-        else:  # copied away from their run, they keep the labels that they were saved with
+        else:
+            # Results that were copied away from their run keep their saved labels.
             verdicts = (verdict for own in log.values() for verdict in own)
             matched = Matched(labels=labels_within(verdicts), unmatched=[])
     if metric := checked_metric(metric):
@@ -93,7 +94,8 @@ def read_results(
     results.outdated = about_newer_work(folder, summary, log)
     try:
         results.baseline_setting = load_settings(run, None, {}).baseline or results.baseline_setting
-    except InputError as error:  # no score depends on it
+    except InputError as error:
+        # No score depends on the baseline, so a broken config is only a warning.
         folder.warnings.append(f"The config was not read for its `baseline`. {error}")
     return results
 

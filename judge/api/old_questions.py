@@ -1,7 +1,7 @@
-"""Tell whether a label or a verdict from version 0.2 or earlier is about today's question.
+"""Tell whether a label or verdict from version 0.2 or earlier is about the current question.
 
 Those versions stored only a `hash` of the criterion's words and of the work as they read it. Work
-is read differently now, so another hash does not show that the work has changed.
+is read differently now, so a different hash does not prove that the work has changed.
 """
 
 import json
@@ -32,9 +32,10 @@ from judge.results.spool import VerdictLog
 from judge.results.summary import Summary
 
 CHANGED = "changed"
-"""The tie of a label whose question is known to have changed, though its `hash` may not show it."""
+"""Stored in place of a label's `question` when that has changed, even if its `hash` has not."""
 
-# What those versions skipped. These stay as they are when today's rules change.
+# These are the names that the old versions skipped or withheld. Do not update them when the current
+# rules change.
 _SKIPPED = {
     *(".git", ".hg", ".svn", "node_modules", ".venv", "__pycache__", "__MACOSX", ".tox"),
     *(".mypy_cache", ".pytest_cache", ".ruff_cache", ".ipynb_checkpoints", "_judge"),
@@ -50,13 +51,13 @@ class _Work(NamedTuple):
     """What is known of one submission, to be compared with what was stored."""
 
     old_digest: str
-    """Our best attempt at the digest that those versions made. A match proves it right."""
+    """A reconstruction of the old versions' digest. If it matches the stored one, it is right."""
     is_untouched: bool
     has_same_rubric: bool
 
 
 class OldQuestions:
-    """Finds what an old `hash` stands for, from the earlier results and the run as it is now."""
+    """Finds the question that an old `hash` stood for, from the earlier results and the run."""
 
     def __init__(
         self,
@@ -165,14 +166,14 @@ def _start_of(file: dict[str, Any]) -> str:
 
 
 def _is_rendered(file: File) -> bool:
-    """Return whether a file's text is of our own making, and so may differ between versions."""
+    """Return whether judge generated a file's text, which may then differ between versions."""
     return bool(file.document or file.log or file.from_log or file.from_json or file.change)
 
 
 def _as_once_read(
     submission: Submission, contents: Contents, rules: FileRules, snapshot: Snapshot | None
 ) -> list[File]:
-    """Return the work as those versions read it: with litter and thinking, and with no secrets."""
+    """Return the work as the old versions read it: with litter and thinking, without secrets."""
     assert submission.files is not None
     work = {file.path: file for file in contents.work}
     others = {f.saved_as or f.path for f in contents.files if _is_rendered(f) or not f.is_work}
@@ -192,7 +193,8 @@ def _as_once_read(
         work = {path: file for path, file in work.items() if not file.from_log}
     for stored in snapshot["files"] if snapshot else ():
         file, text = work.get(stored["path"]), _start_of(stored)
-        # Less of a log is shown now, and another run of an agent would have words of its own.
+        # Less of a log is shown now, so the texts can't be compared exactly. If the stored text has
+        # all of the current words, it is the same log, since another run would have new words.
         if file and (file.log or file.from_log) and file.text and _words(file.text) <= _words(text):
             work[file.path] = replace(file, text=text)
     return [work[path] for path in sorted(work)]
@@ -228,7 +230,8 @@ def _paths_behind(files: Workspace, run: Path) -> Iterator[Path]:
             entry = entry.source[1]
         if isinstance(entry.source, str) and os.path.lexists(entry.source):
             yield Path(entry.source)
-            if (parent := Path(entry.source).parent) != run:  # which a removal changes
+            # Deleting a file changes the date of its folder.
+            if (parent := Path(entry.source).parent) != run:
                 yield parent
         else:  # a cell of a table
             yield run

@@ -112,7 +112,7 @@ class Reward:
         references = _column(columns, "reference")
         items = _rows(completions, rubric=rubrics, task=prompts, reference=references)
         items = [{"rubric": self._rubric, **item} for item in items]
-        # TRL leaves a reward of None out, for data sets that mix several tasks.
+        # A row with no rubric gets None, which TRL ignores. That suits data sets that mix tasks.
         judged = [n for n, item in enumerate(items) if not is_blank(plain(item["rubric"]))]
         rewards = dict(zip(judged, self._rewards(items[n] for n in judged), strict=True))
         return [rewards.get(n) for n in range(len(items))]
@@ -133,7 +133,7 @@ class Reward:
         }
 
     def _verifiers_item(self, given: Row) -> Row:
-        """Read one rollout of verifiers: a `trace` from 0.4 on, and before that its fields."""
+        """Read one rollout from verifiers, which passes a `trace` since 0.4, and fields before."""
         if given.get("trace") is not None:
             given = _fields_of_trace(given["trace"])
         if "completion" not in given:

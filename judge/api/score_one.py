@@ -122,13 +122,16 @@ def score(
             f"{str(work)[:200]}: no such file or folder. Check the path. To score a text from "
             "Python, use Judge.score."
         )
-    if work.is_file() and next(read_traces(work), None):  # its scores would reach the judge
+    # A file of traces can hold earlier scores, which the judge must not see.
+    if work.is_file() and next(read_traces(work), None):
         raise InputError(f"{work} holds traces. Score them with `judge batch` and --rubrics.")
     with closing(_open(work, rubric, options, listener)) as setup:
         item = {"output": work, "rubric": rubric, "scenario": _name_of(work), **extras}
         submission = to_submission(item, None, setup.rules, setup.settings.base)
         start = submission.base.files if submission.base else None
-        submission = _without_own_files(submission, work, [*given, *_beside(rubric)], listener)
+        submission = _without_own_files(
+            submission, work, [*given, *_files_read_with(rubric)], listener
+        )
         remarks = RubricRemarks()
         remarks.add(submission.id.scenario, submission.rubric)
         remarks.tell(listener)
@@ -151,7 +154,7 @@ def _name_of(work: Path) -> str:
 
 
 def _clear(target: Path, inputs: list[Path]) -> None:
-    """Remove an earlier reward first, so that no failure can leave one to be believed."""
+    """Delete any earlier reward file, so that a failed run can't leave a stale reward behind."""
     if target.is_dir() or any(target.resolve() == path.resolve() for path in inputs):
         raise InputError(f"{target} is a folder, or an input. Give --reward-file a new file.")
     require_writable(target.parent, "Choose another --reward-file.")
@@ -187,9 +190,12 @@ def _open(work: Path, rubric: object, options: ScoreOptions, listener: Listener)
 
 
 def _folders_to_trust(work: Path, rubric: object) -> list[Path]:
-    """List the folders above the rubric, and then the working one, unless the agent worked there.
+    """List the folders to search for a config and prompts, leaving out the agent's own.
 
-    A verifier starts in the agent's folder, where a config.yaml could name a judge of its own.
+    These are the folders above the rubric, and then the working folder.
+
+    A verifier starts in the agent's folder, where the agent could have written a config.yaml that
+    names a judge of its choice.
     """
     here = Path.cwd()
     if isinstance(rubric, Path):
@@ -201,7 +207,7 @@ def _folders_to_trust(work: Path, rubric: object) -> list[Path]:
     return [folder for folder in folders if not folder.is_relative_to(work)]
 
 
-def _beside(rubric: object) -> list[Path]:
+def _files_read_with(rubric: object) -> list[Path]:
     """List the files that were read with a rubric."""
     if not isinstance(rubric, Path):
         return []

@@ -44,8 +44,9 @@ class Judge:
     """Scores outputs against rubrics, with one rate limiter, budget and cache for all its calls.
 
     Any number of threads and event loops may share one. It takes the settings of config.yaml as
-    keywords, and reads no such file unless `config` names one. It writes only the cache, and with
-    `cache=False` nothing. `replay` names a file of replies to use, and with `record` to add to.
+    keywords, and reads no such file unless `config` names one. It writes only to the cache, which
+    `cache=False` turns off. `replay` names a file of recorded replies to use. With `record=True`,
+    new replies are added to that file.
 
     >>> import judge
     >>> with judge.Judge(model="openai", max_cost=5) as j:
@@ -256,7 +257,8 @@ class Judge:
         """Grade submissions. If the caller cancels, calls in flight finish, but no more start."""
         run = run or await self._new_run()
         grading = asyncio.create_task(self._grade(submissions, run))
-        self._gradings.add(grading)  # the loop alone would not keep an abandoned one alive
+        # The loop holds tasks weakly, so an abandoned one needs a reference to stay alive.
+        self._gradings.add(grading)
         grading.add_done_callback(self._gradings.discard)
         try:
             return await asyncio.shield(grading)

@@ -46,7 +46,7 @@ class Session:
     scratch: tempfile.TemporaryDirectory[str] | None
     """Holds the results of rows in memory that were given no `out`."""
     plugins_used: set[str]
-    """The third parties' plug-ins that have had a part in the run. It grows as the run goes on."""
+    """The third-party plug-ins that the run has used so far."""
 
     @property
     def home(self) -> Path:
@@ -66,7 +66,8 @@ class Session:
         except InputError as error:
             if narrowed or isinstance(error, NewerFormatError):
                 raise
-            return None  # a full run mends it
+            # The summary is damaged, and a full run will replace it.
+            return None
         if narrowed and earlier.judge != judge:
             raise InputError(
                 f"The results in {folder.path} are by {earlier.judge}, and judges are never mixed "
@@ -98,7 +99,8 @@ def _open(
     run: Run, options: BatchOptions, batch_prices: bool, plugins_used: set[str]
 ) -> Iterator[Session]:
     path = Path(run).expanduser() if isinstance(run, str | os.PathLike) else None
-    near = path or Path("rows")  # rows in memory find what a table in the working folder would
+    # Rows in memory use the config that a table in the working folder would.
+    near = path or Path("rows")
     listener, config = options.get("listener") or Listener(), options.get("config")
     settings = load_settings(near, Path(config) if config else None, settings_among(options))
     if options.get("record") and not (path or settings.out):
@@ -166,7 +168,7 @@ def prompts_among(folders: Iterable[Path]) -> Path | None:
 
 
 def _check_earlier_results(session: Session) -> None:
-    """Refuse earlier results that this run can't join now, before any call is paid for."""
+    """Raise now, before any call is paid for, if this run can't be added to earlier results."""
     with session.folder.reading():
         earlier = session.earlier_summary()
         if earlier and session.work.narrowed:
@@ -176,7 +178,7 @@ def _check_earlier_results(session: Session) -> None:
 
 
 def _check_labels(labels: labels_csv.LabelFile, work: Selection) -> None:
-    """Refuse labels that contradict each other now, before any call is paid for."""
+    """Raise now, before any call is paid for, if any labels contradict each other."""
     labels.match(
         VerdictKey(*name, criterion) for name, criteria in work.criteria() for criterion in criteria
     )

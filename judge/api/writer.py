@@ -78,7 +78,8 @@ class ResultsWriter:
             self._failed.add(submission.id)
         if submission.files is not None:
             self._snapshots[submission.id] = snapshot_line(submission, judged.contents, verdicts)
-        # Where a scenario's rubrics differ, the one that counts must not depend on timing.
+        # If a scenario's submissions have different rubrics, the lowest hash is kept, so that the
+        # result does not depend on which finished first.
         scenario, mark = submission.id.scenario, rubric_mark(submission.rubric)
         self._rubrics[scenario] = min(mark, self._rubrics.get(scenario, mark))
         self._escalated += sum(ESCALATED in verdict.flags for verdict in verdicts)
@@ -95,7 +96,7 @@ class ResultsWriter:
         return Results(session.folder.path, summary, self._verdicts, labels)
 
     def check_earlier(self) -> Summary | None:
-        """Return the summary of the earlier results. Refuse to join part of a run to a sample."""
+        """Return the earlier results' summary. Raise if a narrowed run would join a sample."""
         earlier, session = self._session.earlier_summary(), self._session
         if earlier and earlier.is_sample and session.work.narrowed and not self._plan.is_sample:
             raise InputError(
@@ -107,8 +108,9 @@ class ResultsWriter:
     def save(self, outcome: Outcome) -> Results:
         """Write the results and return them.
 
-        A narrowed run keeps the rest of what is there, and a failed one keeps what it did not get.
-        A sample goes into a folder of its own if there are fuller results.
+        A run narrowed by agent or scenario keeps the earlier results that it did not cover. Where a
+        call failed, the earlier verdict is kept. A sample goes into a folder of its own if the
+        folder already has fuller results.
         """
         folder = self._session.folder
         with folder.locked():
@@ -126,7 +128,7 @@ class ResultsWriter:
             return self._save(outcome)
 
     def _holds_more(self, folder: ResultsFolder) -> bool:
-        """Return whether a folder's results are fuller than these, or have an agent left out."""
+        """Return whether a folder's results are fuller, or have an agent that this run lacks."""
         try:
             if (earlier := replace(self._session, folder=folder).earlier_summary()) is None:
                 return False
@@ -137,11 +139,12 @@ class ResultsWriter:
             return True
         try:
             return is_fuller(folder.read_verdicts(earlier), self._verdicts)
-        except InputError:  # they are damaged, and any run mends them
+        except InputError:
+            # They are damaged, so any run may replace them.
             return False
 
     def _with_coverage(self, summary: Summary, outcome: Outcome) -> Summary:
-        """Mark a sample's format, and note the complete scenarios of a run that was cut short."""
+        """Set a sample's format number, and record how much of a stopped run is complete."""
         plan, update = self._plan, dict[str, Any]()
         if plan.is_sample:
             update["format"] = max(summary.format, SAMPLE_FORMAT)
@@ -158,7 +161,7 @@ class ResultsWriter:
         with folder.locked():
             self.earlier = self.check_earlier()
             summary = own = self._summary(outcome)
-            if kept := self._keep_what_failed(own):
+            if kept := self._fill_failures_from_earlier(own):
                 summary = kept.summary
             if self.earlier and session.work.narrowed and not self._plan.is_sample:
                 summary = self._keep_the_rest(self.earlier, summary)
@@ -170,7 +173,8 @@ class ResultsWriter:
             if self.earlier and self._is_same_work(self.earlier, results.summary):
                 first_scored = {"created": self.earlier.created}
                 results.summary = results.summary.model_copy(update=first_scored)
-            if kept and not results.errors:  # the stored results lack nothing
+            # Earlier verdicts filled every gap, so the stored results do not count as stopped.
+            if kept and not results.errors:
                 results.summary = results.summary.model_copy(update={"stopped": None})
             got_replies = any(account.tokens.total() for account in outcome.accounts.values())
             adds_nothing = kept and (kept.sets_run_aside or not got_replies)
@@ -204,8 +208,8 @@ class ResultsWriter:
     def _question_for(self, old_hash: str, now: Verdict) -> str:
         return self._old_questions.question_for(old_hash, now)
 
-    def _keep_what_failed(self, summary: Summary) -> KeptVerdicts | None:
-        """Put earlier verdicts in place of this run's failures. Return None if none fits."""
+    def _fill_failures_from_earlier(self, summary: Summary) -> KeptVerdicts | None:
+        """Replace this run's failures with earlier verdicts. Return None if none can be used."""
         folder = self._session.folder
         if not (self._failed and self.earlier and self._stored):
             return None
@@ -222,7 +226,7 @@ class ResultsWriter:
         return kept if kept.count else None
 
     def _is_same_work(self, earlier: Summary, summary: Summary) -> bool:
-        """Return whether the earlier results are of the same work, which then keeps its date."""
+        """Return whether the earlier results are of the same work, so that their date is kept."""
         if earlier.checksum == summary.checksum:
             return True
         if (stored := self._stored) is None:  # they are damaged, and this run replaces them
@@ -337,7 +341,7 @@ def _files_differ(now: list[Verdict], then: list[Verdict]) -> bool:
 
 
 def _shareable(settings: Settings) -> dict[str, Any]:
-    """Return the settings without local paths, or servers' addresses, which can hold passwords."""
+    """Return the settings without local paths or server addresses, which can hold passwords."""
     server = {"base_url": True}
     private: dict[str, Any] = dict.fromkeys(PATH_SETTINGS, True) | server
     private |= {"panel": {"__all__": server}, "escalate": server}
