@@ -20,8 +20,8 @@ from judge.core.errors import StorageError
 FORMAT = 1
 GATHER_SECONDS = 0.005
 
-# The rows that diskcache's `set` would write. It takes two statements a row, and each one hands
-# the GIL to the event loop and back.
+# This writes the same rows as diskcache's `set`, but in one statement. `set` takes two statements a
+# row, and each one hands the GIL to the event loop and back.
 _SET_MANY = """
     INSERT INTO Cache (key, raw, store_time, access_time, mode, value)
     SELECT key, 1, :now, :now, :mode, value FROM json_each(:rows) WHERE true
@@ -37,7 +37,7 @@ def default_folder() -> Path:
 
 @dataclass(frozen=True, kw_only=True)
 class Stored:
-    """A cached reply, and what it cost when it was first sent for."""
+    """A cached reply, and what its call cost."""
 
     reply: str | None
     """None if the prompt was too long for the model, and a shorter one worked."""
@@ -45,7 +45,7 @@ class Stored:
 
 
 class _TextDisk(diskcache.Disk):  # type: ignore[misc]
-    """Stores text alone. diskcache's own classes would unpickle any row that asked them to."""
+    """Stores only text, since diskcache's own classes would unpickle any row marked as a pickle."""
 
     def put(self, key: str) -> tuple[str, bool]:
         return key, True
@@ -68,7 +68,7 @@ class ReplyCache:
         self._writer, self._gathering = ThreadPoolExecutor(1), threading.Lock()
         self._unwritten: dict[str, str] = {}
         self._next_write: asyncio.Future[None] | None = None
-        with self._explained():
+        with self._as_storage_errors():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._rows = diskcache.Cache(
                 str(folder),
@@ -105,18 +105,18 @@ class ReplyCache:
             if self._next_write is None:
                 self._next_write = asyncio.wrap_future(self._writer.submit(self._write))
             written = self._next_write
-        with self._explained():
+        with self._as_storage_errors():
             await asyncio.shield(written)
 
     def has_replies_of(self, judge: str) -> bool:
         """Return whether any reply is from this judge. This may read the whole cache."""
         query = "SELECT 1 FROM Cache WHERE instr(value, ?) LIMIT 1"
-        with self._explained():
+        with self._as_storage_errors():
             field = json.dumps({"judge": judge})[1:-1]
             return self._connection.execute(query, (field,)).fetchone() is not None
 
     def __len__(self) -> int:
-        with self._explained():
+        with self._as_storage_errors():
             return len(self._rows)
 
     @property
@@ -127,7 +127,7 @@ class ReplyCache:
     def prune(self, older_than_days: float) -> int:
         """Delete the replies that are older than so many days, and return how many there were."""
         cutoff = time.time() - older_than_days * 86_400
-        with self._explained():
+        with self._as_storage_errors():
             old = [k for k in self._rows if (self._entry(k) or {}).get("created", 0) <= cutoff]
             with self._rows.transact():
                 for key in old:
@@ -142,7 +142,7 @@ class ReplyCache:
         self._rows.close()
 
     def _write(self) -> None:
-        """Write the waiting replies in one transaction, which costs far more than a row does."""
+        """Write all waiting replies in one transaction, as a commit costs far more than a row."""
         time.sleep(GATHER_SECONDS)
         with self._gathering:
             rows, self._unwritten, self._next_write = self._unwritten, {}, None
@@ -150,7 +150,7 @@ class ReplyCache:
         self._connection.execute(_SET_MANY, values)
 
     def _entry(self, key: str) -> dict[str, Any] | None:
-        with self._explained():
+        with self._as_storage_errors():
             text = self._rows.get(key)
         try:
             entry = json.loads(text) if isinstance(text, str) else None
@@ -159,7 +159,7 @@ class ReplyCache:
         return entry if isinstance(entry, dict) and entry.get("format") == FORMAT else None
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _as_storage_errors(self) -> Iterator[None]:
         try:
             yield
         except (OSError, sqlite3.OperationalError, diskcache.Timeout) as error:

@@ -11,7 +11,8 @@ from judge.core.files import Image
 from judge.core.text import byte_size, digest
 
 BYTES_PER_TOKEN = 4
-PIXELS_PER_TOKEN = 28 * 28  # Claude's; GPT's come to 29 by 29
+# This is Claude's figure. GPT's is about 29 by 29.
+PIXELS_PER_TOKEN = 28 * 28
 USUAL_IMAGE_PIXELS = 1_250_000
 MOST_TOKENS = 10**9
 
@@ -86,14 +87,14 @@ class Request:
     choices: tuple[str, ...] = ()
     """Lower-case words. If there are any, the reply is one token, with the probability of each."""
     to_small_model: bool = False
-    """It is for the smaller of the embedded judge's two models."""
+    """Whether it goes to the smaller of the embedded judge's two models."""
     vote: int = 1
     subject: Mapping[str, object] = field(default_factory=dict)
-    """What is asked about, apart from the prompt's wording; a replay falls back on it."""
+    """What is asked, regardless of wording. A replay matches on this if the prompt has changed."""
     answers: int = 1
     """How many answers the reply holds, for sizing it."""
     speculative: bool = False
-    """A reply that has yet to come decides whether it is needed. It is counted, and never sent."""
+    """Whether it depends on a reply that is still pending. If so, it is counted but never sent."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -177,9 +178,9 @@ class Reply:
     usage: Usage | None = None
     cost: float | None = None
     may_be_billed: bool = False
-    """It failed with no count of tokens, and yet the provider may have done the work."""
+    """Whether the provider may bill for the call, although it failed and reported no usage."""
     crowded: bool = False
-    """It was too long, but perhaps only because other calls shared the server's window."""
+    """Whether the prompt may have been too long only because other calls shared the window."""
     retry_after: float | None = None
     allowances: Mapping[str, Allowance] = field(default_factory=dict)
 

@@ -16,7 +16,8 @@ from pathlib import Path
 
 from judge.core.errors import StorageError
 
-FILE_NAME = "cache.db-claims"  # diskcache takes a file of any other name for litter
+# diskcache treats a file as stray unless its name contains "cache.db".
+FILE_NAME = "cache.db-claims"
 FIRST_PAUSE_SECONDS = 0.01
 LONGEST_PAUSE_SECONDS = 0.5
 
@@ -43,8 +44,9 @@ class _OpenFile:
 class Claims:
     """The claims in one cache folder. Each is named by a hash, written in hexadecimal."""
 
-    # The system does not tell one thread's locks from another's, and it drops all of a process's
-    # locks when any of its descriptors for the file is closed. So they all share one.
+    # The operating system does not tell one thread's locks from another's, and it drops all of a
+    # process's locks when any of its descriptors for the file is closed. So all instances share one
+    # descriptor for each file.
     _files: dict[str, _OpenFile] = {}  # noqa: RUF012
     _threads = threading.Lock()
 
@@ -123,7 +125,7 @@ if sys.platform != "win32":
 
 
 def pauses() -> Iterator[float]:
-    """Yield the seconds to wait between tries at a claim, which grow up to a limit."""
+    """Yield the seconds to wait between attempts to take a claim, growing up to a limit."""
     pause = FIRST_PAUSE_SECONDS
     while True:
         yield pause

@@ -50,7 +50,7 @@ class ReplyStore:
     in_flight: dict[str, asyncio.Future[Reply | None]] = field(default_factory=dict)
     """The calls under way, by cache key. An identical request waits for the same reply."""
     unusable: dict[str, Stored] = field(default_factory=dict)
-    """The cached replies that turned out to be invalid. A job's are cached before parsing."""
+    """The cached replies that proved invalid. A batch job's replies are cached before parsing."""
 
     def has_new_reply(self, key: str) -> bool:
         """Return whether the cache holds a reply under this key that is not known to be invalid."""
@@ -117,7 +117,8 @@ class Client:
             if answer is None:
                 if reply.fault not in (Fault.PENDING, Fault.NOT_SENT, Fault.NOT_RECORDED):
                     self._failed[key] = reply
-                if reply.fault not in (Fault.PENDING, Fault.TOO_LONG):  # those lead to other calls
+                # A pending or over-long request leads to other calls, so it is not a failure yet.
+                if reply.fault not in (Fault.PENDING, Fault.TOO_LONG):
                     self._store.replay.note_failure()
                 return reply
             valid = reply
@@ -155,7 +156,7 @@ class Client:
     def _recall(
         self, request: Request, replay_key: str, key: str, parse: Callable[[str], T]
     ) -> T | Reply | None:
-        """Look in the replay, then in the cache, and offline in the replay by subject."""
+        """Look in the replay and then the cache. Offline, also search the replay by subject."""
         replay, account, judge = self._store.replay, self._account, self.model.identity
         entry = replay.find(replay_key)
         if entry and (known := _parse_stored(entry["reply"], parse)) is not None:

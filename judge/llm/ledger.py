@@ -124,7 +124,8 @@ class Account:
         if usage is None:
             price = pricing.cost(Usage(input=1, output=1))
             if reply.fault is None and price != 0:
-                self.cost = None  # answered, and the server did not say at what length
+                # The server answered without reporting its usage, so the cost is unknown.
+                self.cost = None
             elif reply.may_be_billed and price is None:
                 self.cost = None
             return reply
@@ -143,7 +144,7 @@ class Halt:
     def __init__(self) -> None:
         self.reason: str | None = None
         self.shortfall: str | None = None
-        """Why some calls were not sent, though others could still go."""
+        """The reason why some calls were not sent, in a run that went on sending others."""
         self._event = asyncio.Event()
         self._callbacks: list[Callable[[], None]] = []
 

@@ -17,12 +17,16 @@ TARGET_SHARE_OF_TIMEOUT = 0.5
 QUEUEING_RATIO = 1.5  # in a queue, twice the calls take twice as long
 MOST_REMEMBERED = 20
 CROWDED_STEP = 0.02
-CAUTIOUS_STEP = 0.34  # a queue shows only a whole round of calls later
+# The count grows slowly, because a queue shows only a whole round of calls later.
+CAUTIOUS_STEP = 0.34
 
 SHORTEST_PAUSE = 0.05
-LONGEST_HEADER_WAIT = 60.0  # past this, a 429 can say how long the wait really is
-WINDOW_MARGIN = 0.02  # for calls that arrive sooner after one another than they left
-BURST_SHARE = 0.1  # of a window, over which its quota is spread
+# After this long a call is sent anyway, and a 429 can then give the real wait.
+LONGEST_HEADER_WAIT = 60.0
+# Extra seconds, since calls can reach the server closer together than they were sent.
+WINDOW_MARGIN = 0.02
+# A window's quota of calls is spread over at least this share of the window.
+BURST_SHARE = 0.1
 LONGEST_WINDOW = 60.0
 SECONDS_BETWEEN_PROBES = 4.0
 STRAY_REFUSALS = 30
@@ -31,7 +35,7 @@ HISTORY_CALLS = 8_000
 
 
 class Slots:
-    """How many calls may be in flight: more with each answer, and fewer if they only queue."""
+    """Sets how many calls may be in flight. That rises with answers, and falls if calls queue."""
 
     def __init__(self, *, most: int, first: int, timeout: float) -> None:
         self._count: float = min(most, first)
@@ -97,7 +101,7 @@ class Ticket:
     """How many calls were in flight when it was sent, itself included."""
     tokens_so_far: int = 0
     probe: bool = False
-    """It was sent beyond the known quota, to find out whether the limit has risen."""
+    """Whether it was sent beyond the known quota, to find out if the limit has risen."""
     refused: bool = False
 
 
@@ -186,7 +190,7 @@ class Limiter:
         return ticket.in_flight == 1 and ticket.number == self._totals["requests"]
 
     def dismiss(self, halt: Halt) -> None:
-        """Send away the waiting calls of a run that has halted. Other runs keep their places."""
+        """Cancel the waiting calls of a run that has halted. Other runs keep their places."""
         for waiting in self._waiting:
             if waiting.halt is halt and not waiting.turn.done():
                 waiting.turn.set_result(False)
@@ -212,7 +216,8 @@ class Limiter:
             return  # "try again at once" is no rate limit, unless it keeps coming
         window = retry_after
         if retry_after > 2 and not self._quota and self._sent:
-            window += ticket.sent_at - self._sent[0].sent_at  # the wait is only the window's rest
+            # The server's wait covers only the rest of the window, so add the part that has passed.
+            window += ticket.sent_at - self._sent[0].sent_at
         self._window = max(self._window, min(window, LONGEST_WINDOW))
         self._refused_at = self._refused_at or ticket.sent_at
 
@@ -283,5 +288,5 @@ class Limiter:
         gap = max(self._seconds_per_request, self._seconds_per_token * ticket.tokens)
         if self._quota:
             gap = max(gap, self._window * BURST_SHARE / self._quota)
-        # Timers fire late; making that up keeps a fast pace from falling short.
+        # Timers fire late. Catching up by as much as 5 ms keeps a fast pace on target.
         self._next_at = max(self._next_at, now - 0.005) + gap

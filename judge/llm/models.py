@@ -42,7 +42,7 @@ class Model:
     small_source: str = ""
     """For `local`, the weights of the small model, if one is asked first."""
     is_retired: bool = False
-    """For `local`: the model can no longer be run in this form, so only stored replies answer."""
+    """For `local`, whether this form of the model no longer runs, so only stored replies answer."""
     base_url: str | None = None
     api_key_env: str | None = None
     effort: str | None = None
@@ -51,7 +51,7 @@ class Model:
     cache_markers: bool = False
     cloud_identity: bool = False
     probability: bool = False
-    """It is asked for Yes or No, and judges by their probabilities."""
+    """Whether it is asked for Yes or No, and the verdict is read from their probabilities."""
     max_output_tokens: int
     evidence_tokens: int
     images: bool
@@ -72,7 +72,7 @@ class Model:
 
     @property
     def can_write(self) -> bool:
-        """Whether it can give more than Yes or No, which all but `local:fast` can."""
+        """Whether it can write text, and not only answer Yes or No. Only `local:fast` can't."""
         return bool(self.source or not self.small_source)
 
     @cached_property
@@ -87,7 +87,7 @@ class Model:
 
     @cached_property
     def identity(self) -> str:
-        """A text for cache keys, which holds all that shapes a reply but the prompt and server."""
+        """A text for cache keys. It holds all that shapes a reply, except prompt and server."""
         sampling = {"effort": self.effort, "temperature": self.temperature}
         sampling["structured_output"] = None if self.structured_output else "off"
         chosen = {name: value for name, value in sampling.items() if value is not None}

@@ -11,7 +11,7 @@ from judge.core.text import well_formed
 from judge.llm.calls import Fault, Reply
 
 LEAST_SHARE = 0.1
-"""With less probability than this among the choices, the model meant to say another thing."""
+"""If the choices together have less probability than this, the model did not answer with one."""
 LOWEST = -20.0
 
 IF_REJECTED = (
@@ -28,7 +28,8 @@ _AROUND_A_WORD = re.compile(r"^[\W_\u0120]+|[\W_]+$")
 
 def read_choices(reply: Reply, body: dict[str, Any], choices: Sequence[str]) -> Reply:
     """Return the reply with its text replaced by each choice's log-probability, as JSON."""
-    if reply.fault not in (None, Fault.CUT_OFF, Fault.INVALID):  # it is cut off on purpose
+    # A reply of one token is expected to be cut off.
+    if reply.fault not in (None, Fault.CUT_OFF, Fault.INVALID):
         return reply
     tokens = _first_tokens(body["choices"][0])
     if not tokens:

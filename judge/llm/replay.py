@@ -1,8 +1,8 @@
 """Read and write _replay.jsonl, the recorded replies with which a run is scored again offline.
 
 Each reply has a key, which is a hash of the exact prompt, and a subject, which says what was asked
-whatever the prompt's wording. Calls that an old replay never held are made up for in
-`judge.grading.old_replays`.
+whatever the prompt's wording. `judge.grading.old_replays` handles the calls that older versions did
+not make, and that their replays therefore lack.
 """
 
 import json
@@ -54,7 +54,7 @@ class Replay:
         """Return whether this judge must write its verdicts for the replay to be of use.
 
         That is so if all of its recorded replies are written verdicts, as they were before there
-        were probability judges. A run that records is free to change.
+        were probability judges. A run that is recording may use either kind.
         """
         return not self.recording and judge in self._judges_that_wrote
 

@@ -1,4 +1,4 @@
-"""Try a call again while that can help, and tell a failing call from a failing endpoint."""
+"""Retry failed calls, and tell a single failing call from a failing server."""
 
 from collections.abc import Awaitable, Callable
 from time import monotonic
@@ -62,7 +62,7 @@ def _last(state: RetryCallState) -> Reply:
 
 
 class Health:
-    """The failures of a server since it last answered, which show whether to stop the run."""
+    """Tracks a server's failures since it last answered, to decide whether to stop the run."""
 
     def __init__(self) -> None:
         self._answered_at = 0.0
@@ -125,7 +125,7 @@ class Health:
 
 
 def harmless_call(call: Call, max_tokens: int) -> Call:
-    """Return a call of the same kind that holds nothing of the user's but the instructions."""
+    """Return a call of the same kind that keeps the system prompt, but none of the user's work."""
     prefix = Prefix(system=call.request.prefix.system, text="Hello.\n\n", priority=-1)
     question = "# Criterion: greeting\n\nThe text is a greeting."
     schema, choices = call.request.schema, call.request.choices

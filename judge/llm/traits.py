@@ -23,9 +23,9 @@ class Traits:
     batch_api: str | None = None
     """The class that speaks the provider's Batch API, if it has one."""
     function: Callable[..., Any] | None = None
-    """The plug-in's function that answers calls, if the provider is one."""
+    """The plug-in's function that answers calls, for a provider that was registered with one."""
     client_edits_body: bool = False
-    """The SDK moves the model's name into the path, so it can't take a body that is encoded."""
+    """The SDK moves the model's name from the body to the path, so we can't encode the body."""
     embedded: bool = False
     """The model runs on this machine, one call at a time, and costs nothing."""
 

@@ -18,7 +18,8 @@ SHORTEST_REPLY = 16
 SMALLEST_USUAL_WINDOW = 2_048
 LEAST_SHARE_OF_PIECES = 0.8
 
-# Tokenizers split at least this finely: words, three digits, marks, two letters of East Asia.
+# Every tokenizer splits text at least this finely: into words, groups of three digits, runs of
+# punctuation, and pairs of East Asian characters.
 _PIECE = r"[\u2e80-\ud7ff]{1,2}|\d{1,3}|\S?[^\W\d_\u2e80-\ud7ff]{1,10}|[^\w\s]{1,4}"
 _ADVICE = "Give the server a larger window (in Ollama, OLLAMA_CONTEXT_LENGTH)."
 
@@ -64,7 +65,8 @@ class Window:
                     if longer.usage:
                         share = 0.9 * count / self._count_pieces(call)
                         self._suspect_share = min(self._suspect_share, share)
-                    elif longer.fault is not Fault.TOO_LONG:  # a server that says so cuts nothing
+                    # TOO_LONG is harmless here, since a server that reports it cuts nothing.
+                    elif longer.fault is not Fault.TOO_LONG:
                         return longer if longer.fault else reply
         if count == self._cut_to:
             return self._too_long(reply)
@@ -100,7 +102,7 @@ class Window:
 
 
 def _is_near(count: int, step: int) -> bool:
-    """Return whether a count is near a multiple of `step`. Servers keep or spare a few tokens."""
+    """Return whether a count is near a multiple of `step`, as servers are a few tokens off."""
     return (count + 8) % step <= 12 and count > step / 2
 
 

@@ -21,7 +21,7 @@ ROWS_AT_ONCE = 4_096
 PAGE = 65_536  # weights that start on a page can be mapped into memory, on any system
 LARGEST_INLINE = 1_024
 
-_RUNTIMES_OWN = ("MatMulIntegerToFloat", "GroupQueryAttention", "QuickGelu", "FastGelu")
+_CONTRIB_OPERATORS = ("MatMulIntegerToFloat", "GroupQueryAttention", "QuickGelu", "FastGelu")
 # The models' own chat templates insert today's date, and SmolLM3's thinks aloud. These do neither.
 _CHATML = {"before": "<|im_start|>{role}\n", "after": "<|im_end|>\n", "opening": ""}
 _CHATS = {
@@ -58,10 +58,10 @@ class Graph:
         return name
 
     def op(self, kind: str, *inputs: Any, outputs: Sequence[str] = (), **attributes: Any) -> str:
-        """Add an operator, and return its first output. An input that is no name is a constant."""
+        """Add an operator, and return its first output. Any input but a str is a constant."""
         names = [x if isinstance(x, str) else self._constant(np.asarray(x)) for x in inputs]
         outputs = outputs or [f"value{len(self.proto.node)}"]
-        domain = "com.microsoft" if kind in _RUNTIMES_OWN else ""
+        domain = "com.microsoft" if kind in _CONTRIB_OPERATORS else ""
         self.proto.node.append(helper.make_node(kind, names, outputs, domain=domain, **attributes))
         return outputs[0]
 
@@ -84,14 +84,14 @@ class Graph:
         return self.op("SimplifiedLayerNormalization", x, weights, epsilon=epsilon)
 
     def rounded(self, x: str) -> tuple[str, str]:
-        """Round each token's vector to 8 bits on a scale of its own. Return both."""
+        """Quantize each token's vector to 8 bits. Return the values, and each vector's scale."""
         largest = self.op("ReduceMax", self.op("Abs", x), [-1])
         scale = self.op("Div", self.op("Max", largest, np.float32(1e-12)), np.float32(127))
         steps = self.op("Div", x, scale)
         return self.op("QuantizeLinear", steps, np.float32(1), np.uint8(128)), scale
 
     def linear(self, rounded: tuple[str, str], *modules: str, times: float = 1) -> str:
-        """Multiply by the modules' weights, with their results side by side."""
+        """Multiply by each module's weights, and concatenate the results."""
         (x, scale), (rows, scales) = rounded, self._in_8_bits(*modules)
         product = self.op(
             "MatMulIntegerToFloat", x, rows.T, np.float32(1), scales * times, np.uint8(128)
@@ -187,7 +187,7 @@ def _flan_t5(graph: Graph) -> None:
 
 
 def _decoder(graph: Graph) -> None:
-    """Build a SmolLM or a Granite. Granite's four multipliers are 1 in the others."""
+    """Build a SmolLM or Granite decoder. Granite's four multipliers default to 1 for SmolLM."""
     op, config = graph.op, graph.config
     added, embedding = config.get("residual_multiplier", 1), "model.embed_tokens"
     ids = graph.input("ids", TensorProto.INT64)
@@ -195,15 +195,15 @@ def _decoder(graph: Graph) -> None:
     angles = [graph.input("cos"), graph.input("sin")]
     x = graph.embed(ids, embedding, config.get("embedding_multiplier", 1))
     for number in range(config["num_hidden_layers"]):
-        at, memories = f"model.layers.{number}", (f"keys{number}", f"values{number}")
+        at, kv_caches = f"model.layers.{number}", (f"keys{number}", f"values{number}")
         own = graph.rounded(graph.norm(x, f"{at}.input_layernorm"))
-        # Every fourth layer of SmolLM3 knows no positions.
+        # Every fourth layer of SmolLM3 has no rotary position embedding.
         has_positions = "no_rope_layers" not in config or config["no_rope_layers"][number]
         mixed = op(
             "GroupQueryAttention",
             graph.linear(own, *(f"{at}.self_attn.{part}_proj" for part in "qkv")),
-            *("", "", *map(graph.input, memories), *lengths, *(angles if has_positions else ())),
-            outputs=[f"attention{number}", *(graph.output(f"new_{name}") for name in memories)],
+            *("", "", *map(graph.input, kv_caches), *lengths, *(angles if has_positions else ())),
+            outputs=[f"attention{number}", *(graph.output(f"new_{name}") for name in kv_caches)],
             num_heads=config["num_attention_heads"],
             kv_num_heads=config["num_key_value_heads"],
             do_rotary=int(has_positions),

@@ -47,7 +47,7 @@ def _revisions(*sources: str) -> str:
 
 
 def identify(name: str, *, by_probability: bool) -> Embedded:
-    """Return the models that `local:NAME` uses. To write, the cascade has only its larger one."""
+    """Return the models that `local:NAME` uses. For writing, the cascade uses only the larger."""
     cascade = Embedded(f"cascade@{_revisions(SMALL_MODEL, LARGE_MODEL)}", LARGE_MODEL, SMALL_MODEL)
     fast = Embedded(f"fast@{_revisions(SMALL_MODEL)}", "", SMALL_MODEL)
     if name in ("fast", fast.name):

@@ -28,12 +28,13 @@ GGUF_CONTEXT_MARGIN = 4_096  # for the instructions, the task and the reply, bes
 _ENVIRONMENT = {
     "ORT_DISABLE_TELEMETRY": "1",
     "OMP_WAIT_POLICY": "passive",
-    "NUMPY_MADVISE_HUGEPAGE": "0",  # so that the room for a long prompt takes no memory until used
+    # Without huge pages, the buffer for a long prompt takes no memory until it is used.
+    "NUMPY_MADVISE_HUGEPAGE": "0",
 }
 _ONE_LINE_JSON = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
-# For written verdicts only. They go by the weights' source, which is in the cache key.
-# Asked for its verdict first, SmolLM3 fails too readily, and says not_applicable when it means
-# "not there". The last bias ends each string at its first stop.
+# These biases apply only to written verdicts. They are keyed by the weights' source, which is part
+# of the cache key. When asked for its verdict first, SmolLM3 says fail too readily, and says
+# not_applicable when it means "not there". The last bias ends each string at its first full stop.
 _LOGIT_BIASES = {LARGE_MODEL: {"pass": 0.5, "not": -2.0, '."': 7.0}}
 
 
@@ -67,7 +68,8 @@ class _Child:
 
         def exchange() -> str:
             assert self._process.stdout is not None
-            # A caller that is cancelled leaves its answer to be read here, and not by the next.
+            # This thread reads the answer even if its caller is cancelled, so that the next caller
+            # does not get it.
             with self._turn, suppress(OSError, ValueError):
                 print(json.dumps(message), file=self._process.stdin, flush=True)
                 return str(self._process.stdout.readline().strip())
@@ -75,7 +77,7 @@ class _Child:
 
         return await asyncio.to_thread(exchange)
 
-    def last_words(self) -> Reply:
+    def crash_reply(self) -> Reply:
         """Return a reply that stops the run, with the line of the log that best says why."""
         self._log.seek(0)
         lines = self._log.read().decode(errors="replace").splitlines()
@@ -124,7 +126,7 @@ class EmbeddedModel:
             asked |= _how_to_write(model, call) | {"max_tokens": call.max_tokens}
             asked["biases"] = _LOGIT_BIASES.get(source, {}) if is_verdict else {}
         line = await self._child.ask(asked)
-        return _reply(json.loads(line)) if line else self._child.last_words()
+        return _reply(json.loads(line)) if line else self._child.crash_reply()
 
     async def close(self) -> None:
         """Stop the models."""
@@ -161,9 +163,9 @@ class GgufModel:
         except InputError as error:
             return Reply(fault=Fault.FATAL, detail=str(error))
         if self._chat is None:
-            return child.last_words()
+            return child.crash_reply()
         reply: Reply = await self._chat.post(self._body(call), call.request.choices)
-        return child.last_words() if reply.fault and child.has_stopped else reply
+        return child.crash_reply() if reply.fault and child.has_stopped else reply
 
     async def close(self) -> None:
         """Stop the server."""

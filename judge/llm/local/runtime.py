@@ -25,7 +25,7 @@ Logits = NDArray[np.float32]
 
 
 class Network:
-    """A folder that `convert.py` wrote."""
+    """A model and its tokenizer, loaded from a folder that `convert.py` wrote."""
 
     def __init__(self, folder: Path, threads: int) -> None:
         self._folder = folder
@@ -34,7 +34,8 @@ class Network:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.enable_mem_pattern = False  # it would keep a plan for each length of prompt
-        options.enable_cpu_mem_arena = "chat" in self.config  # so the small model hands memory back
+        # The small model gets no arena, so that it frees its memory after each call.
+        options.enable_cpu_mem_arena = "chat" in self.config
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._session = onnxruntime.InferenceSession(folder / "model.onnx", options)
 
@@ -60,7 +61,7 @@ class SmallModel(Network):
     """A T5, which only ever gives the first token of its answer."""
 
     def answer(self, asked: Message) -> Message:
-        """Return the chance of each choice."""
+        """Return each choice's log-probability."""
         ids = [*self._ids(asked["prompt"]), self.config["eos_token_id"]]
         inputs = {"ids": np.array(ids, np.int64), "distances": self._distances(len(ids))}
         logits = self._session.run(None, inputs)[0].ravel()
@@ -68,7 +69,7 @@ class SmallModel(Network):
         return {"chances": self._chances(logits, asked["choices"]), "usage": usage}
 
     def _distances(self, length: int) -> NDArray[np.int64]:
-        """Sort each pair of tokens into T5's classes of distance: exact if near, coarse if far."""
+        """Return T5's distance bucket for each pair of tokens: exact if near, coarse if far."""
         ahead = np.arange(length) - np.arange(length)[:, None]
         near, apart = self.config["relative_attention_num_buckets"] // 4, np.abs(ahead)
         furthest = self.config["relative_attention_max_distance"]
@@ -88,25 +89,28 @@ class LargeModel(Network):
         self._bound = self._session.io_binding()
         width = config["hidden_size"] // config["num_attention_heads"]
         angles = np.outer(np.arange(context), config["rope_theta"] ** -(np.r_[:width:2] / width))
-        self._waves = {"cos": np.cos(angles).astype("f"), "sin": np.sin(angles).astype("f")}
-        self._memories = []
+        self._rotary = {"cos": np.cos(angles).astype("f"), "sin": np.sin(angles).astype("f")}
+        self._kv_cache = []
         for number in range(config["num_hidden_layers"]):
             for name in (f"keys{number}", f"values{number}"):
                 # One array is both input and output, so it is filled in place, and never grows.
                 empty = np.zeros((1, config["num_key_value_heads"], context, width), np.float32)
-                self._memories.append(onnxruntime.OrtValue.ortvalue_from_numpy(empty))
-                self._bound.bind_ortvalue_input(name, self._memories[-1])
-                self._bound.bind_ortvalue_output(f"new_{name}", self._memories[-1])
+                self._kv_cache.append(onnxruntime.OrtValue.ortvalue_from_numpy(empty))
+                self._bound.bind_ortvalue_input(name, self._kv_cache[-1])
+                self._bound.bind_ortvalue_output(f"new_{name}", self._kv_cache[-1])
 
     def answer(self, asked: Message) -> Message:
-        """Return the chance of each choice or, given a grammar, a whole reply that follows it."""
+        """Return each choice's log-probability or, given a grammar, a reply that follows it."""
         ids = self._conversation(asked["system"], asked["prompt"])
         most = self._context - (0 if asked["choices"] else LEAST_ROOM_TO_WRITE)
         if len(ids) > most:
             return {"too_long": f"{len(ids):,} tokens, where {most:,} fit"}
-        usage = {"input": len(ids), "cache_read": self._known(ids), "output": 1}
+        usage = {"input": len(ids), "cache_read": self._cached_length(ids), "output": 1}
         if asked["choices"]:
-            return {"chances": self._chances(self._after(ids), asked["choices"]), "usage": usage}
+            return {
+                "chances": self._chances(self._next_logits(ids), asked["choices"]),
+                "usage": usage,
+            }
         written, is_whole = self._write(ids, asked)
         text = self._vocabulary.decode_str(written)
         return {"text": text, "is_whole": is_whole, "usage": usage | {"output": len(written)}}
@@ -120,16 +124,16 @@ class LargeModel(Network):
         opening = chat["before"].format(role="assistant") + chat["opening"]
         return ids + self._ids(opening, is_markup=True)
 
-    def _known(self, ids: list[int]) -> int:
-        """Count the tokens at the start that need not be read again. The last always must."""
+    def _cached_length(self, ids: list[int]) -> int:
+        """Count the leading tokens that are already cached. The last token is always read again."""
         pairs = zip(self._read, ids[:-1], strict=False)
         return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
-    def _after(self, ids: list[int]) -> Logits:
+    def _next_logits(self, ids: list[int]) -> Logits:
         """Return the logits of the token that follows these."""
-        for start in range(self._known(ids), len(ids), TOKENS_AT_ONCE):
+        for start in range(self._cached_length(ids), len(ids), TOKENS_AT_ONCE):
             self._read = ids[: start + TOKENS_AT_ONCE]
-            inputs = self._waves | {
+            inputs = self._rotary | {
                 "ids": np.array([self._read[start:]], np.int64),
                 "last": np.array([len(self._read) - 1], np.int32),
                 "total": np.array([len(self._read)], np.int32),
@@ -143,17 +147,18 @@ class LargeModel(Network):
     def _write(self, prompt: list[int], asked: Message) -> tuple[list[int], bool]:
         """Return a reply's tokens, and whether there was room to finish it."""
         grammar = llguidance.LLMatcher(self._vocabulary, asked["grammar"], log_level=0)
-        chance = np.random.default_rng(asked["seed"])
+        rng = np.random.default_rng(asked["seed"])
         biases = np.zeros(self.config["vocab_size"], np.float32)
         for text, bias in asked["biases"].items():
             biases[self._ids(text)] = bias
         room = min(asked["max_tokens"], self._context - len(prompt))
         written: list[int] = []
         while not grammar.is_stopped() and len(written) < room:
-            if not (tokens := grammar.compute_ff_tokens()):  # those that the grammar dictates
-                scores = self._after(prompt + written) + biases
+            # Tokens that the grammar forces are added without running the model.
+            if not (tokens := grammar.compute_ff_tokens()):
+                scores = self._next_logits(prompt + written) + biases
                 scores[np.frombuffer(grammar.compute_logit_bias(), np.uint8) == 0] = -np.inf
-                noise = asked["temperature"] * chance.gumbel(size=len(scores))
+                noise = asked["temperature"] * rng.gumbel(size=len(scores))
                 tokens = [int(np.argmax(scores + noise))]
             grammar.consume_tokens(tokens)
             written += tokens

@@ -1,4 +1,4 @@
-"""A plug-in's function as a provider, and the request and reply that such a function deals in."""
+"""Use a plug-in's function as a provider, and define the request and reply that it works with."""
 
 import asyncio
 import base64

@@ -184,7 +184,8 @@ def failure(status: int, error: Any) -> Reply:
     if status == 200:
         status = _status_within(codes)
     reply = Reply(fault=_classify(status, codes, words), detail=f"HTTP {status}: {message}")
-    if reply.fault is Fault.TOO_LONG and status >= 500:  # the server does not blame the call
+    # A 5xx means that the server does not blame the call, so others may have filled the window.
+    if reply.fault is Fault.TOO_LONG and status >= 500:
         return replace(reply, crowded=True)
     if reply.fault is not Fault.REJECTED:
         return reply
@@ -198,7 +199,7 @@ def failure(status: int, error: Any) -> Reply:
 
 
 def _status_within(codes: str) -> int:
-    """Find the real status in an error's codes. A gateway that has sent its 200 puts it there."""
+    """Find the real status in an error's codes, where a gateway puts it after sending a 200."""
     if status := re.match(r"[45]\d\d\b", codes):
         return int(status[0])
     return 429 if "rate_limit" in codes else 200
