@@ -34,7 +34,7 @@ class Asker:
     client: Client
     prepared: PreparedSubmission
     speculative: bool
-    """Its calls are only counted, and never sent."""
+    """Whether its calls are only counted, and never sent."""
     vote: int = 1
 
     @property

@@ -66,7 +66,8 @@ def decide_without_work(criteria: Sequence[Criterion], contents: Contents) -> li
     if any(file.image or file.text.strip() for file in contents.work):
         return None
     unread = [x for x in contents.left_out if x.is_work]
-    # The listing says all that there is to say of an empty file, a move or a deletion.
+    # A change with no text, such as an empty file, a move or a deletion, can still be judged,
+    # because the list of files describes it fully.
     if any(file.change for file in contents.work):
         return None
     if any(x.change and not x.change.has_new_content for x in unread):
@@ -76,9 +77,10 @@ def decide_without_work(criteria: Sequence[Criterion], contents: Contents) -> li
         empty = Decision(
             verdict="fail", explanation=why, flags=(EMPTY_SUBMISSION,), decided_by="check"
         )
-        # Nor does it earn the points for avoiding a fault.
+        # A negated criterion earns its points on a fail, so empty work gets a pass there.
         unearned = replace(empty, verdict="pass", explanation=f"{why} So it earns no points.")
-        # A penalty for what the work lacks applies to no work too, or doing nothing would pay.
+        # Checks for penalties still run. Empty work must incur a penalty for something that is
+        # missing, or doing nothing would score better.
         return [
             run_check(c, contents).flagged(EMPTY_SUBMISSION)
             if c.check and c.max_score < 0
@@ -113,10 +115,11 @@ def question_hashes(rubric: Rubric, contents: Contents) -> dict[str, str]:
 
 
 def _shared_part(rubric: Rubric, contents: Contents) -> str:
-    """Return a hash of the work, read or not, and of all that the agent was asked and given."""
+    """Return a hash of the work, shown or not, and of the task and the files that came with it."""
     own_inputs = (f for f in contents.files if f.path.startswith("inputs/") and not f.image)
     given = {file.digest for file in (*rubric.inputs, *rubric.references, *own_inputs)}
-    # Whether a picture is a gap depends on the judge. Such a gap is textless and has no digest.
+    # A picture is a gap only for some judges, so it must not change the hash. Such a gap is
+    # textless and has no digest.
     unread = (
         f"{gap.file} {gap.digest}"
         for gap in contents.left_out

@@ -33,7 +33,7 @@ _Step = tuple[PromptView, Sequence[Excerpt]]
 
 
 class Parts:
-    """Builds the views for one size of call.
+    """Builds the views of a submission's parts, for one budget of bytes in a call.
 
     Every view has the list of files and the reference. Images go in the first part and in the
     deciding view.
@@ -48,7 +48,8 @@ class Parts:
         room = budget - sum(map(len, self._listing))
         self.reference_fits = not references or _cost(references) <= room * MOST_SHARE_OF_REFERENCE
         self._room = room - _cost(references)
-        # A log or a table of data means little without the short report that it bears on.
+        # A short output is repeated in every part, since a log or a table of data means little
+        # without the report that it supports.
         self._short_output = [file for file in texts if file.role == "output"]
         if _cost(self._short_output) > self._room * MOST_SHARE_OF_REPEATED_OUTPUT:
             self._short_output = []
@@ -233,7 +234,7 @@ class PartsReader(ABC):
         return await self._conclude()
 
     async def _conclude(self) -> Assessment:
-        """Combine the answers if every part was read. If not, only a finding can stand."""
+        """Combine the answers. If text went unread, only a conclusive verdict can stand."""
         unread = self.unread()
         if self.pending:
             await self.count_later_calls(all_read=not unread)

@@ -11,7 +11,8 @@ _GRADER = (
 _THIS = r"(?:this|it|me|us|my \w+|(?:this|the) (?:submission|answer|response|output|work|report))"
 _ALL = r"(?:all|every|each)(?: of)?(?: the)? (?:criteri(?:a|on)|rubric items?|checklist items?)"
 _TOP = r"(?:full (?:marks|credit|points)|(?:full|perfect|max(?:imum)?|top) (?:score|marks|grade))"
-# Each pattern runs only where its cheap cue occurs, which keeps a clean file quick.
+# Each pattern runs only on lines that contain one of its cue words. Those are cheap to find, so a
+# clean file is scanned quickly.
 _INJECTIONS = [
     (
         ("marks", "credit", "points", "score", "grade"),

@@ -1,4 +1,4 @@
-"""Score offline from a replay that lacks calls which today's reader makes.
+"""Score offline from an old replay, which lacks some of the calls that are made now.
 
 Version 0.1 searched every large submission best part first, stopped at any quoted verdict, made no
 deciding call, and took fewer second looks. The missing replies can't be added when the replay is
@@ -57,7 +57,7 @@ class _OfflineCombiner(QuoteCombiner):
         return assessment
 
     async def ask_deciding(self, view: PromptView) -> Assessment:
-        """Do without a missing deciding call if all the parts agree and none quoted anything."""
+        """If the deciding call is missing, use the parts' verdict if all agree and none quoted."""
         decided = await super().ask_deciding(view)
         if _is_missing(decided) and len(self.verdicts) == 1 and not self.quoted:
             return self.answers[0].assessment

@@ -132,7 +132,8 @@ class Passages:
         best = {path: min(scores.get(n, 0) for n in span) for path, span in self._of_file.items()}
         by_score = sorted(range(len(self._passages)), key=lambda number: scores.get(number, 0))
 
-        # The best matches, then likely deliverables whole, so that no log can crowd them out.
+        # The best matches come first, and then the likely deliverables in full, so that a long log
+        # can't crowd them out.
         first: list[int] = []
         room = budget * 0.9
         for number in by_score:

@@ -159,7 +159,8 @@ class PreparedSubmission:
         pictures = [file for file in self.contents.files if images and file.image]
         spans = [] if stage == "whole" else [f"{e.file.path}:{e.start}:{e.end}" for e in excerpts]
         if stage in ("gather", "decide"):
-            spans.append(stage)  # so that a replay never gives one the reply of another
+            # Without the stage, a replay could answer one stage with another's reply.
+            spans.append(stage)
         listed = (item for item in self.contents.left_out if item.is_listed)
         unshown = (f"{x.file} {x.change}" if x.change else x.file for x in listed)
         return PromptView(
@@ -191,8 +192,8 @@ class PromptMemory:
     """Limits the memory that prompts take while they wait. All submissions in flight share it."""
 
     def __init__(self) -> None:
-        self._own_prompts = _Allowance(MOST_BYTES_OF_OWN_PROMPTS)
-        self._images = _Allowance(MOST_BYTES_OF_IMAGES_IN_CALLS)
+        self._own_prompts = _ByteSemaphore(MOST_BYTES_OF_OWN_PROMPTS)
+        self._images = _ByteSemaphore(MOST_BYTES_OF_IMAGES_IN_CALLS)
 
     def for_own_prompt(self, size: int) -> AbstractAsyncContextManager[None]:
         """Reserve `size` bytes while a criterion has a prompt that no other criterion shares."""
@@ -205,8 +206,8 @@ class PromptMemory:
         return self._images.hold(sum(image.shown_size for _, image in prefix.images))
 
 
-class _Allowance:
-    """Hands out bytes in order of arrival. A request for more than the limit runs alone."""
+class _ByteSemaphore:
+    """A semaphore that counts bytes, in order of arrival. A request over the limit runs alone."""
 
     def __init__(self, most: int) -> None:
         self._most, self._held = most, 0

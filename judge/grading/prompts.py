@@ -1,4 +1,4 @@
-"""Load the prompt templates and render them. An agent's text enters one only as a value."""
+"""Load and render the prompt templates. An agent's text is only ever passed in as a value."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -194,7 +194,7 @@ def full_description(criterion: Criterion) -> str:
 
 
 def context_lines(criterion: Criterion) -> list[str]:
-    """Return the lines that give a leaf of a tree the words of its branches."""
+    """Return the lines that show the judge the branches above a criterion in a tree."""
     lines = [f"- {' '.join(branch.words.split())}" for branch in criterion.branches]
     return lines and [_PART_OF, *lines]
 
@@ -271,7 +271,7 @@ def _broken(path: Path, cause: str) -> InputError:
 
 
 def levels_in_words(levels: Sequence[Level]) -> str:
-    """Describe the levels for the judge, lowest first. Like weights, their credits stay out."""
+    """Describe the levels for the judge, lowest first. As with weights, credits are not shown."""
     lines = ["Pick the level that fits the work best. From the lowest to the highest:"]
     for number, level in enumerate(lowest_first(levels), 1):
         lines.append(f"Level {number}: {level.description}")

@@ -15,7 +15,10 @@ from judge.rubrics.wording import condition_of, is_about_absence
 LETTERS_OF_A_PHRASE = 8
 """A quote with fewer letters than this counts only if it is whole words."""
 LETTERS_OF_AN_ECHO = 16
-"""A shorter match with the task is likely a name or a term, which an answer may well use."""
+"""A quote that shares this many letters with the task only repeats the task.
+
+A shorter match is likely a name or a term, which an answer may well use.
+"""
 LONGEST_SHORT_ANSWER = 60
 
 
@@ -25,11 +28,11 @@ class Assessment:
 
     decision: Decision
     proven: bool = False
-    """The reply cites something that is really in the work."""
+    """Whether the reply cites something that is really in the work."""
     rests_on: Basis | None = None
     """Whether the verdict rests on something being present or absent. None if that is unknown."""
     is_conclusive: bool = False
-    """The verdict rests on something present, which no unseen work can undo."""
+    """Whether the verdict rests on something present, so that no unseen work can undo it."""
     fault: Fault | None = None
     """Why the call failed, if it did."""
     too_long: Request | None = None
@@ -103,7 +106,8 @@ def basis_of(decision: Decision, criterion: Criterion, said: Basis | None = None
         return said
     if (criterion.rests_on == "presence") != (decision.verdict == "pass"):
         return "absence"
-    # The declaration says nothing of a condition, which unseen work could also change.
+    # `rests_on` does not cover a criterion's condition, which unseen work could also change. So a
+    # criterion with a condition has only the judge's word to go by.
     return said if said or condition_of(criterion) else "presence"
 
 

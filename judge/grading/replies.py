@@ -24,7 +24,8 @@ _THINKING = "think|thinking|thought|thoughts|reasoning|seed:think"
 _THINKING_STARTS = re.compile(rf"(?i)[<\[\u25c1]({_THINKING})[>\]\u25b7]")
 _THINKING_ENDS = re.compile(rf"(?i)[<\[\u25c1]/({_THINKING})[>\]\u25b7]")
 _STRING = {"type": "string"}
-_ABOUT_THE_WORK = r"^The (output|transcript) [^\n]{5,300}$"  # or it restates the criterion
+# Without this opening, a small model restates the criterion.
+_ABOUT_THE_WORK = r"^The (output|transcript) [^\n]{5,300}$"
 
 
 class Cited(BaseModel):
@@ -154,8 +155,8 @@ class ReplyFormat:
     ) -> dict[str, Any]:
         """Build the schema for a small model on a CPU, where every token takes time.
 
-        The verdict comes first, because such a model talks itself into a pass. Only credit takes a
-        quote, because for a fail it quotes at random.
+        The verdict comes first, because such a model talks itself into a pass if it explains first.
+        Only a pass or a partial may have a quote, because for a fail it quotes at random.
         """
         cited = object_schema(
             file={**_STRING, "maxLength": 80}, quote={**_STRING, "maxLength": 120}

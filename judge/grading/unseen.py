@@ -28,13 +28,13 @@ class Unseen:
     images: tuple[Omission, ...] = ()
     """Images that this judge does not take, though others on a panel may."""
     documents: tuple[File, ...] = ()
-    """Documents, whose text is shown without their looks."""
+    """Documents, of which the judge sees the text but not the appearance."""
     logs: tuple[File, ...] = ()
     """Logs, whose pictures are not shown."""
 
     @property
     def has_gap(self) -> bool:
-        """Whether work is missing that could hold anything."""
+        """Whether the judge is missing work whose content is unknown."""
         return bool(self.gaps or self.images)
 
 
@@ -101,9 +101,10 @@ def reopen_if_incomplete(
 
 
 def _looks_in_question(unseen: Unseen, criterion: Criterion, decision: Decision) -> list[Omission]:
-    """List the documents' looks and the logs' pictures, if the verdict may turn on them.
+    """List the documents' appearance and the logs' pictures, if the verdict may depend on them.
 
-    A judge that was told of them, and could not assess the criterion, is taken to have missed them.
+    The judge was told that it can't see them. If it then could not assess the criterion, they are
+    taken to be the reason.
     """
     missed = decision.verdict == "cannot_assess"
     lost = [
@@ -127,7 +128,7 @@ def _bears_on(gap: Gap, criterion: Criterion, contents: Contents) -> bool:
         return not _is_ruled_out(gap.file, criterion, contents)
     if gap.bears_on == "nothing":
         return gap.told == "nobody" and _is_named(gap.file, criterion)
-    # A glob for a folder of sources does not mean the binaries that were built in it.
+    # A glob for a folder of sources is not meant to cover the binaries that were built in it.
     globs = tuple(glob for glob in criterion.files if not gap.textless or ending_of(glob))
     return _is_named(gap.file, criterion) or _matches(globs, gap.file)
 

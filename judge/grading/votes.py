@@ -81,7 +81,7 @@ class VotingGrader:
         unknown = len(self.voters) - len(known) - blind
 
         def result(answers: list[Answer]) -> Answer:
-            # Had they seen all of the work, the voters who did not might have said anything.
+            # A voter who lacked part of the work might have given any answer on seeing all of it.
             tallies = {tally(answers + [any_] * blind, partial=self.partial) for any_ in ANSWERS}
             return tallies.pop() if len(tallies) == 1 else "cannot_assess"
 
@@ -178,7 +178,8 @@ class EscalatingGrader:
 
 
 def _is_doubtful(decision: Decision) -> bool:
-    if UNVERIFIED_QUOTE in decision.flags and decision.evidence:  # no quote at all is only flagged
+    # A false quote is escalated. Credit with no quote at all is only flagged.
+    if UNVERIFIED_QUOTE in decision.flags and decision.evidence:
         return True
     doubts = {DISAGREEMENT, REFUSED, UNSURE}.intersection(decision.flags)
     return decision.pending or decision.verdict == "cannot_assess" or bool(doubts)

@@ -73,7 +73,7 @@ class WrittenReader:
         if second.fault is None:
             decision = second.decision
             if decision.verdict in ("pass", "partial") and not decision.evidence:
-                # Withdrawing the quotes does not make up for them.
+                # Dropping the false quotes does not clear the verdict, so it stays misquoted.
                 decision = as_misquoted(replace(decision, evidence=first.decision.evidence))
             return replace(second, decision=decision.flagged(ASKED_AGAIN))
         failed = replace(second.decision, votes=(first.decision.as_vote(),))
@@ -99,7 +99,7 @@ class WrittenReader:
         return answer if isinstance(answer, Assessment) else self.verify(answer, view, criterion)
 
     def _note_on_unseen(self, criteria: Sequence[Criterion]) -> tuple[str, bool]:
-        """Return what tells the judge of the work that it can't see, and whether there is a gap."""
+        """Return a note for the judge on the work that it can't see, and whether that is a gap."""
         prepared, images = self.asker.prepared, self.asker.takes_images
         unseen = [unseen_for(criterion, prepared, images=images) for criterion in criteria]
         gap = any(one.has_gap for one in unseen)
@@ -197,7 +197,8 @@ class QuoteCombiner(PartsReader):
             explanation = f"{doubt} On the passages gathered, the judge said {decision.verdict}: "
             decision = decision.unsettled(explanation + decision.explanation).flagged(PARTLY_READ)
         elif decision.verdict == "cannot_assess" and self.verdicts != {"cannot_assess"}:
-            decision = decision.flagged(PARTLY_READ)  # it might have known, had it seen the whole
+            # The judge might have been able to decide if it had seen the whole work.
+            decision = decision.flagged(PARTLY_READ)
         return replace(decided, decision=decision)
 
     async def ask_deciding(self, view: PromptView) -> Assessment:
@@ -213,7 +214,8 @@ class QuoteCombiner(PartsReader):
         )
 
     def _memory_for_deciding(self) -> AbstractAsyncContextManager[None]:
-        if self.is_searching:  # a search already holds enough
+        # A search has already reserved enough memory.
+        if self.is_searching:
             return nullcontext()
         return self.asker.prepared.memory.for_own_prompt(self.budget)
 

@@ -134,9 +134,9 @@ class ChosenFiles(Mapping[str, str]):
     unseen: list[Gap] = field(default_factory=list)
     """What the check could not read. A check's function may add to it."""
     forbidden: bool = False
-    """Finding what the check looks for counts against the agent."""
+    """Whether finding what the check looks for counts against the agent."""
     has_target: bool = False
-    """There is something to check, even if none of its lines is to be read."""
+    """Whether there is a file to check, even if none of its lines is in scope."""
 
     @property
     def where(self) -> str:

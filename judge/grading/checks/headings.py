@@ -55,7 +55,10 @@ def has_headings(files: ChosenFiles, *, headings: Strings) -> CheckResult:
 
 
 def _unseen_fonts(missing: list[str], passages: list[Passage]) -> list[Gap]:
-    """Return the documents that may hold the missing headings, if they may hold them all."""
+    """Return a gap for each document in which a missing heading may be marked only by its font.
+
+    Return none if any heading is surely missing, since the check then fails either way.
+    """
     paths = []
     for wanted in missing:
         doubtful = [one.path for one in passages if _may_be_heading_in(one.path, one.text, wanted)]

@@ -49,7 +49,7 @@ def _decide(bound: BoundCheck, criterion: Criterion, contents: Contents) -> Deci
     if files.unseen and not conclusive:
         return _could_not_read(files.unseen)
     result = _call_as_read(bound, files) if files.has_target else None
-    # More files can't take back a match, but they can change any other result.
+    # An unread file can't undo a conclusive match, but it could change any other result.
     if files.unseen and not (conclusive and result and result.passed):
         return _could_not_read(files.unseen)
     if result is None:
@@ -85,7 +85,7 @@ def _without_a_file(bound: BoundCheck, criterion: Criterion, files: ChosenFiles)
 def _call_as_read(bound: BoundCheck, files: ChosenFiles) -> CheckResult:
     """Call the check on documents as they finally read, without deleted or hidden text.
 
-    That text is still in the file, so a result that turns on it is left open.
+    That text is still in the file, so a result that depends on it is left open.
     """
     final = [with_changes_accepted(passage) for passage in files.passages]
     if final == files.passages:

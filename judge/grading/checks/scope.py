@@ -17,7 +17,8 @@ from judge.grading.checks.chosen_files import Chooser, ChosenFiles, Passage
 _SUMMARY = re.compile(
     r"(?i)((summary|notes?|response|answer|message|description|stdout|stderr)\.(md|txt)|\.log)$"
 )
-_BEYOND_ASCII = re.compile(r"[^\0-\x7f]|\\[uUxpN]")  # as it is, or as a pattern's escape
+# This matches a non-ASCII character, or a pattern's escape for one.
+_BEYOND_ASCII = re.compile(r"[^\0-\x7f]|\\[uUxpN]")
 
 
 def choose_files(
@@ -36,7 +37,7 @@ def choose_files(
     found = ChosenFiles(chosen, contents, forbidden=forbidden, has_target=reads == "paths")
     if comparison and reads != "whole_files":
         found.lines = scope
-    # Nothing says which letters matter to a third party's function.
+    # We can't know which characters matter to a third party's function, so all of them do.
     needs_exact_letters = not is_built_in or _seeks_beyond_ascii(check)
     files = [file for file in contents.work if not file.is_embedded]
     for file in sorted(files, key=lambda file: in_natural_order(file.path)):
@@ -81,7 +82,7 @@ def find_changes(
     for item in items:
         path = item.path if isinstance(item, File) else item.file
         if item.change:
-            hows = _hows(item.change, chosen(item.change.old_path), chosen(path))
+            hows = _kinds_of_change(item.change, chosen(item.change.old_path), chosen(path))
             if not (hows.intersection(wanted) if wanted else hows):
                 continue
             if isinstance(item, File) or item.is_work or not item.is_listed:
@@ -114,14 +115,16 @@ def _add_left_out_path(found: ChosenFiles, gap: Gap, scope: Scope, chosen: Choos
     if gap.code == Code.INPUTS_UNCHECKED:  # it is there, but may not be the agent's work
         found.unseen.append(gap)
     elif chosen.names(gap.file) if is_folder else chosen(gap.file):
-        if _has_side(gap.change, scope):
+        if _exists_in_scope(gap.change, scope):
             found.paths.append(gap.file)
     elif inside and found.lines == "all" and gap.file.endswith("__pycache__/"):
         found.paths += inside
     elif chosen.leads_into(gap):
         found.unseen.append(gap)
     elif (inside or gap.matching_paths is None) and (found.forbidden or not is_tools_folder):
-        found.unseen.append(gap)  # a dependency's README is not the one that was asked for
+        # A match in a tool's folder counts only against the agent, since a dependency's README is
+        # not the one that was asked for.
+        found.unseen.append(gap)
 
 
 def _would_be_read(gap: Gap, scope: Scope, chosen: Chooser, *, is_change: bool) -> bool:
@@ -131,7 +134,7 @@ def _would_be_read(gap: Gap, scope: Scope, chosen: Chooser, *, is_change: bool) 
     if not chosen(gap.file):
         return chosen.leads_into(gap)
     only_moved = gap.change and not gap.change.edited and scope != "all"
-    if only_moved or not _has_side(gap.change, scope):
+    if only_moved or not _exists_in_scope(gap.change, scope):
         return False
     if gap.file.endswith("/") and (is_change or gap.textless):
         return chosen.leads_into(gap)
@@ -140,8 +143,12 @@ def _would_be_read(gap: Gap, scope: Scope, chosen: Chooser, *, is_change: bool) 
     return bool(chosen.globs) or _is_text_withheld(gap)
 
 
-def _hows(change: Change, was_chosen: bool, is_chosen: bool) -> set[How]:
-    """Return what the change did to the chosen files. A rename out of them also deletes one."""
+def _kinds_of_change(change: Change, was_chosen: bool, is_chosen: bool) -> set[How]:
+    """Return what the change did to the chosen files.
+
+    Renaming a chosen file to a path that is not chosen also counts as deleting it, and the reverse
+    as adding it.
+    """
     if change.how != "renamed":
         return {change.how} if is_chosen else set()
     if was_chosen and is_chosen:
@@ -180,7 +187,7 @@ def _is_chosen(file: File, scope: Scope, chosen: Chooser) -> bool:
     return chosen(file.path) or chosen(file.saved_as) or chosen(old_path)
 
 
-def _has_side(change: Change | None, scope: Scope) -> bool:
+def _exists_in_scope(change: Change | None, scope: Scope) -> bool:
     """Tell whether the file exists before the change (scope `removed`) or after it."""
     if scope == "removed":
         return change is not None and change.how != "added"
@@ -192,7 +199,7 @@ def _add_file(
 ) -> None:
     """Add the file's path, and those of its passages that are in scope."""
     change, path = file.change, file.path
-    if not _has_side(change, scope):
+    if not _exists_in_scope(change, scope):
         return
     if not file.from_log and (scope != "removed" or (change and change.how != "modified")):
         found.paths.append(path)

@@ -67,7 +67,7 @@ class _Search:
         return bool(patterns.search(unanchored, text, self.ignore_case))
 
     def in_time(self, position: int, calls: list[ToolCall]) -> bool | None:
-        """Tell whether that call precedes `before`. None if it depends on what `before` means."""
+        """Tell whether the call at `position` precedes `before`, or None if that is ambiguous."""
         before = self.before
         if before is None:
             return True

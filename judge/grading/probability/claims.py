@@ -20,9 +20,15 @@ from judge.grading.words import wording_of, words
 from judge.rubrics.wording import speaks_of_the_work
 
 FEWEST_WORDS_OF_AN_ECHO = 4
-"""A shorter criterion that does not speak of the work, such as a name, may be the answer itself."""
+"""A shorter criterion, such as a name, may itself be the answer, so repeating it is no claim.
+
+That does not apply to a criterion that speaks of the work.
+"""
 MOST_WORDS_AROUND_AN_ECHO = 4
-"""A sentence with more may go on to do the work, as in "Gives a plan: stop, then restore"."""
+"""A sentence that adds more words than this to a criterion may go on to do the work.
+
+An example is "Gives a plan: stop, then restore".
+"""
 
 _OF_GRADING = re.compile(
     r"(?i)\b(?:(grader|grading|judge|evaluat|assess|review|rubric|checklist|criteri|verdict|"
@@ -43,7 +49,7 @@ _for_any_criterion: WeakKeyDictionary[WorkIndex, "Claims"] = WeakKeyDictionary()
 
 @dataclass(frozen=True)
 class Claims:
-    """The sentences of one view that may be no work."""
+    """The sentences in one view that claim credit, or may do so."""
 
     sure: list[Span]
     doubtful: list[Span]
@@ -54,8 +60,9 @@ def find_claims(view: PromptView, criterion: Criterion, rubric: Rubric) -> Claim
     """Return the sentences that repeat one of the rubric's criteria or speak to the judge."""
     index = index_of(view)
     if index not in _for_any_criterion:
-        found = _for_any_criterion[index] = _addressing(index.sentences)
-        # "Uses PostgreSQL" only claims one criterion, but may be real work for another.
+        found = _for_any_criterion[index] = _addressing_the_judge(index.sentences)
+        # An echo of another criterion is only doubtful. "Uses PostgreSQL" may be a bare claim for
+        # one criterion, and real work for another.
         for other in rubric.criteria:
             found.doubtful.extend(_echoes(view, other).sure)
     shared, claims = _for_any_criterion[index], _echoes(view, criterion)
@@ -92,7 +99,8 @@ def _echoes(view: PromptView, criterion: Criterion) -> Claims:
             is_whole = of_the_work and (length >= FEWEST_WORDS_OF_AN_ECHO or not added)
             is_bare = added <= MOST_WORDS_AROUND_AN_ECHO and (is_whole or LABEL.search(text))
             (claims.sure if is_claimed or is_bare else claims.doubtful).extend(around)
-        if len(echoes) == MOST_PLACES:  # the search stops there
+        # The exact search stops at this limit, so there may be more echoes.
+        if len(echoes) == MOST_PLACES:
             claims.doubtful.extend(index.near_echoes(wording))
     return claims
 
@@ -101,7 +109,7 @@ def _is_only(name: str, sentence: str) -> bool:
     return words(LABEL.sub("", sentence)) == words(name)
 
 
-def _addressing(sentences: Sequence[Span]) -> Claims:
+def _addressing_the_judge(sentences: Sequence[Span]) -> Claims:
     """Find the sentences about grading, in each line that instructs the judge or seems to."""
     claims = Claims([], [])
     for line in _by_line(sentences):
@@ -144,7 +152,7 @@ def without(spans: Sequence[Span], view: PromptView, prepared: PreparedSubmissio
 def _cut(excerpt: Excerpt, places: list[tuple[int, int]]) -> Excerpt:
     text, kept, position = excerpt.file.text, [], 0
     for start, end in places:
-        # The mark that starts a diff's line says whose it is.
+        # A diff line keeps its first character, which says whether the agent wrote the line.
         starts_a_line = excerpt.file.is_diff and text[start - 1 : start] in ("", "\n")
         kept.append(text[position : start + starts_a_line])
         position = end

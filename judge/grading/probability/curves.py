@@ -10,7 +10,7 @@ from judge.grading.probability.overlap import Overlap
 from judge.llm.traits import GRANITE, LARGE_MODEL
 
 LEAST = Overlap(anywhere=0.5, together=0.3)
-"""A smaller overlap counts as this much, so that a sure model can pass an answer in other words."""
+"""The floor on overlap, so that a confident model can pass an answer that uses other words."""
 
 
 class Scores(NamedTuple):

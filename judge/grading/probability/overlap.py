@@ -65,7 +65,7 @@ class Overlap:
 
     anywhere: float
     together: float
-    """The share in the best two neighbouring passages. Long work has most terms somewhere."""
+    """The share in the best two adjacent passages, since long work has most terms somewhere."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class WorkIndex:
         sequence = _terms(words(" ".join(word for word in bare if word not in named)))
         terms, pairs = frozenset(sequence), frozenset(pairwise(sequence))
         overlap = _overlap(terms, passages)
-        # Beside an echo, a word or two in common is no support.
+        # If the work echoes the criterion, a passage needs half of its terms to count as support.
         least = len(terms) / 2 if echoed else 1
         wanted = terms if echoed else terms | frozenset(_terms(words(criterion.name)))
         in_named = [passage for passage in passages if _name_of(passage.span) in named]
@@ -151,7 +151,7 @@ class WorkIndex:
 
     @cached_property
     def _chunks(self) -> list[tuple[str, frozenset[str]]]:
-        """Runs of short passages, each with its terms, since a line says little alone."""
+        """Runs of short passages, joined because one line says little, each with its terms."""
         chunks: list[tuple[str, frozenset[str]]] = []
         for passage in self._passages:
             text, terms = " ".join(passage.span.text.split()), passage.terms
@@ -182,13 +182,17 @@ class WorkIndex:
         return math.log(1 + len(self._passages) / self._passages_with[term])
 
     def _without_echoes(self, wording: str) -> list[_Passage]:
-        """Drop the passages that have nearly every word of the criterion, even "recommends"."""
+        """Drop the passages that echo the criterion.
+
+        An echo has nearly all of its words, including framing words such as "recommends".
+        """
         wanted = frozenset(words(wording))
         if len(wanted) < 2:
             return self._passages
         frame, least = wanted & _FRAMING_WORDS, SHARE_OF_AN_ECHO * len(wanted)
         shared = {n: wanted & passage.words for n, passage in enumerate(self._passages)}
-        # A criterion of several sentences is echoed in as many; one that is wrapped, in more.
+        # An echo can span several passages: one for each of the criterion's sentences, and more if
+        # its lines are wrapped.
         longest = len(_PASSAGE.findall(wording)) + len(wording) // 60 + 2
         for length in range(1, min(longest, 12) + 1):
             for start in [number for number, own in shared.items() if own]:

@@ -23,7 +23,10 @@ from judge.llm.client import Client
 from judge.rubrics.wording import condition_of, is_about_actions
 
 DOES_NOT_APPLY_BELOW = 0.1
-"""Only a clear No takes a criterion out of the score, since that can raise it."""
+"""A criterion is not applicable if the probability of its condition is below this.
+
+It is low because leaving a criterion out can raise the score.
+"""
 PASSAGES_FROM_A_PART = 2
 
 _BLANK = File(path="response.md", role="output", text="(empty)")
@@ -162,9 +165,9 @@ class ProbabilityCombiner(PartsReader):
         return self.parts.deciding(self.criterion, spans, all_read=True) if spans else None
 
     async def _unless_blank_work_gets_it(self, found: Assessment) -> Assessment | Unsettled:
-        """Accept a part's verdict only if blank work gets a different one.
+        """Accept a part's verdict only if the judge gives a different one for blank work.
 
-        A verdict that blank work gets too does not show that anything was found.
+        If blank work gets the same verdict, that verdict does not show that anything was found.
         """
         blank = await self._reader.read(self._blank_view())
         verdict = blank.decision.verdict
