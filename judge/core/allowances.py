@@ -7,14 +7,17 @@ from typing import NamedTuple
 
 
 class Allowance(NamedTuple):
-    """The points that a judge's leanings can move a figure, 95 times in 100."""
+    """How many points a judge's bias can move a figure by, with 95% confidence."""
 
     score: float
-    """In one agent's score."""
+    """The allowance for one agent's score."""
     difference: float
-    """In the difference between two agents."""
+    """The allowance for the difference between two agents."""
     understatement: float = 0
-    """The share by which the labels' difference is larger. Wrong verdicts pull agents together."""
+    """The fraction by which the labels' difference between two agents exceeds the judge's.
+
+    Wrong verdicts pull agents' scores together.
+    """
 
 
 ALLOWANCES = {
@@ -22,7 +25,7 @@ ALLOWANCES = {
     "local:fast@": Allowance(score=11.5, difference=15.9, understatement=0.94),
     "local:HuggingFaceTB/SmolLM3-3B@": Allowance(score=29.0, difference=25.0, understatement=1.21),
 }
-"""By the start of the name that a judge's verdicts record."""
+"""The allowances, keyed by the start of the judge's name as its verdicts record it."""
 
 NO_ALLOWANCE = Allowance(score=0, difference=0)
 

@@ -8,7 +8,7 @@ class FirstRound:
     """The first round of `until_decided` that has calls to send."""
 
     scenarios: int
-    """How many will have been judged when it ends."""
+    """How many scenarios will have been judged when the round ends."""
     calls: int
     cost_usd: float | None
 
@@ -46,5 +46,5 @@ class Estimate:
     local_seconds: int
     max_cost: float | None
     sample: dict[str, int] | None = None
-    """As in summary.json. With `until_decided`, it is the most that could be taken."""
+    """The sample, as in summary.json. With `until_decided`, it is the largest possible one."""
     first_round: FirstRound | None = None

@@ -19,7 +19,7 @@ _MARK = re.compile(r"^[+-]")
 
 Role = Literal["output", "input", "transcript", "reference"]
 Told = Literal["judge", "user", "nobody"]
-"""Who hears of a gap: the judge and the user, the user alone, or nobody but the stored results."""
+"""Who is told of a gap: the judge and the user, only the user, or nobody. It is always stored."""
 BearsOn = Literal["nothing", "named", "any"]
 """Which verdicts a gap could change. `nothing`: it is not the agent's work. `named`: those on
 criteria that name the file, which is litter or a masked value. `any`: every verdict, since it is
@@ -82,7 +82,8 @@ def stretches(diff: str, marks: str) -> Iterator[Stretch]:
 
     A hunk's heading ends a run, and so does a line of context unless context is in `marks`.
     """
-    # With context, the lines make up one side of the diff, and the other side does not part them.
+    # With context, the lines make up one side of the diff. The other side's lines are skipped, so
+    # that they do not break up a run.
     passed_over = {ADDED, REMOVED} - set(marks) if CONTEXT in marks else set()
     lines = [
         (number, line)

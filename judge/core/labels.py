@@ -131,7 +131,7 @@ def persons_credit(label: Label, own: Verdict) -> float | None:
     if label.verdict != "partial":
         return CREDIT.get(label.verdict)
     judges = own.credit if own.verdict == "partial" and own.level else None
-    # A spreadsheet saves a third with fewer digits.
+    # A spreadsheet rounds a credit such as 1/3, so the comparison is approximate.
     if judges and (label.credit is None or isclose(label.credit, judges)):
         return judges
     return label.credit or CREDIT["partial"]
@@ -184,7 +184,7 @@ def _for_all(label: Label, votes: Sequence[Label]) -> Label:
 def labelled(verdict: Verdict, label: Label | None, *, is_split: bool = False) -> Verdict:
     """Return the verdict with this label applied, in place of any label that it had.
 
-    `is_split` says that it has no label because people gave no answer a majority.
+    `is_split` says that there is no label because no answer had a majority.
     """
     own = judges_own(verdict)
     if label is None:

@@ -88,11 +88,11 @@ class Listener:
     """
 
     def note(self, text: str) -> None:
-        """Take a remark on how the run is set up."""
+        """Receive a remark on how the run is set up."""
         logging.getLogger("judge").info(text)
 
     def warn(self, text: str) -> None:
-        """Take a warning about the input or the results."""
+        """Receive a warning about the input or the results."""
         logging.getLogger("judge").warning(text)
 
     def confirm(self, text: str) -> bool:
@@ -101,4 +101,4 @@ class Listener:
         return True
 
     def progress(self, what: str, done: int, total: int) -> None:
-        """Take the news that `done` of `total` steps are finished."""
+        """Receive a report that `done` of `total` steps are finished."""

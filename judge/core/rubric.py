@@ -155,7 +155,8 @@ class Check(BaseModel):
             return self.keywords.get(name, BUILT_IN_KEYWORDS[name])
         return super().__getattr__(name)  # type: ignore[misc]
 
-    # pydantic's own would tell a validated check from its original, and can't hash a list.
+    # pydantic's `__eq__` would find a validated check unequal to its original, and its `__hash__`
+    # can't hash a list.
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Check) and self.model_dump_json() == other.model_dump_json()
 
@@ -167,8 +168,9 @@ def _allow_other_keys(schema: dict[str, Any]) -> None:
     del schema["additionalProperties"]
 
 
-# A keyword that was passed over could hold a criterion's words or its sign. A rubric's file may
-# have other keys, which its reader deals with, so the schema allows them.
+# Unknown keywords are refused, because one that was ignored could hold a criterion's words or its
+# sign. The JSON Schema still allows them, since a rubric's file may have other keys, which its
+# reader deals with.
 _WORDED = ConfigDict(
     frozen=True,
     extra="forbid",
@@ -293,7 +295,7 @@ class Rubric:
     references: tuple[File, ...] = ()
     declared_total: float | None = None
     metric: Literal["pass_rate"] | None = None
-    """What its own tool measures one submission by, if not the score. A setting overrides it."""
+    """The metric that the rubric's original tool uses, if not the score. A setting overrides it."""
     notices: tuple[Notice, ...] = ()
     """What was passed over or guessed when it was read. The judge sees none of this."""
 
@@ -309,7 +311,7 @@ class Rubric:
 
     @cached_property
     def digest(self) -> str:
-        """Return a hash that changes when the rubric does, but for its tags."""
+        """Return a hash of the rubric. Changes to its tags do not affect it."""
         return digest(
             self.context,
             self.task,

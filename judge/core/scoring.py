@@ -110,8 +110,8 @@ def deciding(verdicts: Iterable[Verdict]) -> list[Verdict]:
 
 
 def is_unmet(verdict: Verdict) -> bool:
-    """Return whether the work surely falls short of a criterion, be it only in part."""
-    # Handing in nothing avoids every penalty, and must not pass for that.
+    """Return whether the work is known to fall short of a criterion, wholly or in part."""
+    # An empty submission avoids every penalty, but must not pass because of that.
     is_empty = EMPTY_SUBMISSION in verdict.flags and not verdict.overruled
     return verdict.status == "scored" and (verdict.success < 1 or is_empty)
 
@@ -186,7 +186,8 @@ class Counting(NamedTuple):
 
     def of(self, decision: Decision, is_fault: bool) -> tuple[Status, float | None]:
         """Return the status and the credit that a decision gets under these settings."""
-        # What went unread is our shortfall, which no setting may turn into points won or lost.
+        # If the judge was not shown all of the work, that is not the agent's doing. So no setting
+        # may turn such a verdict into points won or lost.
         if decision.verdict == "cannot_assess" and PARTLY_READ not in decision.flags:
             return standing(decision.verdict, self.cannot_assess, is_fault)
         status, credit = standing(decision.verdict)
@@ -196,12 +197,14 @@ class Counting(NamedTuple):
             return "cannot_assess", None
         if decision.misquoted and self.unproven == "auto":
             return "cannot_assess", None
-        if decision.unproven and self.unproven == "fail" and not is_fault:  # a fault stands
+        # An unproven fault still counts, since zeroing it would help the agent.
+        if decision.unproven and self.unproven == "fail" and not is_fault:
             return status, 0.0
         if decision.level and decision.credit:
             return status, decision.credit
         if decision.level and decision.verdict == "partial":
-            return "cannot_assess", None  # stored without the credit, which a setting withheld
+            # The level's credit is unknown, since an earlier setting kept it from being stored.
+            return "cannot_assess", None
         return status, credit
 
     def again(self, verdict: Verdict) -> Verdict:

@@ -60,9 +60,9 @@ class Planned(BaseModel):
 
     format: int = FORMAT
     outdated: bool = False
-    """True if the work that is there is stale, and its replacement has not come."""
+    """True if the existing work is stale and has not been replaced yet."""
     running: bool = False
-    """True from the agent's start to its end, and so for ever if `judge run` was killed."""
+    """True while the agent runs. It stays True if `judge run` was killed."""
     no_result: str | None = None
     """Why the last try gave no result."""
     written: dict[str, str] = {}

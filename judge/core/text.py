@@ -1,4 +1,4 @@
-"""Clean up text so that it is safe to store and show, and word counts and lists for messages."""
+"""Make text safe to store and show, and format counts and lists for messages."""
 
 import hashlib
 import re
@@ -66,7 +66,10 @@ def byte_size(text: str) -> int:
 
 
 def plural(count: int, noun: str, many: str = "") -> str:
-    """Write a count with its noun, as in "1 file" or "1,200 files". `many` is an odd plural."""
+    """Write a count with its noun, as in "1 file" or "1,200 files".
+
+    Give `many` if the plural is irregular.
+    """
     return f"{count:,} {noun if count == 1 else many or noun + 's'}"
 
 

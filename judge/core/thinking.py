@@ -21,15 +21,15 @@ _CODE_OR_TAG = re.compile(
 _IN_A_SENTENCE = re.compile(r"""(?s)[\w,] (?: [a-z]|[.,;:)])|.["'(]["').]|\*\*\*\*|\|  \|""")
 _AT_A_BREAK = re.compile(r"(?:\A|[\n.!?>\u3002])[ \t]*\Z")
 _LONGEST_MENTION = 10
-"""How many characters may part a pair of tags that is mentioned, as in `<think>.*?</think>`."""
+"""The most characters between two tags that are only mentioned, as in `<think>.*?</think>`."""
 
 
 def split_thinking(text: str, *, anywhere: bool = True) -> tuple[str, str]:
     """Return a model's text as its thinking and its answer. With no thinking, it is unchanged.
 
-    A tag may lack its partner: a reply can be cut off, and a chat template can open the tag. One
-    that is in code, in quotes or in mid-sentence is only mentioned. Without `anywhere`, only
-    thinking at the start of the text counts.
+    A tag may lack its partner, since a reply can be cut off, and a chat template can supply the
+    opening tag. A tag in code, in quotes or in mid-sentence is taken as a mention, and not as
+    thinking. Without `anywhere`, only thinking at the start of the text counts.
     """
     if not _HINT.search(text) or not TAG.search(text):
         return "", text

@@ -67,7 +67,7 @@ class Transcript:
     elsewhere: tuple[Reference, ...] = ()  # the logs that it refers to, and that were not found
     ids: frozenset[str] = frozenset()  # the names by which another log may refer to it
     outage: str | None = None  # why the agent's provider stopped it, if it never went on
-    stray_results: bool = False  # some answer a call that is not among the events
+    stray_results: bool = False  # True if a result answers a call that is not in `events`
     notices: tuple[Notice, ...] = ()
 
     @property

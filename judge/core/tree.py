@@ -15,11 +15,11 @@ from judge.core.rubric import Branch
 from judge.core.verdict import Verdict
 
 Path = tuple[str, ...]
-"""A branch's name, after the names of those above it. The empty path is the whole rubric."""
+"""The names of the branches from the top down to one branch. `()` is the whole rubric."""
 
 
 class Weighed(NamedTuple):
-    """One submission's verdicts, each with the `max_score` that it is worth there."""
+    """One submission's verdicts, each with its `max_score` adjusted for what applies."""
 
     verdicts: Sequence[Verdict]
     possible: dict[Path, float]
@@ -48,7 +48,8 @@ def weigh(verdicts: Sequence[Verdict]) -> Weighed:
         growth[path] = possible[path] / (fsum(inside[path]) or points)
 
     def grown(verdict: Verdict) -> Verdict:
-        # Where only penalties apply in a branch, they grow as the nearest branch with points does.
+        # If only penalties apply in a branch, they are scaled like the nearest branch above that
+        # has points.
         rates = [1.0, *(growth[path] for path, _ in branches_of(verdict) if path in growth)]
         if abs(rates[-1] - 1) < 1e-12 or verdict.status == "not_applicable":
             return verdict

@@ -53,7 +53,7 @@ class Quote:
     found: str | None = None
     """The file's own spelling of the passage, where it differs from the quote."""
     by_search: bool = False
-    """The judge did not quote it: it is the passage with most of the criterion's words."""
+    """True if it is the best match for the criterion's words, and the judge did not quote it."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -101,7 +101,7 @@ class Decision:
     """The share of the points earned. A grader sets it only together with a level."""
     level: str | None = None
     probability: float | None = None
-    """From a probability judge: that the criterion is met, or that the level is the right one."""
+    """A probability judge's probability that the criterion is met, or that the level is right."""
     threshold: float | None = None
     """The lowest probability that counts as a pass."""
     log_odds: float | None = None
@@ -215,7 +215,7 @@ class Subject:
     required: Annotated[bool | None, Field(exclude_if=lambda value: value is None)] = None
     """Whether passing needs this criterion. None if its rubric marks none, and so needs all."""
     negate: Annotated[bool, Field(exclude_if=not_)] = False
-    """It earns its points by not being met. The verdict and credit say how far it is met."""
+    """Whether it earns points by not being met. `verdict` and `credit` still say how far it is."""
     branches: Annotated[tuple[Branch, ...], Field(exclude_if=not_)] = ()
     """In a tree, the branches above the criterion, from the top down."""
 
