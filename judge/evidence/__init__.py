@@ -1,1 +1,1 @@
-"""Decide whose each file is, what the judge is shown, and what is a gap."""
+"""Decide who made each file, what the judge is shown, and what is left out."""

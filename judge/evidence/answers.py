@@ -24,9 +24,10 @@ def has_output(contents: Contents) -> bool:
 
 
 def with_answer(contents: Contents, printed: str, rubric: Rubric) -> Contents:
-    """If the agent made nothing else, make its last words `response.md`.
+    """If the agent made no output, use its final answer as `response.md`.
 
-    They are its logs' last answer, or else the file `printed`, which holds its standard output.
+    That is the last answer in its logs, or else the file `printed`, which holds its standard
+    output.
     """
     if has_output(contents):
         return contents

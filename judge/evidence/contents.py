@@ -50,7 +50,8 @@ def read_submission(submission: Submission, rules: FileRules) -> Contents:
         raise RefusedError(
             f"The submission has {error}. Leave some out with `ignore:` in the config."
         ) from None
-    except InputError as error:  # its repository was sound when the run began
+    except InputError as error:
+        # A repository broke after the run began, which fails only this submission.
         raise RefusedError(str(error)) from None
     except OSError as error:
         raise RefusedError(f"{error.filename}: {error.strerror}.") from None
@@ -110,7 +111,10 @@ def _read(submission: Submission, rules: FileRules) -> Contents:
 
 
 def _logs_that_are_work(own: Contents, submission: Submission) -> set[str]:
-    """Return the skipped `*.log` files that are beside other work, or are all of a plain folder."""
+    """Return the skipped `*.log` files that count as the agent's work.
+
+    They do if the agent made other files too, or if a plain folder holds no other work.
+    """
     if not own.left_out:
         return set()
     is_alone = not (own.work or own.change_set or submission.execution or has_output(own))

@@ -37,7 +37,7 @@ def has_made_a_file(contents: Contents) -> bool:
 
 
 def with_skipped_work_doubted(contents: Contents, submission: Submission) -> Contents:
-    """If the agent made no file, doubt each skipped one that may be what it was asked to make.
+    """If the agent made no file, add a gap if a skipped file may be what it was asked to make.
 
     Raise `RefusedError` if there is such a file, and not even an answer to judge beside it.
     """
@@ -79,9 +79,9 @@ def _may_be_the_work(gap: Gap, contents: Contents, submission: Submission) -> bo
 def with_edits_doubted(contents: Contents, task: str) -> Contents:
     """Add a gap for each input that the agent may have edited in place.
 
-    This applies when the rubric has no `inputs/` to compare with. Beside only a short note, the
-    work may be in any code. Any other input is doubted if a sentence speaks of editing it, since
-    to name a file that was only read is ordinary.
+    This applies when the rubric has no `inputs/` to compare with. If the only output is a short
+    note, the real work may be in any input that is code. Any other input gets a gap only if a
+    sentence speaks of editing it, since it is normal to name a file that was only read.
     """
     if UNCHECKED not in contents.notices:
         return contents
@@ -97,7 +97,8 @@ def with_edits_doubted(contents: Contents, task: str) -> Contents:
             return False
         if not is_short_note:
             return file.path in told
-        # A note can hold the corrected text itself, so the task's word is not enough for prose.
+        # For prose, a task that asks for an edit is not enough, since the note itself may hold the
+        # corrected text.
         is_code = ending_of(name) not in _NOT_CODE
         return is_code or name in told or (name in asked and not _is_prose(file))
 

@@ -74,7 +74,7 @@ def _masked_or_missing(contents: Contents, rules: FileRules) -> Iterator[Gap]:
 
 
 def _is_searched(log: File, contents: Contents, rules: FileRules) -> bool:
-    """Return whether checks on text depend on a log: it gave the answer, or one names it."""
+    """Return whether text checks read this log, because it gave the answer or a check names it."""
     if not any(file.role == "output" and not file.from_log for file in contents.files):
         return True
     return any(

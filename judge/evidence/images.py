@@ -20,8 +20,10 @@ MAX_IMAGES_BASE64 = 20_000_000
 MAX_IMAGE_BASE64 = 5_000_000  # the lower of the two providers' limits
 MAX_PIXELS = 64_000_000
 MOST_TILES_OF_ONE = 12
-TILED_FROM_RATIO = 2.2  # scaled as a whole, the text in a longer image could not be read
-OVERLAP = 48  # so that no line of text is only ever seen cut in two
+# A longer image is tiled, since scaling it to fit would make its text unreadable.
+TILED_FROM_RATIO = 2.2
+# Tiles overlap by this many pixels, so that each line of text is whole in one of them.
+OVERLAP = 48
 JPEG_QUALITY = 88
 PREVIEW_BASE64, PREVIEW_SIDE, PREVIEW_QUALITY = 200_000, 1280, 75
 
@@ -94,7 +96,8 @@ def _fitted(image: Image, side: int) -> Image:
         raise UnreadableError(_TOO_LARGE) from None
     except (OSError, ValueError):
         if is_light:
-            return image  # the provider may make more of it than we can
+            # The provider may be able to read an image that Pillow can't.
+            return image
         raise UnreadableError("a damaged image") from None
     pixels = picture.width * picture.height
     if is_light and max(picture.size) <= side:

@@ -79,9 +79,10 @@ def is_agents_folder(path: str) -> bool:
 
 
 def is_agents_log_file(gap: Gap, *, is_alone: bool = False) -> bool:
-    """Return whether a skipped file is a `*.log` whose name the agent chose, and no tool did.
+    """Return whether a skipped file is a `*.log` that the agent named, and not a tool's log.
 
-    A name such as `output.log` could be either's. It is the agent's if the log `is_alone`.
+    A name such as `output.log` could come from either. It counts as the agent's if `is_alone` says
+    that there is no other work.
     """
     name = gap.file.rpartition("/")[2]
     if is_alone and gap.origin == "litter" and name in ("run.log", "out.log", "output.log"):
@@ -105,7 +106,7 @@ def words_for(gap: Gap) -> set[str]:
 
 
 def is_installed_or_litter(path: str) -> bool:
-    """Return whether a file is not the agent's own by its path alone, with no rubric to ask."""
+    """Return whether a file is installed or litter, going by its path alone and by no rubric."""
     return Origins(Rubric(criteria=())).why_skipped(path) is not None
 
 
@@ -120,7 +121,7 @@ class Origins:
         *,
         own_logs: Collection[str] = (),
     ) -> None:
-        """Take the rubric, the `transcripts` setting and any base, at whose top paths start.
+        """Take the rubric, the `transcripts` setting, and any base that paths are relative to.
 
         Whether a `*.log` is work depends on what is beside it. So each is litter at first, and
         `own_logs` has the paths of those that were then found to be work.
@@ -221,7 +222,7 @@ class Origins:
         return "\n".join([*texts, *(f"`{glob}`" for glob in self._globs)]).replace("\\", "/")
 
     def _asks_for(self, path: str) -> bool:
-        """Return whether the rubric names this file, or the ending for which it is litter."""
+        """Return whether the rubric names this file, or the ending that makes it litter."""
         folder, slash, name = path.rpartition("/")
         if _mentions(self._text, name):
             return True
@@ -231,7 +232,8 @@ class Origins:
             return self._matches_only(path, f"_.{ending}")
         if self._matches_only(path, "_") or _mentions(self._text, f".{ending}"):
             return True
-        # "Keep a log" may mean steps.log, and "as CSV" a file that is ignored, but not debug.log.
+        # An ending can be named as a word. "Keep a log" may mean steps.log, and "as CSV" may mean a
+        # .csv file that git ignores. Neither means a tool's file such as debug.log.
         is_a_word = len(ending) > 2 and not _TOOLS_FILE.fullmatch(name)
         return is_a_word and bool(
             re.search(rf"(?i)(?<!/){_STARTS}{re.escape(ending)}s?{_ENDS}", self._text)
@@ -252,7 +254,8 @@ class Origins:
         inside = [part for part in path[len(folder) :].split("/") if part]
         for depth in range(len(inside) + 1):
             start = "/".join([name, *inside[:depth]])
-            # A folder is entered for any path in it. Otherwise the mention must end here.
+            # A folder must be entered if any path inside it is mentioned. In every other case, the
+            # mention must end at this depth.
             is_entered = depth == len(inside) and path.endswith("/")
             after = r"(?=[/`'\"])" if start in _EVERYDAY_WORDS else ""
             if _mentions(self._text, start, after + ("" if is_entered else r"(?!/\.?\w)")):

@@ -119,10 +119,11 @@ def _version(path: str | None, mode: str | None, history: _History) -> Version |
         problem = Gap(file=path, reason=_NO_TEXT[mode], bears_on="named")
     elif any(step.lacks_text for step in history.steps):
         problem = why_not_shown(path, b"\0").about(path)
-        # A checkout would show a picture or a document, but no more of a program's data.
+        # A checkout would show a picture or a document, so the patch is given as the reason. A
+        # program's data could not be shown either way.
         if problem.bears_on == "any" and ending_of(path) not in {"", *STORES}:
             problem = replace(problem, reason="a patch does not show it")
-    # Where content changed unseen, no two versions are known to be equal.
+    # The content is unknown, so a hash of the path keeps it from matching any other file.
     content_hash = digest(path) if problem else ""
     executable = None if mode is None else mode == "100755"
     return Version(path=path, problem=problem, digest=content_hash, executable=executable)
@@ -190,7 +191,7 @@ def _applied(history: _History, start: list[str] | None) -> tuple[list[str], lis
 
 
 def _place(hunk: Hunk, wanted: list[str], lines: list[str], done: int, search: bool) -> int | None:
-    """Return the line at which a hunk fits: where it says or, with `search`, the nearest place."""
+    """Return the line at which a hunk fits: the stated one or, with `search`, the nearest one."""
     said = done if hunk.start is None else hunk.start
     for distance in range(MOST_LINES_SEARCHED if search else 1):
         for at in (said + distance, said - distance):

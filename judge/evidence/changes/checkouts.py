@@ -60,7 +60,8 @@ def read_checkout(
     if base.root is None and not is_copy:
         if base.only_for_copies:
             return None
-        if not any(e.new and not rules.why_skipped(e.new.path) for e in edits):  # nothing came in
+        # The agent added no file of its own, so the base's files do not count as deleted.
+        if not any(e.new and not rules.why_skipped(e.new.path) for e in edits):
             edits = [edit for edit in edits if edit.new]
         elif any(edit.old for edit in edits):
             reason = "it has none of the base's files, so they all count as deleted"
@@ -203,7 +204,8 @@ def _root(submission: Submission, base: Base, rules: FileRules) -> Entry | None:
         below = [e for e in below if e.name not in most and not walk.why_not_entered(e, [], rules)]
         for folder in below:
             held = shared(folder)
-            # A folder that has one file, or lacks one that the top has, is likelier a move.
+            # A folder that shares only one name with the base, or lacks one that the top has, more
+            # likely holds moved files than a copy of the base.
             if held > most and (len(held) > 1 or folder.path in ("inputs", "outputs", "repo")):
                 best, most = folder, held
         level = [*below]

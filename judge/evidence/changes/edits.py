@@ -85,7 +85,7 @@ class Edit:
 
 def show_edit(edit: Edit, rules: FileRules, prefix: str = "") -> File | Gap:
     """Return an edit as the judge sees it: a new file, a diff, or a gap if it can't be shown."""
-    # A secret stays one under a new name.
+    # Both paths are tested, because a file of secrets is still secret after a rename.
     if not any(v and rules.holds_secrets(v.path, prefix) for v in (edit.old, edit.new)):
         return rules.as_work(_shown(edit, rules, prefix))
     masked = replace(edit, old=_masked(edit.old), new=_masked(edit.new, edit.old))
@@ -273,7 +273,8 @@ def version_of(workspace: Workspace, entry: Entry, rules: FileRules) -> Version:
         if entry.kind == "link":
             content_hash = hashlib.sha256(b"link" + raw_bytes(workspace, entry)).hexdigest()
         data = walk.data_of(workspace, entry)
-        if len(data) > MAX_FILE_BYTES:  # git tells no size before it is read
+        # A file in git has no known size until it is read.
+        if len(data) > MAX_FILE_BYTES:
             raise UnreadableError("over the limit of 50 MB a file")
         plain = data if isinstance(data, bytes) else data.encode(errors="replace")
         content_hash = hashlib.sha256(plain.replace(b"\r\n", b"\n")).hexdigest()
@@ -351,7 +352,8 @@ def change_set_for(
         elif refusal := walk.why_not_read(path, rules, prefix):
             unchanged_files.append(refusal)
         elif (version := as_shown(path)) and version.problem:
-            # Most repositories have some binary data, which no search of their text is about.
+            # Most repositories hold some binary data. A text search is not about it, so it must not
+            # leave every check open.
             is_data = version.problem.digest and ending_of(path) in {"", *STORES}
             unchanged_files.append(
                 replace(version.problem, bears_on="named") if is_data else version.problem

@@ -1,7 +1,7 @@
 """Read commits and trees from a repository.
 
-Only its objects, its refs and the log of HEAD are opened. Its config, attributes, hooks, index,
-grafts and replace refs are the agent's to write, so nothing reads them.
+Only its objects, its refs and the log of HEAD are opened. The agent could have written its config,
+attributes, hooks, index, grafts and replace refs, so nothing reads them.
 """
 
 import errno

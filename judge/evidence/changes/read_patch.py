@@ -45,7 +45,8 @@ def as_patch(own: Contents, submission: Submission, rules: FileRules) -> Content
     others = [file for file in own.files if file.path not in patches]
     base = submission.base
     if base and not patches and [file.path for file in outputs] == [RESPONSE]:
-        # Only a base shows that a change was asked for, and not words about a diff.
+        # A diff in an answer counts as the change only if there is a base. Without one, the task
+        # may have asked for an explanation of a diff.
         prose, patch = prose_and_patch(outputs[0].text)
         patches = {RESPONSE: patch} if patch else {}
         others = [replace(file, text=prose) if file in outputs else file for file in others]
@@ -68,7 +69,8 @@ def as_patch(own: Contents, submission: Submission, rules: FileRules) -> Content
             raise TooLargeError(f"more changed files than the limit of {walk.MAX_FILES:,}")
         edits = edits_of(parsed, in_base if base else None)
     except PatchError as error:
-        # An answer may only begin with a diff, and other work can be judged whatever the patch is.
+        # Fall back on plain text where that is safe. An answer may be prose that merely begins with
+        # a diff, and any other work can be judged without the patch.
         if RESPONSE in patches or notes or _is_sound_as_text(error, texts, submission):
             return None
         names = ", ".join(patches)

@@ -251,8 +251,8 @@ def refuse_if_committed_on(checkout: Checkout, ref: str, tip: bytes) -> None:
 def _may_be_the_agents(repository: "Repository", ref: str, tip: bytes) -> bool:
     """Return whether `ref` moves with each commit, and its last one may have been made here.
 
-    A hash, a tag or a count such as `HEAD~2` is the user's own word for where the work began. A
-    switch to another branch after the commit shows that the work began later.
+    A hash, a tag or a count such as `HEAD~2` is trusted, since with it the user says exactly where
+    the work began. A switch to another branch after the commit shows that the work began later.
     """
     name = re.sub(r"^(refs/)?heads/|[~^]0$", "", ref)
     is_checked_out = name in ("HEAD", "@", repository.branch)

@@ -119,7 +119,8 @@ class _Walk:
         # Go by the base's folder, or adding a pyvenv.cfg to tests/ would hide the changes there.
         entries, workspace = (before, self._base) if old else (after, self._work)
         skipped = why_not_entered(folder, entries, self._rules, workspace=workspace)
-        if not (skipped or old):  # in a folder of the base, each changed file is asked about
+        # In a folder that the base has, each changed file is tested by itself later.
+        if not (skipped or old):
             skipped = self._rules.why_skipped(folder.path + "/", [entry.name for entry in after])
         if skipped:
             left_out.append(skipped)
@@ -179,9 +180,10 @@ class _Walk:
         return is_lfs_pointer and hashlib.sha256(data).hexdigest().encode() in before
 
     def _compare_modes(self) -> None:
-        """Count a changed executable bit as a change, unless every file has the same mode.
+        """Count a changed executable bit as a change, unless a copy seems to have reset the modes.
 
-        A zip file drops every executable bit, and some disks set them all.
+        A zip file drops every executable bit, and some disks set them all. So modes are ignored if
+        several changed and every file now has the same one.
         """
         files = [(old, new) for old, new in self._same if old.kind == new.kind == "file"]
         flipped = {new.path for old, new in files if {old.executable, new.executable} == _BOTH}
