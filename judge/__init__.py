@@ -54,6 +54,9 @@ if TYPE_CHECKING:
     from judge.formats.logs.log_readers import register_log as register_log
     from judge.formats.logs.recorder import LogRecorder as LogRecorder
     from judge.formats.logs.recorder import LogRecords as LogRecords
+    from judge.formats.messages import ChatMessage as ChatMessage
+    from judge.formats.messages import ToolUse as ToolUse
+    from judge.formats.messages import parse_chat as parse_chat
     from judge.llm.providers.function_provider import ModelImage as ModelImage
     from judge.llm.providers.function_provider import ModelReply as ModelReply
     from judge.llm.providers.function_provider import ModelRequest as ModelRequest
@@ -73,6 +76,7 @@ _HOMES = {
     "Audit": "features.audit.findings",
     "Branch": "core.rubric",
     "Calibration": "features.calibrate.calibration_file",
+    "ChatMessage": "formats.messages",
     "Check": "core.rubric",
     "CheckResult": "rubrics.check_types",
     "Choice": "features.choose.choice_file",
@@ -105,6 +109,7 @@ _HOMES = {
     "Summary": "results.summary",
     "TextBuilder": "formats.file_text",
     "Themes": "features.why.themes",
+    "ToolUse": "formats.messages",
     "Trend": "features.trend.series",
     "UnreadableError": "formats.file_text",
     "Verdict": "core.verdict",
@@ -118,6 +123,7 @@ _HOMES = {
     "estimate": "api.batch",
     "load": "api.load",
     "load_rubric": "api.items",
+    "parse_chat": "formats.messages",
     "register_check": "rubrics.check_types",
     "register_log": "formats.logs.log_readers",
     "register_provider": "llm.providers.registry",

@@ -8,9 +8,8 @@ from typing import Any
 from judge.formats.logs.log_readers import read_messages
 from judge.formats.messages import (
     ACTION,
-    SPEAKERS,
+    ROLES,
     SYSTEM_ROLES,
-    TOOL_ROLES,
     Part,
     is_step,
     normalised,
@@ -23,7 +22,6 @@ from judge.formats.records import Record, field
 
 Chat = list[Record]
 
-_ROLES = (*SPEAKERS, *SYSTEM_ROLES, *TOOL_ROLES)
 _CALLS = re.compile(r"(?i)(tool|function)_?(calls?|invocations)")
 
 
@@ -36,7 +34,7 @@ def as_chat(value: Any) -> Chat | None:
     # A log may have other events among its messages, such as an error at its end.
     if 2 * sum(_is_message(item) or is_step(item) for item in chat) <= len(chat):
         return None
-    return chat if any(role_of(item) in _ROLES or is_step(item) for item in chat) else None
+    return chat if any(role_of(item) in ROLES or is_step(item) for item in chat) else None
 
 
 def as_answer(value: Any) -> Chat | None:

@@ -58,3 +58,62 @@ def test_a_log_that_ends_on_a_result_is_a_log(server, as_file):
     judge.Judge("openai").score({"run.json": json.dumps(log)} if as_file else log, ["Is right"])
     assert "[call 1: bash]" in server.calls[0].text
     assert "BOILERPLATE" not in server.calls[0].text
+
+
+QUERY = {"q": "France"}
+CALL = {"id": "c", "name": "look"}
+STEP = {"id": "item", "call_id": "c", "name": "look"}
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        said("assistant", None, tool_calls=[{"id": "c", "function": CALL | {"arguments": QUERY}}]),
+        said("assistant", [{"type": "tool_use", **CALL, "input": QUERY}]),
+        said("assistant", [{"type": "mcp_tool_use", **CALL, "input": QUERY}]),
+        said("assistant", [{"toolUse": {"toolUseId": "c", "name": "look", "input": QUERY}}]),
+        {"role": "model", "parts": [{"text": None, "function_call": CALL | {"args": QUERY}}]},
+        {"type": "function_call", **STEP, "arguments": QUERY},
+        {"type": "custom_tool_call", **STEP, "input": QUERY},
+        {
+            "type": "ai",
+            "content": [{"type": "function_call", **STEP, "arguments": QUERY}],
+            "tool_calls": [CALL | {"args": QUERY}],
+        },
+    ],
+)
+def test_parse_chat_gives_each_apis_call_once(message):
+    _, parsed = judge.parse_chat([said("user", "Look."), message])
+    assert parsed == judge.ChatMessage("assistant", calls=[judge.ToolUse("c", "look", QUERY)])
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        said("tool", "Hit", tool_call_id="c", name="look"),
+        {"type": "tool", "content": "Hit", "tool_call_id": "c", "name": "look"},
+        {"role": "user", "parts": [{"functionResponse": CALL | {"response": "Hit"}}]},
+        {"type": "function_call_output", **STEP, "output": "Hit"},
+    ],
+)
+def test_parse_chat_keeps_what_pairs_a_result_with_its_call(message):
+    (parsed,) = judge.parse_chat([message])
+    assert (parsed.text, parsed.results) == ("", [judge.ToolUse("c", "look", "Hit")])
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        ["Paris"],
+        [{"role": "user", "name": "Ann"}],
+        [{"role": "admin", "content": "Hi"}],
+        [{"type": "phone_call", "status": "done"}],
+    ],
+)
+def test_parse_chat_declines_other_data(items):
+    assert judge.parse_chat(items) is None
+
+
+def test_parse_chat_refuses_a_call_that_it_cannot_read():
+    with pytest.raises(ValueError, match="not an object"):
+        judge.parse_chat([said("assistant", "", tool_calls=["look"])])

@@ -313,6 +313,40 @@ def test_a_refusal_is_an_answer():
     assert found.output[0]["content"] == "No."
 
 
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ({"content": "", "refusal": "No."}, "No."),
+        ({"content": "", "parts": [{"text": "Paris."}]}, "Paris."),
+        ({"content": [{"reasoningContent": {"reasoningText": {"text": "Lyon?"}}}, "Hi"]}, "Hi"),
+        ({"content": {"city": "Paris", "at": {"x": 2}}}, '{"city": "Paris", "at": {"x": 2}}'),
+        ({"content": {"thought": "Hm.", "city": "Paris"}}, '{"thought": "Hm.", "city": "Paris"}'),
+        ({"content": {"parts": ["A"], "city": "Paris"}}, '{"parts": ["A"], "city": "Paris"}'),
+    ],
+)
+def test_the_answer_is_all_that_was_said_and_no_reasoning(reply, answer):
+    found = attempt_of(span(1, chat([QUESTION], [{"role": "assistant", **reply}])))
+    assert found.output[0]["content"] == answer
+
+
+def test_an_empty_replys_other_fields_are_no_answer():
+    reply = {"role": "assistant", "content": "", "response_metadata": {"finish_reason": "stop"}}
+    assert "has no content" in attempt_of(span(1, chat([QUESTION], [reply]))).failure
+
+
+def test_a_call_among_langchains_extra_fields_is_logged():
+    request = {"id": "c1", "function": {"name": "look", "arguments": ARGUMENTS}}
+    reply = {"role": "assistant", "content": "", "additional_kwargs": {"tool_calls": [request]}}
+    (logged,) = attempt_of(span(1, {}), span(2, chat([QUESTION], [reply]))).transcript
+    assert logged["tool_calls"][0]["function"] == request["function"]
+
+
+def test_a_tools_definition_among_the_messages_is_not_the_task():
+    asked = [QUESTION, {"type": "function", "function": {"name": "look"}}]
+    found = attempt_of(span(1, {"input.value": json.dumps(asked)}), span(2, chat(None, [ANSWER])))
+    assert found.task == [{"role": "user", "content": "The capital?"}]
+
+
 def test_a_typed_answer_is_the_output():
     agent = {"gen_ai.operation.name": "invoke_agent", "final_result": '{"city":"Paris"}'}
     found = attempt_of(span(1, agent), span(2, chat([QUESTION], [call("final_result")])))

@@ -5,16 +5,9 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from judge import Attempt
+from judge import Attempt, ChatMessage, ToolUse
 from judge.sources.traces.spans import Span, Trace
-from judge.sources.traces.trace_messages import (
-    Call,
-    Message,
-    Record,
-    as_text,
-    keys_beside_messages,
-    messages_in,
-)
+from judge.sources.traces.trace_messages import Record, as_text, keys_beside_messages, messages_in
 
 
 @dataclass(eq=False)
@@ -23,8 +16,8 @@ class _Step:
 
     span: Span
     by_subagent: bool
-    asked: list[Message] = field(default_factory=list)
-    said: list[Message] = field(default_factory=list)
+    asked: list[ChatMessage] = field(default_factory=list)
+    said: list[ChatMessage] = field(default_factory=list)
 
 
 def to_attempt(trace: Trace) -> Attempt:
@@ -55,7 +48,7 @@ def to_attempt(trace: Trace) -> Attempt:
         scenario=trace.id,
         tags=tags,
         task=_written_task(task, models) or None,
-        output=[answer.written()] if answer else None,
+        output=[_written(answer)] if answer else None,
         transcript=log.messages or None,
         gaps=list(dict.fromkeys([*_gaps(trace, steps, task), *log.gaps()])),
         notices=[f"the output's messages are read, and not its {key}" for key in unread],
@@ -113,7 +106,7 @@ def _ancestors(trace: Trace, span: Span) -> Iterator[Span]:
         yield span
 
 
-def _answer_in(messages: list[Message]) -> Message | None:
+def _answer_in(messages: list[ChatMessage]) -> ChatMessage | None:
     """Return the assistant's last words, unless the user or a tool spoke after them."""
     spoken = [
         m for m in messages if m.text.strip() or m.unread or (m.results and m.role != "assistant")
@@ -121,7 +114,9 @@ def _answer_in(messages: list[Message]) -> Message | None:
     return spoken[-1] if spoken and spoken[-1].role == "assistant" else None
 
 
-def _failure(trace: Trace, around: list[Span], calls: list[_Step], answer: Message | None) -> str:
+def _failure(
+    trace: Trace, around: list[Span], calls: list[_Step], answer: ChatMessage | None
+) -> str:
     """Return why the trace can't be judged, or nothing if it can."""
     if calls and calls[-1].span.error:
         return f"The last call to the model failed: {calls[-1].span.error[:200]}"
@@ -140,7 +135,7 @@ def _failure(trace: Trace, around: list[Span], calls: list[_Step], answer: Messa
     return ""  # the agent ended on a tool call, which the log shows
 
 
-def _opening(calls: list[_Step]) -> list[Message]:
+def _opening(calls: list[_Step]) -> list[ChatMessage]:
     """Return the input of the call that began the conversation which gave the last answer.
 
     The very first call may belong to another conversation, such as one that only makes a plan.
@@ -156,14 +151,14 @@ def _opening(calls: list[_Step]) -> list[Message]:
     return next(step.asked for step in asking if first_question(step) == last)
 
 
-def _task(given: list[Message], opening: list[Message]) -> list[Message]:
+def _task(given: list[ChatMessage], opening: list[ChatMessage]) -> list[ChatMessage]:
     """Return the trace's own input, unless it has none or is only the last turn of a chat."""
     has_earlier_turns = {"user", "assistant"} <= {message.role for message in opening[:-1]}
     is_last_turn = len(given) == 1 and has_earlier_turns and given[0].text in opening[-1].text
     return opening if is_last_turn or not given else given
 
 
-def _written_task(task: list[Message], models: set[str]) -> list[Record]:
+def _written_task(task: list[ChatMessage], models: set[str]) -> list[Record]:
     """Return the task's messages, with any model's name hidden in the system prompt."""
     written = []
     for message in task:
@@ -171,20 +166,20 @@ def _written_task(task: list[Message], models: set[str]) -> list[Record]:
             message = _without_names(message, models)
         written += [_result(result.id, result.value) for result in message.results]
         if message.calls:
-            written.append(message.written() | {"tool_calls": list(map(_request, message.calls))})
+            written.append(_written(message) | {"tool_calls": list(map(_request, message.calls))})
         elif message.text or message.unread:
-            written.append(message.written())
+            written.append(_written(message))
     return written
 
 
-def _without_names(message: Message, models: set[str]) -> Message:
+def _without_names(message: ChatMessage, models: set[str]) -> ChatMessage:
     """Hide each model's name, unless it is a plain word, which may mean something else."""
     names = [re.escape(name) for name in models if not name.isalpha()]
     pattern = rf"(?i)(?<![\w-])({'|'.join(sorted(names, reverse=True))})(?![\w-])"
     return replace(message, text=re.sub(pattern, "[model]", message.text)) if names else message
 
 
-def _gaps(trace: Trace, steps: list[_Step], task: list[Message]) -> Iterator[str]:
+def _gaps(trace: Trace, steps: list[_Step], task: list[ChatMessage]) -> Iterator[str]:
     if not task:
         yield f"the trace's input ({trace.input_field})"
     tops = _tops(trace)
@@ -196,7 +191,15 @@ def _gaps(trace: Trace, steps: list[_Step], task: list[Message]) -> Iterator[str
         yield f"a model's reply ({trace.output_field})"  # it may have called a tool
 
 
-def _request(call: Call) -> Record:
+def _written(message: ChatMessage) -> Record:
+    """Return what a message says, in the form that an attempt takes."""
+    if not message.unread:
+        return {"role": message.role, "content": message.text}
+    parts = [{"type": kind, "data": ""} for kind in message.unread]
+    return {"role": message.role, "content": [{"type": "text", "text": message.text}, *parts]}
+
+
+def _request(call: ToolUse) -> Record:
     arguments = "{}" if call.value is None else as_text(call.value)
     function = {"name": call.name, "arguments": arguments}
     return {"id": call.id, "type": "function", "function": function}
@@ -208,7 +211,7 @@ def _result(call_id: str, value: object) -> Record:
 
 @dataclass(eq=False)
 class _LoggedCall:
-    call: Call
+    call: ToolUse
     request: Record
     """Its entry in the log, under an id that no other call has."""
     seen_in: set[str] = field(default_factory=set)
@@ -220,7 +223,7 @@ class _Log:
     A call can appear in the model's reply, as a span of its own, and in every later input.
     """
 
-    def __init__(self, task: list[Message], opening: list[Message]) -> None:
+    def __init__(self, task: list[ChatMessage], opening: list[ChatMessage]) -> None:
         self.messages: list[Record] = []
         self._calls: list[_LoggedCall] = []
         self._unmatched: dict[tuple[str, str], deque[_LoggedCall]] = defaultdict(deque)
@@ -232,7 +235,7 @@ class _Log:
         """Add a tool's span, or what is new in a model's input and then its reply."""
         span, start = step.span, len(self.messages)
         if span.kind == "tool":
-            logged = self._call(Call(span.call_id, span.name, span.input), "span")
+            logged = self._call(ToolUse(span.call_id, span.name, span.input), "span")
             if span.output is not None or span.error:
                 self._answer(logged, span.error or span.output, failed=bool(span.error))
         for message in step.asked:
@@ -242,7 +245,7 @@ class _Log:
         for message in step.said:
             self._seen.add(repr(message))
             if message.text.strip() or message.unread:
-                self.messages.append(message.written() | {"model": span.model or None})
+                self.messages.append(_written(message) | {"model": span.model or None})
             for call in message.calls:
                 self._call(call, "reply")
             self._add_results(message)
@@ -256,24 +259,24 @@ class _Log:
         )
         return [f"the arguments of a call to {call.name[:80]}" for call in unknown]
 
-    def _add_input(self, message: Message) -> None:
+    def _add_input(self, message: ChatMessage) -> None:
         if message.role == "user" and (message.text.strip() or message.unread):
-            self.messages.append(message.written())
+            self.messages.append(_written(message))
         for call in message.calls:
             if not call.id or call.id not in self._ids:
                 self._call(call, "input")
         self._add_results(message)
 
-    def _add_results(self, message: Message) -> None:
+    def _add_results(self, message: ChatMessage) -> None:
         for result in message.results:
             if logged := self._match(result, "result"):
                 self._answer(logged, result.value)
 
-    def _call(self, call: Call, source: str) -> _LoggedCall:
+    def _call(self, call: ToolUse, source: str) -> _LoggedCall:
         """Log a call, unless it is one that was seen elsewhere and not yet in this `source`."""
         logged = self._match(call, source)
         if logged is None:
-            request = _request(Call(f"call_{len(self._calls) + 1}", call.name, call.value))
+            request = _request(ToolUse(f"call_{len(self._calls) + 1}", call.name, call.value))
             logged = _LoggedCall(call, request)
             self._calls.append(logged)
             self.messages.append({"role": "assistant", "content": "", "tool_calls": [request]})
@@ -281,7 +284,7 @@ class _Log:
                 for key in (f"id {call.id}" * bool(call.id), f"name {call.name}", "any"):
                     self._unmatched[other, key].append(logged)
         elif logged.call.value is None:
-            logged.call = Call(logged.call.id, call.name, call.value)
+            logged.call = ToolUse(logged.call.id, call.name, call.value)
             logged.request["function"] = _request(logged.call)["function"]
         if call.id and not logged.call.id:
             self._unmatched["result", f"id {call.id}"].append(logged)
@@ -289,7 +292,7 @@ class _Log:
         self._ids.add(call.id)
         return logged
 
-    def _match(self, call: Call, source: str) -> _LoggedCall | None:
+    def _match(self, call: ToolUse, source: str) -> _LoggedCall | None:
         """Find the earliest such call that this source has not shown: by its id, or its name."""
         by_id = [f"id {call.id}"] if call.id else []
         by_name = [f"name {call.name}"] if call.name else [] if call.id else ["any"]
