@@ -81,6 +81,8 @@ class Entry:
     """None if the workspace does not keep file modes."""
     target: str | None = None
     """Where a link on disk points."""
+    location: str | None = None
+    """Where it is on disk, if it is there."""
     source: Any = None
     """Whatever its workspace needs to find it again."""
 

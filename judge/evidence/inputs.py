@@ -1,9 +1,8 @@
 """Tell the files that the agent was given from the files that it made."""
 
-import hashlib
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from judge.core.files import Contents, File, Gap
 from judge.core.notices import Code, Notice, how_judged
@@ -11,7 +10,7 @@ from judge.core.submission import Entry, Submission, Workspace
 from judge.core.text import digest
 from judge.evidence.key_files import is_secret
 from judge.evidence.walk import FileRules, walk
-from judge.evidence.workspaces import raw_bytes
+from judge.evidence.workspaces import content_hash, hash_of_file
 from judge.formats.file_text import MAX_FILE_BYTES
 
 UNCHECKED = Notice(
@@ -49,7 +48,7 @@ def with_inputs(own: Contents, given: tuple[File, ...], submission: Submission) 
         files.append(file)
     left_out = own.left_out
     if folder or not knows_all_inputs:
-        left_out = tuple(_as_input_if_copy(item, folder) for item in left_out)
+        left_out = tuple(_as_input_if_copy(item, submission) for item in left_out)
     if any(file.role == "input" and not file.note for file in files):
         own = own.noting(UNCHECKED)
     return replace(own, files=(*originals.values(), *files), left_out=left_out)
@@ -77,17 +76,26 @@ def _taken_as_given(own: Contents) -> Contents:
     return replace(own, left_out=tuple(left_out))
 
 
-def _as_input_if_copy(item: Gap, folder: Path | None) -> Gap:
+def _as_input_if_copy(item: Gap, submission: Submission) -> Gap:
     """Decide whether a file that can't be shown is an input, by comparing its bytes."""
     if not item.is_work or (item.change and item.change.how != "added"):
         return item
+    folder = submission.rubric.inputs_folder
     original = folder / item.file.removeprefix("inputs/") if folder else None
     if original is None or not original.is_file():
         return _as_input(item) if _is_in_inputs(item) and not folder else item
-    if not item.digest or original.stat().st_size > MAX_FILE_BYTES:
+    own_hash = item.digest or _hash_if_too_large(item.file, submission.files)
+    if not own_hash:
         return _as_input(item) if _is_in_inputs(item) else item
-    is_copy = hashlib.sha256(original.read_bytes()).hexdigest() == item.digest
-    return _as_input(item) if is_copy else item
+    return _as_input(item) if hash_of_file(original) == own_hash else item
+
+
+def _hash_if_too_large(path: str, workspace: Workspace | None) -> str:
+    """Return the hash of the file at `path` if it was too large to be read, or else ""."""
+    if workspace is None:
+        return ""
+    large = (e for e in _files(workspace) if e.path == path and e.size > MAX_FILE_BYTES)
+    return next((content_hash(workspace, entry) for entry in large), "")
 
 
 def _is_in_inputs(item: Gap) -> bool:
@@ -117,7 +125,13 @@ def untouched(workspace: Workspace, given: Mapping[str, str] | None) -> frozense
     if not given:
         return frozenset()
     kept = (entry for entry in _files(workspace) if entry.path in given)
-    return frozenset(e.path for e in kept if _fingerprint(workspace, e) == given[e.path])
+    marks = {entry.path: _fingerprint(workspace, entry) for entry in kept}
+    return frozenset(path for path, mark in marks.items() if given[path] in (mark, by_size(mark)))
+
+
+def by_size(fingerprint: str) -> str:
+    """Return a fingerprint as version 0.2 stored it, with only the size of a file over 50 MB."""
+    return fingerprint.partition(", ")[0]
 
 
 def _files(workspace: Workspace) -> Iterator[Entry]:
@@ -125,10 +139,12 @@ def _files(workspace: Workspace) -> Iterator[Entry]:
 
 
 def _fingerprint(workspace: Workspace, entry: Entry) -> str:
-    if entry.kind == "special" or entry.size > MAX_FILE_BYTES:
+    if entry.kind == "special":
         return f"{entry.size} bytes"
     try:
-        content = hashlib.sha256(raw_bytes(workspace, entry)).hexdigest()[:16]
+        content = content_hash(workspace, entry)[:16]
     except OSError:
         return "unreadable"
+    if entry.size > MAX_FILE_BYTES:
+        return f"{entry.size} bytes, {content}"
     return f"{content} executable" if entry.executable else content

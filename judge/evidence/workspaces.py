@@ -1,5 +1,6 @@
 """The kinds of `Workspace`: a folder, one file, files in memory, and views of other workspaces."""
 
+import hashlib
 import os
 import stat
 from collections.abc import Collection, Mapping, Sequence
@@ -127,6 +128,19 @@ def raw_bytes(workspace: Workspace, entry: Entry) -> bytes:
     return data if isinstance(data, bytes) else data.encode(errors="replace")
 
 
+def content_hash(workspace: Workspace, entry: Entry) -> str:
+    """Return the SHA-256 of what `raw_bytes` gives, without holding a file from disk in memory."""
+    if entry.kind == "file" and entry.location:
+        return hash_of_file(Path(entry.location))
+    return hashlib.sha256(raw_bytes(workspace, entry)).hexdigest()
+
+
+def hash_of_file(path: Path) -> str:
+    """Return the SHA-256 of a file of any size."""
+    with path.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()
+
+
 def _on_disk(path: str, location: str) -> Entry:
     try:
         status = os.lstat(location)
@@ -145,5 +159,6 @@ def _on_disk(path: str, location: str) -> Entry:
         size=status.st_size,
         executable=bool(status.st_mode & stat.S_IXUSR) if os.name == "posix" else None,
         target=target,
+        location=location,
         source=location,
     )

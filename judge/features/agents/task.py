@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from judge.core.errors import InputError
 from judge.core.text import digest
-from judge.evidence.inputs import fingerprints
+from judge.evidence.inputs import by_size, fingerprints
 from judge.evidence.workspaces import FolderWorkspace
 from judge.rubrics.checklists import read_text
 from judge.rubrics.scenarios import embedded_files, scenario_folder, task_file_in
@@ -28,7 +28,18 @@ class Task:
     @cached_property
     def hash(self) -> str:
         """A short digest of the text and the inputs, which shows later whether they changed."""
-        inputs = fingerprints(FolderWorkspace(self.inputs)) if self.inputs else {}
+        return self._hash_with(self._fingerprints)
+
+    def has_hash(self, stored: str) -> bool:
+        """Return whether an attempt's record, from this version or from 0.2, is of this task."""
+        as_before = {path: by_size(mark) for path, mark in self._fingerprints.items()}
+        return stored in (self.hash, self._hash_with(as_before))
+
+    @cached_property
+    def _fingerprints(self) -> dict[str, str]:
+        return fingerprints(FolderWorkspace(self.inputs)) if self.inputs else {}
+
+    def _hash_with(self, inputs: dict[str, str]) -> str:
         return digest(self.text, *(f"{path} {inputs[path]}" for path in sorted(inputs)))[:16]
 
     def put_inputs_in(self, folder: Path) -> None:

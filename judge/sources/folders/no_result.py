@@ -16,7 +16,7 @@ from pathlib import Path
 from judge.core.errors import InputError
 from judge.core.submission import Execution, Planned, SubmissionId
 from judge.core.text import one_line, printable
-from judge.evidence.inputs import fingerprints
+from judge.evidence.inputs import by_size, fingerprints
 from judge.evidence.origin import is_installed_or_litter
 from judge.evidence.workspaces import FolderWorkspace
 from judge.formats.logs.outages import is_from_provider, is_own_doing
@@ -168,7 +168,7 @@ def files_made(
 ) -> Iterator[tuple[str, list[str]]]:
     """Yield the path and last lines of each file that the agent wrote, unless blank or litter."""
     for path, mark in fingerprints(FolderWorkspace(work)).items():
-        is_own = given.get(path) != mark and not is_installed_or_litter(path)
+        is_own = given.get(path) not in (mark, by_size(mark)) and not is_installed_or_litter(path)
         is_file = is_own and not (work / path).is_symlink() and (work / path).is_file()
         if is_file and path != execution.log and (lines := last_lines(work / path)):
             yield path, lines

@@ -12,6 +12,7 @@ import pytest
 from loopback import by_words
 
 import judge
+from judge.core.text import digest
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the agents are sh scripts")
 
@@ -139,6 +140,46 @@ def test_inputs_that_changed_since_are_no_work_of_the_agents(project, run, base)
     assert "No " in project.batch("--base", base).err
     assert project.ranges == {"idle": (0, 0), "a": (100, 100)}
     assert "its inputs changed" in run("idle=true", flags=["--scenario", "one"]).err
+
+
+def huge(path, start=b""):
+    with path.open("wb") as file:
+        file.write(start)
+        file.truncate(50_000_001)
+
+
+@pytest.mark.parametrize("base", ["none", "inputs"])
+def test_an_edit_that_keeps_a_huge_inputs_size_is_unseen_work(project, run, base):
+    given = project.write("evals/one/inputs/a.txt", "")
+    huge(given)
+    edit = "a=echo Paris | dd of=inputs/a.txt conv=notrunc 2>/dev/null"
+    run("idle=true", edit, flags=["--scenario", "one"])
+    project.batch("--base", base)
+    assert project.ranges == {"idle": (0, 0), "a": (0, 100)}
+    huge(given, b"Rome")
+    assert "its inputs changed" in run("idle=true", flags=["--scenario", "one"]).err
+
+
+def test_so_is_such_an_edit_in_a_folder_with_no_record(project):
+    huge(project.write("evals/one/inputs/a.txt", ""))
+    huge(project.submit("idle/one", name="inputs/a.txt"))
+    huge(project.submit("a/one", name="inputs/a.txt"), b"Paris")
+    project.batch("--base", "none")
+    assert project.ranges == {"idle": (0, 0), "a": (0, 100)}
+
+
+def test_a_record_with_only_a_huge_inputs_size_still_stands(project, run):
+    huge(project.write("evals/one/inputs/a.txt", ""))
+    run("idle=true", flags=["--scenario", "one"])
+    path = project.run / "idle/_executions/one/trial-1.json"
+    as_in_0_2 = {
+        "given": {"inputs/a.txt": "50000001 bytes"},
+        "task_hash": digest("Name a capital, one.\n", "a.txt 50000001 bytes")[:16],
+    }
+    path.write_text(json.dumps(json.loads(path.read_text()) | as_in_0_2))
+    assert counts(run("idle=true", flags=["--scenario", "one"])) == [0, 0, 0, 1]
+    project.batch()
+    assert project.ranges == {"idle": (0, 0)}
 
 
 def test_files_embedded_in_and_beside_inputs_are_no_change(project, run):
