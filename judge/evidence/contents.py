@@ -1,5 +1,6 @@
 """Read a whole submission: its work or its change, its logs, and what it was given."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from judge.core.errors import InputError
@@ -16,6 +17,7 @@ from judge.evidence.changes.trees import closing_base
 from judge.evidence.doubts import has_made_a_file, with_edits_doubted, with_skipped_work_doubted
 from judge.evidence.gaps import with_gaps_recorded, with_skipped_folders_searched
 from judge.evidence.inputs import UNCHECKED, untouched, with_copies_named, with_inputs
+from judge.evidence.key_files import keys_in_diffs
 from judge.evidence.origin import Origins, is_agents_log_file
 from judge.evidence.transcripts import with_logs_placed
 from judge.evidence.walk import (
@@ -41,7 +43,7 @@ def read_submission(submission: Submission, rules: FileRules) -> Contents:
     try:
         with closing_base(submission.base.files if submission.base else None):
             contents = _read(submission, rules)
-            if copied := _copied_keys(contents, submission, rules):
+            if copied := _copied_keys(submission, contents, rules):
                 masked = _read(submission, replace(rules, keys_in_files=copied))
                 # Stored labels are tied to the hash of the work, which masking must not change.
                 return replace(masked, work_digest=contents.work_digest)
@@ -58,20 +60,31 @@ def read_submission(submission: Submission, rules: FileRules) -> Contents:
 
 
 def _copied_keys(
-    contents: Contents, submission: Submission, rules: FileRules
+    submission: Submission, contents: Contents, rules: FileRules
 ) -> tuple[tuple[str, str], ...]:
-    """Return the keys in files of secrets that some other file or log repeats."""
+    """Return the keys in files of secrets, or in quoted diffs of them, that other text repeats."""
+    keys: dict[str, str] = {}
+    for file in contents.files:
+        keys |= keys_in_diffs(file.text, rules.holds_secrets)
     paths = [*(file.path for file in contents.files), *(gap.file for gap in contents.left_out)]
     paths += (contents.change_set and contents.change_set.unchanged) or ()
-    if not any(map(rules.holds_secrets, paths)):
-        return ()
-    base, inputs = submission.base, submission.rubric.inputs_folder
-    sources = (base.files if base else None, FolderWorkspace(inputs) if inputs else None)
-    keys: dict[str, str] = {}
-    for workspace in filter(None, (*sources, submission.files)):
-        keys |= keys_in_files(workspace, rules)
-    shown = "\n".join(file.text for file in contents.files)
-    return tuple(item for item in keys.items() if item[0] in shown)
+    if any(map(rules.holds_secrets, paths)):
+        base, inputs = submission.base, submission.rubric.inputs_folder
+        sources = (base.files if base else None, FolderWorkspace(inputs) if inputs else None)
+        for workspace in filter(None, (*sources, submission.files)):
+            keys |= keys_in_files(workspace, rules)
+    kept = "\n".join(_all_text(contents)) if keys else ""
+    return tuple(item for item in keys.items() if item[0] in kept)
+
+
+def _all_text(contents: Contents) -> Iterator[str]:
+    """Yield the text that the judge is shown, and the text that only a check may quote."""
+    unchanged = contents.change_set.unchanged_files if contents.change_set else ()
+    for file in (*contents.files, *unchanged):
+        if isinstance(file, File):
+            yield file.text
+            if file.change:
+                yield file.change.whole_text or file.change.deleted_text
 
 
 def _read(submission: Submission, rules: FileRules) -> Contents:

@@ -6,7 +6,7 @@ is not understood is not shown at all.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from judge.core.secrets import is_key, is_words, looks_like_a_key, mask
@@ -27,6 +27,9 @@ _NAMED_VALUE = re.compile(
     r"""("[^"\n]*"|'[^'\n]*'|[^\s"'{}]+)"""
 )
 _PASSWORD_IN_URL = re.compile(r"://[^/:@]*:([^/@]+)@")
+_DIFF_OF_A_FILE = re.compile(
+    r'(?m)^--- "?(?:a/)?([^\s"]+).*\n\+\+\+ "?(?:b/)?([^\s"]+).*((?:\n(?!--- )(?:[-+ @\\].*|$))+)'
+)
 _PLACEHOLDER = re.compile(r"(?i)your|here$|change.?me|example|placeholder|xxx|^[<$]")
 _SHORTEST_RANDOM = 16
 
@@ -80,6 +83,15 @@ def keys_in(text: str, file_name: str) -> dict[str, str]:
             for key in keys:
                 if not (key.startswith("-----") or (is_words(key) and _PLACEHOLDER.search(key))):
                     found[key] = label
+    return found
+
+
+def keys_in_diffs(text: str, holds_secrets: Callable[[str], bool]) -> dict[str, str]:
+    """Return what `keys_in` finds in each diff of a file of secrets that a text quotes."""
+    found: dict[str, str] = {}
+    for *paths, hunks in _DIFF_OF_A_FILE.findall(text) if "\n+++ " in text else ():
+        if path := next(filter(holds_secrets, paths), None):
+            found |= keys_in(re.sub(r"(?m)^.", "", hunks), path.rpartition("/")[2])
     return found
 
 

@@ -131,6 +131,25 @@ def test_a_key_that_was_copied_out_of_its_file_is_masked(server, place, name, te
     assert ("hush" in prompt, "It is [masked: " in prompt) == (False, True)
 
 
+@pytest.mark.parametrize("changed", ["conf.py", "x.py"])
+def test_a_check_quotes_no_key_from_lines_that_the_judge_is_not_shown(changed):
+    key = "hush4Zq81LmX0pT7vB2c"
+    base = {".env": f"API_KEY={key}\n", "conf.py": f'connect("{key}")\n' + "\n" * 20, "x.py": ""}
+    check = {"type": "contains", "text": "connect(", "in": "all", "files": "conf.py"}
+    found = checked(base | {changed: base[changed] + "x = 1\n"}, check, base=base)
+    assert [one.quote for one in found.evidence] == ['connect("[masked: API_KEY in .env]")']
+
+
+@pytest.mark.parametrize("name", ["response.md", "changes.txt", "transcript.md"])
+@pytest.mark.parametrize("new_path", ["b/app/.env", "/dev/null"])
+def test_a_key_in_a_quoted_diff_of_a_file_of_secrets_is_masked(server, name, new_path):
+    diff = f"--- a/app/.env\n+++ {new_path}\n@@ -1,2 +0,0 @@\n-PORT=80\n-A_TOKEN=hush4Zq81LmX0pT7\n"
+    diff += "--- a/b.py\n+++ b/b.py\n@@ -0,0 +1 @@\n+SUM = 'c4Zq81LmX0pT7vB2c'\n"
+    prompt = prompt_for(server, {name: f"I did this:\n```diff\n{diff}```\nAnd so on.", "a.py": "1"})
+    assert "-PORT=80\n-A_TOKEN=[masked: A_TOKEN in .env]" in prompt
+    assert "c4Zq81LmX0pT7vB2c" in prompt
+
+
 def test_a_key_in_the_rubrics_inputs_is_masked_in_the_work(simple, server):
     simple.write("rubrics/s/inputs/.env", f"TOKEN={KEY}\n")
     simple.submit(text=f"It is {KEY}.")
