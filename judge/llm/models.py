@@ -209,15 +209,15 @@ def on_own_servers(own: Panelist, others: Sequence[Panelist]) -> list[Panelist]:
     that is meant for another provider.
     """
     without_server = {
-        _provider(other) for other in others if not (other.base_url or _is_embedded(other))
+        _provider(other) for other in others if not (other.base_url or is_embedded(other))
     }
 
     def shares_server(other: Panelist) -> bool:
-        if other.base_url or _is_embedded(other):
+        if other.base_url or is_embedded(other):
             return False
         if (traits := _traits(other)) and traits.any_server:
             return True
-        if _is_embedded(own):
+        if is_embedded(own):
             # The embedded judge has no server, so the settings are for the only provider with none.
             return len(without_server) == 1
         return _provider(other) == _provider(own)
@@ -234,7 +234,8 @@ def _traits(judge: Panelist) -> Traits | None:
     return plugin.value if plugin else None
 
 
-def _is_embedded(judge: Panelist) -> bool:
+def is_embedded(judge: Panelist) -> bool:
+    """Return whether a judge runs on this machine, and so has no server and no key."""
     traits = _traits(judge)
     return traits is not None and traits.embedded
 

@@ -15,7 +15,7 @@ from judge.core.notices import Listener
 from judge.core.text import file_name
 from judge.engine.setup import Setup
 from judge.llm import replay
-from judge.llm.models import on_own_servers
+from judge.llm.models import is_embedded, on_own_servers
 from judge.results.folder import home_of
 from judge.rubrics.scenarios import short_path
 
@@ -26,6 +26,7 @@ SHARED_SETTINGS = {
     *("base", "ignore", "transcripts", "allow_secrets", "metric", "max_cost", "cache_dir"),
 }
 """The settings that define the work and the spending. All candidates share them."""
+SERVER_SETTINGS = {"base_url", "api_key_env"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,9 +49,17 @@ def open_candidates(
     listener = options.get("listener") or Listener()
     own_settings = [_settings_of(one, usual, listener) for one in given]
     recorded = replay.Replay(home_of(run) / replay.FILE_NAME, record=False)
+    # If the config names a model, `load_settings` keeps its server and key from other providers.
+    names_no_model = "model" not in configured.model_fields_set
+    of_server = SERVER_SETTINGS & {*flags, *(configured.model_fields_set if names_no_model else ())}
+    gets_server = _who_gets_the_server(own_settings, usual) if of_server else [True] * len(given)
     candidates = []
-    for one, values in zip(given, _with_flags(own_settings, flags, usual), strict=True):
+    for one, own, has_server in zip(given, own_settings, gets_server, strict=True):
+        withheld = set() if has_server else SERVER_SETTINGS - own.keys()
+        values = {name: flags[name] for name in flags.keys() - withheld} | own
         settings = load_settings(run, config, values)
+        if names_no_model:
+            settings = settings.model_copy(update=dict.fromkeys(withheld))
         stronger = settings.escalate
         if "escalate" not in values and stronger and stronger.model == values.get("model"):
             settings = settings.model_copy(update={"escalate": None})
@@ -87,36 +96,28 @@ def _settings_of(given: PathLike, usual: Settings, listener: Listener) -> dict[s
     return {name: value for name, value in values.items() if name not in shared}
 
 
-def _with_flags(
-    own_settings: list[dict[str, Any]], flags: dict[str, Any], usual: Settings
-) -> list[dict[str, Any]]:
-    """Merge each candidate's settings with the flags. The candidate's own settings win.
+def _who_gets_the_server(own_settings: list[dict[str, Any]], usual: Settings) -> list[bool]:
+    """Tell, for each candidate, whether a `base_url` or `api_key_env` with no model is for it.
 
-    `--base-url` is given only to the candidates that would get it in a panel, because one
-    provider's key must not go to a server that is meant for another.
+    It is if the candidate would get it in a panel. One provider's key must not go to another.
     """
-    if not (own_settings and "base_url" in flags):
-        return [flags | own for own in own_settings]
-    server = Panelist(model="local", base_url=usual.base_url)
+    server = Panelist(model="local", base_url=usual.base_url, api_key_env=usual.api_key_env)
     judges = [
         Panelist(model=own.get("model", usual.model), base_url=own.get("base_url"))
         for own in own_settings
     ]
     placed = on_own_servers(server, judges)
-    uses_server = [
-        judge.base_url == server.base_url or "panel" in own
-        for judge, own in zip(placed, own_settings, strict=True)
+    gets_it = [
+        after is not before or "panel" in own or own.get("base_url", "") == server.base_url
+        for before, after, own in zip(judges, placed, own_settings, strict=True)
     ]
-    if not any(uses_server):
+    if not any(gets_it) and not all(judge.base_url or is_embedded(judge) for judge in judges):
         raise InputError(
-            "--base-url is for `compatible` candidates, or for those of a single provider. To give "
-            "a candidate a server of its own, put its `model` and `base_url` in a config file."
+            "--base-url and `api_key_env` are for `compatible` candidates, or for those of a "
+            "single provider. To give a candidate its own, put them in a config file with its "
+            "`model`."
         )
-    others = {name: flags[name] for name in flags.keys() - {"base_url", "api_key_env"}}
-    return [
-        (flags if uses else others) | own
-        for uses, own in zip(uses_server, own_settings, strict=True)
-    ]
+    return gets_it
 
 
 def _hiding_all_keys(candidates: list[Candidate]) -> Iterator[Candidate]:

@@ -207,6 +207,28 @@ def test_base_url_goes_only_to_the_candidates_that_it_is_for(few, cli, server):
     assert "/own/v1" not in (few.run / "_judge/choice.json").read_text()
 
 
+def test_one_key_is_never_sent_to_two_providers(few, cli, server, monkeypatch):
+    monkeypatch.setenv("MY_KEY", "mine")
+    both = ["openai:cheap", "anthropic:poor"]
+    with pytest.raises(judge.InputError, match="of a single provider"):
+        judge.choose("run", model=both, api_key_env="MY_KEY")
+    few.write("config.yaml", "judge: {api_key_env: MY_KEY}")
+    ran = cli("choose", "run", "--model", both[0], "--model", both[1])
+    assert (ran.code, server.calls) == (2, [])
+    cli(
+        "choose",
+        "run",
+        "--model",
+        "compatible:cheap",
+        "--model",
+        both[1],
+        "--base-url",
+        server.url + "/v1",
+    )
+    assert {call.model for call in server.calls if "mine" in str(call.headers)} == {"cheap"}
+    assert {call.model for call in server.calls} == {"cheap", "poor"}
+
+
 def test_a_reply_bought_at_an_unknown_price_is_not_free(few):
     configure(few, prices={})
     assert judge.choose("run", model="openai:cheap").judges[0].cost_per_1000 is None
