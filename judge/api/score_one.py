@@ -2,7 +2,8 @@
 
 import json
 import os
-from contextlib import closing
+import re
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Unpack, overload
@@ -33,6 +34,8 @@ from judge.results.summary import Calls
 from judge.rubrics.remarks import RubricRemarks
 from judge.rubrics.scenarios import rubric_file_in, scenario_folder, short_path, task_file_in
 from judge.sources.traces.trace_files import read_traces
+
+_REWARD = re.compile(rb'(?s)[-+\d.e\s]*|\s*\{.*"reward".*')
 
 
 class ScoreOptions(JudgeOptions, total=False):
@@ -116,7 +119,7 @@ def score(
     given = [path for path in (rubric, *extras.values()) if isinstance(path, Path)]
     target = _path(options.pop("reward_file", None))
     if target and not dry_run:
-        _clear(target, [work, *given])
+        _clear(target, [work, *given], rubric)
     if not os.path.exists(work):
         raise InputError(
             f"{str(work)[:200]}: no such file or folder. Check the path. To score a text from "
@@ -153,15 +156,26 @@ def _name_of(work: Path) -> str:
     return file_name(work.resolve().name) or "output"
 
 
-def _clear(target: Path, inputs: list[Path]) -> None:
+def _clear(target: Path, inputs: list[Path], rubric: object) -> None:
     """Delete any earlier reward file, so that a failed run can't leave a stale reward behind."""
-    if target.is_dir() or any(target.resolve() == path.resolve() for path in inputs):
+    with suppress(InputError):  # it is raised again when the rubric is read
+        inputs = [*inputs, *_files_read_with(rubric)]
+    place, taken = target.resolve(), {path.resolve() for path in inputs}
+    is_among_inputs = target.is_file() and not taken.isdisjoint(place.parents)
+    if target.is_dir() or place in taken or (is_among_inputs and not _holds_a_reward(target)):
         raise InputError(f"{target} is a folder, or an input. Give --reward-file a new file.")
     require_writable(target.parent, "Choose another --reward-file.")
     try:
         target.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{target}: {error.strerror}. Choose another --reward-file.") from None
+
+
+def _holds_a_reward(file: Path) -> bool:
+    """Return whether a file is blank, is a number, or is JSON with a `reward`."""
+    with suppress(OSError), file.open("rb") as opened:
+        return bool(_REWARD.fullmatch(opened.read(1_000)))
+    return False
 
 
 def _open(work: Path, rubric: object, options: ScoreOptions, listener: Listener) -> Setup:

@@ -95,6 +95,23 @@ def test_it_shares_its_replies_with_batch(cli, project, server):
     assert (project.ranges, len(server.calls)) == ({"a": (75, 75)}, 2)
 
 
+@pytest.mark.parametrize("target", ["s/criteria.json", "s/task.md", "s/inputs/a", "out/report.md"])
+def test_a_file_in_an_inputs_folder_is_not_overwritten(target, cli, project):
+    project.write("s/criteria.json", RUBRIC)
+    project.write("s/task.md", "42")
+    project.write("s/inputs/a", "Given.")
+    before = (project.root / target).read_text()
+    assert cli("score", "out", "--rubric", "s", "--reward-file", target).code == 2
+    assert (project.root / target).read_text() == before
+
+
+@pytest.mark.parametrize(("name", "text"), [("r.txt", "1.0\n"), ("r.json", '{"a":0, "reward":1}')])
+def test_a_reward_in_the_outputs_folder_is_replaced(name, text, cli, project):
+    reward = project.write(f"out/{name}", text)
+    assert cli(*SCORE, "--reward-file", reward).code == 0
+    assert "0.75" in reward.read_text()
+
+
 @pytest.mark.parametrize("target", ["rubric.json", "out"])
 def test_an_input_is_not_overwritten(target, cli, project):
     assert cli(*SCORE, "--reward-file", target).code == 2
