@@ -122,6 +122,7 @@ def decided(work, weight=1, **check):
         (WRAPPED, {"type": "contains", "text": "present worth"}, "fail"),
         (WRAPPED, {"type": "count", "pattern": "Confidential|^value", "min": 2}, "pass"),
         (WRAPPED, {"type": "regex", "pattern": "present value"}, "cannot_assess"),
+        (WRAPPED, {"type": "regex", "pattern": "well-known"}, "cannot_assess"),
         (WRAPPED, {"type": "count", "pattern": "positive", "max": 0}, "cannot_assess"),
         (WRAPPED, {"type": "order", "patterns": ["net", "present value"]}, "cannot_assess"),
         (TRACKED, {"type": "contains", "text": "within 30 days, and don't wait"}, "pass"),

@@ -75,9 +75,13 @@ def _word_pattern(word: str, wrapped: bool) -> str:
     return (r"(?:-\n|(?<=-)\n)?" if wrapped else "").join(letters)
 
 
-def as_running_text(passage: Passage) -> Passage:
-    """Remove what breaks up sentences: a PDF's line and page ends, or a reader's marks."""
+def as_running_text(passage: Passage) -> list[Passage]:
+    """Remove what breaks up sentences: a PDF's line and page ends, or a reader's marks.
+
+    A hyphen at the end of a PDF's line may or may not belong to its word, so that has two readings.
+    """
     if passage.document != "pdf":
-        return replace(passage, text=re.sub(_ADDED_MARK, "", passage.text))
-    text = re.sub(_NEW_PAGE, "", passage.text).replace("-\n", "")
-    return replace(passage, text=re.sub(r" ?\n", " ", text))
+        return [replace(passage, text=re.sub(_ADDED_MARK, "", passage.text))]
+    text = re.sub(_NEW_PAGE, "", passage.text)
+    readings = dict.fromkeys(text.replace("-\n", hyphen) for hyphen in ("", "-"))
+    return [replace(passage, text=re.sub(r" ?\n", " ", reading)) for reading in readings]

@@ -67,7 +67,7 @@ def contains(files: ChosenFiles, *, text: str, ignore_case: bool = False) -> Che
         if not passage.document:
             return find_all(exact, [passage], ignore_case)
         is_pdf = passage.document == "pdf"
-        versions = [passage] if is_pdf else [passage, as_running_text(passage)]
+        versions = [passage] if is_pdf else [passage, *as_running_text(passage)]
         return find_all(f"{exact}|{typeset_pattern(text, wrapped=is_pdf)}", versions, ignore_case)
 
     return _first_of(chain.from_iterable(map(hits_in, files.passages)), files, f'"{text}"')
@@ -158,7 +158,7 @@ def _matches_of(pattern: str, files: ChosenFiles, ignore_case: bool) -> Iterator
         return sum(1 for _ in find_all(pattern, [passage], ignore_case))
 
     for passage in files.passages:
-        if passage.document and count_in(as_running_text(passage)) > count_in(passage):
+        if passage.document and max(map(count_in, as_running_text(passage))) > count_in(passage):
             reason = "a match may run over a line's end, a field, a note or a link"
             files.unseen.append(Gap(file=passage.path, reason=reason))
     return find_all(pattern, files.passages, ignore_case)
