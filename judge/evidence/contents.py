@@ -71,8 +71,9 @@ def _copied_keys(
     if any(map(rules.holds_secrets, paths)):
         base, inputs = submission.base, submission.rubric.inputs_folder
         sources = (base.files if base else None, FolderWorkspace(inputs) if inputs else None)
+        patches = contents.change_set.patches if contents.change_set else ()
         for workspace in filter(None, (*sources, submission.files)):
-            keys |= keys_in_files(workspace, rules)
+            keys |= keys_in_files(workspace, rules, patches)
     kept = "\n".join(_all_text(contents)) if keys else ""
     return tuple(item for item in keys.items() if item[0] in kept)
 

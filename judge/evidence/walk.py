@@ -18,7 +18,7 @@ from judge.core.submission import Entry, Workspace
 from judge.core.text import digest
 from judge.evidence.answers import without_thinking
 from judge.evidence.key_files import is_secret as is_secret
-from judge.evidence.key_files import keys_in, with_values_masked
+from judge.evidence.key_files import keys_in, keys_in_diffs, with_values_masked
 from judge.evidence.origin import SYSTEM_FILES, TOOL_FOLDERS, Origins
 from judge.evidence.transcripts import as_transcript, chats_beside_a_log, is_named_as_transcript
 from judge.formats.decoding import decode
@@ -116,12 +116,19 @@ def read_text(path: str, data: bytes | str, rules: FileRules) -> FileText:
     return plain if text is plain.text else replace(plain, text=text)
 
 
-def keys_in_files(workspace: Workspace, rules: FileRules) -> dict[str, str]:
-    """Map each key in a workspace's files of secrets to a name for its mask."""
+def keys_in_files(
+    workspace: Workspace, rules: FileRules, patches: Collection[str]
+) -> dict[str, str]:
+    """Map each key in a workspace's files of secrets to a name for its mask.
+
+    That includes the files of secrets inside the `patches`, which are paths in the workspace.
+    """
     found: dict[str, str] = {}
     for entry in walk(workspace, FileRules()):
         if isinstance(entry, Entry) and rules.holds_secrets(entry.path):
             found |= keys_in(_text_of(workspace, entry), entry.name)
+        elif isinstance(entry, Entry) and entry.path in patches:
+            found |= keys_in_diffs(_text_of(workspace, entry), rules.holds_secrets)
     return found
 
 

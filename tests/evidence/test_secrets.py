@@ -150,6 +150,15 @@ def test_a_key_in_a_quoted_diff_of_a_file_of_secrets_is_masked(server, name, new
     assert "c4Zq81LmX0pT7vB2c" in prompt
 
 
+@pytest.mark.parametrize("base", [None, {"x.py": "x = 1\n"}])
+def test_a_key_that_a_patch_adds_and_repeats_is_masked(server, base):
+    patch = "--- /dev/null\n+++ b/.env\n@@ -0,0 +1 @@\n+A_TOKEN=hush4Zq81LmX0pT7\n"
+    patch += "--- /dev/null\n+++ b/a.py\n@@ -0,0 +1 @@\n+KEY = 'hush4Zq81LmX0pT7'\n"
+    prompt = prompt_for(server, {"fix.patch": patch}, base=base)
+    assert "KEY = '[masked: A_TOKEN in .env]'" in prompt
+    assert ("hush" in prompt, "A_TOKEN=[masked: a value]" in prompt) == (False, True)
+
+
 def test_a_key_in_the_rubrics_inputs_is_masked_in_the_work(simple, server):
     simple.write("rubrics/s/inputs/.env", f"TOKEN={KEY}\n")
     simple.submit(text=f"It is {KEY}.")
