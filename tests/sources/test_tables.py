@@ -236,3 +236,23 @@ def test_results_keep_their_verdicts_when_the_folder_is_written_again(simple):
 def test_names_that_differ_only_in_case_are_pointed_out(caplog):
     judge.batch([{"agent": name, "output": "x", "rubric": "One"} for name in ("New", "new")])
     assert "different agents, though spelled alike: 'New' and 'new'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ({"response": None, "error": "RateLimitError: 429"}, (0, 100)),
+        ({"response": "", "Error Message": "Connection reset"}, (0, 100)),
+        ({"response": {"error": {"message": "Wait", "type": "rate_limit_error"}}}, (0, 100)),
+        ({"response": None, "error": "The context window is full"}, (0, 0)),
+        ({"response": None, "error": False}, (0, 0)),
+        ({"response": None, "error": None}, (0, 0)),
+        ({"response": {"error": "I found no such city"}}, (0, 0)),
+        ({"response": "It has alpha and beta.", "error": "RateLimitError, then fine"}, (100, 100)),
+    ],
+)
+def test_a_failed_call_is_no_score(project, cli, cells, expected):
+    ran = cli("batch", project.write("t.jsonl", jsonl([ROWS[0] | cells])), "--json")
+    (agent,) = ran.json["agents"]
+    assert (agent["score_min"], agent["score_max"]) == expected
+    assert ran.code == (3 if expected == (0, 100) else 0)

@@ -19,7 +19,9 @@ from judge.core.rubric import Rubric
 from judge.core.submission import Submission, SubmissionId
 from judge.core.text import file_name, some_of, well_formed
 from judge.formats import chats
+from judge.formats.logs import outages
 from judge.formats.plain_data import parse_literal, plain, without_nulls
+from judge.rubrics.keys import is_off
 from judge.rubrics.scenarios import RubricLookup
 from judge.sources.attempt import Attempt
 from judge.sources.in_memory import as_text, is_blank, make_rubric
@@ -43,6 +45,7 @@ _MAY_BE_CHAT = re.compile(
     r"""(?s)\s*(array\()?\[\s*\{\s*(["'](role|content)["']|(?=.*'role':)(?=.*'content':))"""
 )
 _PRINTED_MESSAGE = re.compile(r"'role': '(user|assistant|system)'")
+_ERROR_HEADING = re.compile(r"(?i)(error|exception)([ _.]?(message|msg))?")
 
 Rows = Callable[[Notify], Iterable[Row]]
 
@@ -235,6 +238,7 @@ class TableReader(SourceReader):
         return Attempt(
             agent=agent,
             scenario=scenario,
+            failure=self._failure(row),
             output="" if output is None else output,
             task=self._messages(row, "task"),
             reference=_as_files_or_text(self._messages(row, "reference")),
@@ -244,6 +248,22 @@ class TableReader(SourceReader):
             tags=[tag for name in self._tag_columns for tag in _tags(name, row)],
             place=row.place,
         )
+
+    def _failure(self, row: Row) -> str | None:
+        """Return why a row has no result, if it holds an error in place of its output."""
+        output = self._cell(row, "output")
+        keys = set(without_nulls(output)) if isinstance(output, dict) else set()
+        if keys - {"type", "request_id"} == {"error"}:
+            reply = as_text(output["error"])  # an API's whole reply, or the agent's own JSON
+            return outages.described(reply) if outages.is_from_provider(reply) else None
+        if not is_blank(output):
+            return None
+        for heading in filter(_ERROR_HEADING.fullmatch, self._other_headings()):
+            cell = row.cells.get(heading)
+            error = "" if is_off(cell) else " ".join(as_text(cell).split())
+            if error and not outages.is_own_doing(error):
+                return f"It has no output, and its {heading!r} says: {error[:200].rstrip('.')}."
+        return None
 
     def _cell(self, row: Row, column: Column) -> Any:
         return row.cells.get(self._columns[column]) if column in self._columns else None
