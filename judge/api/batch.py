@@ -16,7 +16,7 @@ from judge.api.writer import ResultsWriter
 from judge.core.errors import InputError
 from judge.core.estimate import Estimate, FirstRound
 from judge.core.text import plural
-from judge.engine.dry_run import find_first_prompt, forecast_of, to_estimate
+from judge.engine.dry_run import find_first_prompt, forecast_of, to_estimate, total
 from judge.engine.event_loop import run_sync
 from judge.engine.grading_run import GradingRun, Judged, Outcome, Sink
 from judge.results.run_results import Results
@@ -76,6 +76,11 @@ def estimate(run: Run, *, via: Via = "live", **options: Unpack[ScoringOptions]) 
         session.listener.note(
             f"Not counted, since a batch job already has them: {plural(found.in_jobs, 'call')}."
         )
+    if via == "batch-api" and (cap := setup.settings.max_cost) is not None:
+        from judge.engine.batch_rounds import about_short_rounds
+
+        if (worst_cost := total((least or found).least).worst_batch_cost) > cap:
+            session.listener.warn(about_short_rounds(cap, worst_cost))
     priced = partial(
         to_estimate,
         setup,

@@ -10,21 +10,20 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
+from itertools import accumulate
 from typing import NamedTuple
 
 from judge.core.errors import StorageError
 from judge.core.notices import Listener
 from judge.core.submission import Submission
 from judge.core.text import plural
-from judge.engine.budget import cap_reached, worst_case
-from judge.engine.dry_run import PENDING, dry_run
+from judge.engine.budget import cap_for, worst_case
+from judge.engine.dry_run import PENDING, dry_run, expected_output
 from judge.engine.grading_run import Outcome, Sink
 from judge.engine.job_tracker import JobTracker
 from judge.engine.setup import Setup
 from judge.llm.batch_jobs import SavedJob
-from judge.llm.calls import Call, Fault, Reply
-from judge.llm.ledger import Pricing
+from judge.llm.calls import Call, Fault, Reply, Usage
 from judge.llm.models import Model
 from judge.llm.providers.batch_apis import (
     BatchApi,
@@ -36,6 +35,9 @@ from judge.llm.providers.batch_apis import (
 
 FIRST_POLL_SECONDS = 0.5
 MOST_LONE_CALLS_TURNED_AWAY = 3
+MOST_SHORT_ROUNDS = 3
+"""A round is short if the cap has room for only some of its calls. Calls cost a small share of
+their worst case, so spending the whole cap would take dozens of ever smaller rounds."""
 
 _ANSWERED = (None, Fault.CUT_OFF, Fault.INVALID, Fault.TOO_LONG, Fault.REFUSED)
 
@@ -46,10 +48,12 @@ Work = Iterable[Submission]
 class WantedCall(NamedTuple):
     """A call that has no reply yet. Its request waits in a temporary file, at `offset`."""
 
+    model: Model
     id: str
     key: str
     priority: int
     tokens: int
+    likely_cost: float
     worst_cost: float
     offset: int
     size: int
@@ -58,13 +62,14 @@ class WantedCall(NamedTuple):
 class BatchSender:
     """Answers calls from the replies that have come, and notes the calls that have none yet."""
 
-    def __init__(self, model: Model, pricing: Pricing, folder: Path) -> None:
+    def __init__(self, model: Model, setup: Setup) -> None:
         self.replies: dict[str, Reply] = {}
         self.wanted: dict[str, WantedCall] = {}
-        self._model, self._pricing, self._folder = model, pricing, folder
+        self._model, self._pricing, self._folder = model, setup.pricing[model], setup.cache_folder
+        self._output_tokens = setup.settings.expected_output_tokens
         self._api = batch_api_of(model)
         # Not in the temporary folder, which is often memory itself.
-        self._spool = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
+        self._spool = tempfile.TemporaryFile(dir=self._folder, buffering=0)  # noqa: SIM115
 
     async def send(self, call: Call) -> Reply:
         """Return the call's reply if it has come. Otherwise, note the call for the next job."""
@@ -103,11 +108,14 @@ class BatchSender:
                 f"{self._folder}: {error.strerror}. A batch's prompts wait there: free some "
                 "space, or choose another --cache-dir."
             ) from None
+        output = min(call.max_tokens, expected_output(call, self._output_tokens))
         self.wanted[call.id] = WantedCall(
+            model=self._model,
             id=call.id,
             key=call.key,
             priority=call.request.prefix.priority,
             tokens=call.estimated_tokens,
+            likely_cost=self._pricing.cost(Usage(input=call.estimated_tokens, output=output)) or 0,
             worst_cost=worst_case(call, self._pricing),
             offset=offset,
             size=len(item),
@@ -130,6 +138,15 @@ def into_jobs(
     yield part
 
 
+def about_short_rounds(cap: float, worst_cost: float) -> str:
+    """Return the warning that a cap is too low for calls with this worst case to go at once."""
+    return (
+        f"A batch job must fit under the cap at its worst case, so ${cap:g} has no room for all "
+        f"the calls. After {MOST_SHORT_ROUNDS} rounds of those that fit, the run may stop. "
+        f"--max-cost {cap_for(worst_cost)} has room for them all at once."
+    )
+
+
 class BatchRun:
     """Grades a run through the Batch API, resuming any jobs that earlier commands submitted."""
 
@@ -140,9 +157,7 @@ class BatchRun:
         self._setup, self._listener = setup, listener
         self._tracker = JobTracker(setup, listener)
         self._book = self._tracker.book
-        self._senders = {
-            m: BatchSender(m, setup.pricing[m], setup.cache_folder) for m in setup.judges.models
-        }
+        self._senders = {model: BatchSender(model, setup) for model in setup.judges.models}
         self._accounts = setup.new_accounts()
         self._collected: set[str] = set()
         self._left_to_others: list[str] = []
@@ -150,6 +165,8 @@ class BatchRun:
         self._queue_tokens: dict[Model, int] = {}
         self._lone_calls_turned_away = 0
         self._spent = 0.0
+        self._short_rounds = self._held_from = 0
+        """How many rounds were short, and the priority of the first call that the last one held."""
         self._stopped: str | None = None
 
     async def run(self, parts: Iterable[Work], sink: Sink, *, wait: bool) -> Outcome | list[str]:
@@ -161,6 +178,7 @@ class BatchRun:
         stopped = None
         try:
             for work in parts:
+                self._held_from = 0  # each part's priorities start again
                 # Only this first pass is counted, since later ones find our own replies cached.
                 outcome = await dry_run(self._setup, self._senders, self._accounts).grade_all(
                     work, None
@@ -229,20 +247,17 @@ class BatchRun:
             if job.queue_tokens:
                 self._queue_tokens.setdefault(model, job.queue_tokens)
             self._spent = max(self._spent, job.spent_before_usd)
-        submitted = {key for _, job in jobs for key in job.keys}
-        for model, sender in self._senders.items():
-            if model in self._queue_tokens and any(model == judge for judge, _ in jobs):
-                continue  # its queue is small, so the next job waits for this one
-            calls = [call for call in sender.wanted.values() if call.key not in submitted]
-            calls.sort(key=lambda call: call.priority)
-            reserved = sum(job.reserved_usd for _, job in jobs if not job.counted)
-            jobs += await self._submit(model, self._affordable(calls, reserved))
+            if job.short_rounds >= self._short_rounds:
+                self._short_rounds, self._held_from = job.short_rounds, job.held_from
+        calls = self._within_cap(self._ready(jobs), jobs)
+        for model in self._senders:
+            jobs += await self._submit(model, [call for call in calls if call.model == model])
         if not jobs and self._left_to_others:
             for key in self._left_to_others:
                 async with self._tracker.claims.holding(key):
                     pass  # the next round finds its reply in the cache, or its call in a note
         elif not jobs:
-            self._stopped = self._stopped or cap_reached(self._setup.settings.max_cost or 0)
+            self._stopped = self._stopped or self._about_the_cap()
             not_sent = Reply(fault=Fault.NOT_SENT, detail=f"Not sent. {self._stopped}")
             for sender in self._senders.values():
                 sender.replies |= dict.fromkeys(sender.wanted, not_sent)
@@ -258,15 +273,58 @@ class BatchRun:
             if job.name not in self._collected and not keys.isdisjoint(job.keys)
         ]
 
-    def _affordable(self, calls: list[WantedCall], reserved: float) -> list[WantedCall]:
-        """Return as many of the first calls as fit under the cap if each costs its maximum."""
-        if (cap := self._setup.settings.max_cost) is not None:
-            left = cap - self._spent - reserved
-            for count, call in enumerate(calls):
-                left -= call.worst_cost
-                if left < 0:
-                    return calls[:count]
-        return calls
+    def _ready(self, jobs: list[tuple[Model, SavedJob]]) -> list[WantedCall]:
+        """Return the wanted calls that are in none of these jobs, and that the queues would take.
+
+        All judges' calls are in one order, so that a cap buys whole submissions from a panel too.
+        """
+        submitted, ready = {key for _, job in jobs for key in job.keys}, []
+        for model, sender in self._senders.items():
+            calls = [call for call in sender.wanted.values() if call.key not in submitted]
+            calls.sort(key=lambda call: call.priority)
+            if model not in self._queue_tokens:
+                ready += calls
+            elif all(model != judge for judge, _ in jobs):  # a small queue takes one job at a time
+                ready += next(into_jobs(self._tracker.api(model), calls, self._queue_tokens[model]))
+        return sorted(ready, key=lambda call: call.priority)
+
+    def _within_cap(
+        self, calls: list[WantedCall], jobs: list[tuple[Model, SavedJob]]
+    ) -> list[WantedCall]:
+        """Return the calls to submit beside these jobs, and count the round if it is short."""
+        if (cap := self._setup.settings.max_cost) is None:
+            return calls
+        left = cap - self._spent - sum(job.reserved_usd for _, job in jobs if not job.counted)
+        room = sum(total <= left for total in accumulate(call.worst_cost for call in calls))
+        if room == len(calls):
+            return calls
+        if jobs:
+            return []  # collecting them frees most of what is set aside
+        if self._short_rounds >= MOST_SHORT_ROUNDS:
+            # Only submissions that had all their calls in the last round go on, to their repairs,
+            # votes and further parts. So the cap adds no more rounds.
+            room = min(room, sum(call.priority < self._held_from for call in calls))
+        if room:
+            if not self._short_rounds:
+                self._listener.warn(about_short_rounds(cap, self._spent + self._worst_cost()))
+            self._short_rounds, self._held_from = self._short_rounds + 1, calls[room].priority
+        return calls[:room]
+
+    def _wanted(self) -> list[WantedCall]:
+        return [call for sender in self._senders.values() for call in sender.wanted.values()]
+
+    def _worst_cost(self) -> float:
+        return sum(call.worst_cost for call in self._wanted())
+
+    def _about_the_cap(self) -> str:
+        """Return the message that says what the cap kept back, and what cap would send it."""
+        calls = self._wanted()
+        return (
+            f"The cost cap of ${self._setup.settings.max_cost:g} has no room for the worst case of "
+            f"{plural(len(calls), 'more call')}. To send all that in one round, run again with "
+            f"--max-cost {cap_for(self._worst_cost())}. It is likely to cost about "
+            f"${max(0.01, sum(call.likely_cost for call in calls)):,.2f}."
+        )
 
     async def _submit(self, model: Model, calls: list[WantedCall]) -> list[tuple[Model, SavedJob]]:
         if self._stopped or not calls:
@@ -280,6 +338,8 @@ class BatchRun:
                 repairs={call.id: call.key for call in part if call.id != call.key},
                 reserved_usd=0,
                 spent_before_usd=self._spent,
+                short_rounds=self._short_rounds,
+                held_from=self._held_from,
                 queue_tokens=queue_tokens,
             )
             try:
@@ -374,6 +434,7 @@ class BatchRun:
             if self._lone_calls_turned_away >= MOST_LONE_CALLS_TURNED_AWAY:
                 self._stopped = f"The run stopped at {model}: {problem}"
             return False
+        self._short_rounds = 0  # that job was not taken, and the queue now sets the rounds' size
         wanted = self._senders[model].wanted
         if half := sum(wanted[call].tokens for call in calls if call in wanted) // 2:
             self._queue_tokens[model] = min(half, self._queue_tokens.get(model, half))
@@ -397,7 +458,7 @@ class BatchRun:
                     self._book.delete(job)
                 elif job:
                     job.calls = [call for call in job.calls if not cache.get(job.key_of(call))]
-                    self._book.save(replace(job, spent_before_usd=0))
+                    self._book.save(replace(job, spent_before_usd=0, short_rounds=0, held_from=0))
 
     async def _close(self) -> None:
         for sender in self._senders.values():

@@ -30,6 +30,11 @@ def cap_reached(cap: float) -> str:
     return f"The cost cap of ${cap:g} was reached. Run again to go on, or raise --max-cost."
 
 
+def cap_for(cost: float) -> str:
+    """Return the first whole number of cents above a cost, as a value for --max-cost."""
+    return f"{(int(round(cost * 100, 6)) + 1) / 100:.2f}"
+
+
 class Budget:
     """A cost cap in US dollars, with what has been spent and set aside under it."""
 

@@ -8,6 +8,7 @@ from judge.core.estimate import Estimate
 from judge.core.notices import Listener
 from judge.core.submission import Submission
 from judge.core.text import duration, plural
+from judge.engine.budget import worst_case
 from judge.engine.grading_run import GradingRun, Outcome, Sink
 from judge.engine.setup import Setup
 from judge.engine.streaming import Admission
@@ -88,6 +89,8 @@ class Forecast:
     output_tokens: int = 0
     live_cost: float | None = 0.0
     batch_cost: float | None = 0.0
+    worst_batch_cost: float = 0.0
+    """What a batch job sets aside under a cap for these calls."""
 
     def add(self, other: "Forecast", times: int = 1) -> None:
         """Add another forecast to this one, `times` times over."""
@@ -99,6 +102,7 @@ class Forecast:
         self.output_tokens += other.output_tokens * times
         self.live_cost = add_costs(self.live_cost, *[other.live_cost] * times)
         self.batch_cost = add_costs(self.batch_cost, *[other.batch_cost] * times)
+        self.worst_batch_cost += other.worst_batch_cost * times
 
     def sources_of(self, model: Model) -> list[str]:
         """Return the weights that these calls to an embedded judge need."""
@@ -206,9 +210,7 @@ class _Forecaster:
     def _one(self, call: Call, *, warm: bool) -> Forecast:
         """Forecast one call. `warm` says that an earlier call had the same prefix."""
         prefix = call.request.prefix
-        tokens, output = call.estimated_tokens, self.output_tokens * call.request.answers
-        if call.request.choices:
-            output = call.max_tokens
+        tokens, output = call.estimated_tokens, expected_output(call, self.output_tokens)
         shortest = self.model.traits.shortest_cached_prefix
         cached = prefix.estimated_tokens
         if shortest is None or cached < shortest:
@@ -225,7 +227,13 @@ class _Forecaster:
             output_tokens=output,
             live_cost=self.pricing.cost(live),
             batch_cost=None if uncached is None else uncached / 2,
+            worst_batch_cost=worst_case(call, self.pricing) / 2,
         )
+
+
+def expected_output(call: Call, tokens_per_answer: int) -> int:
+    """Return how many tokens a call's reply is expected to have."""
+    return call.max_tokens if call.request.choices else tokens_per_answer * call.request.answers
 
 
 def _most_calls(call: Call) -> int:

@@ -48,6 +48,10 @@ class SavedJob:
     """The provider's id for the job's file, by which a job with no id can be found."""
     key_hash: str | None = None
     """A few digits of a hash of the API key, to tell whether a later run has the same one."""
+    short_rounds: int = 0
+    """How many rounds the cap has cut short, so that their limit holds across --no-wait."""
+    held_from: int = 0
+    """The priority of the first call that the last of those rounds held back."""
 
     def key_of(self, call: str) -> str:
         """Return the cache key under which a call's reply belongs."""

@@ -1,6 +1,7 @@
 """--via batch-api, through the real SDKs."""
 
 import gc
+import re
 
 import pytest
 from batch_server import EXPIRED, LOST, BatchServer
@@ -105,6 +106,85 @@ def test_the_cap_holds(project, batches):
     ran = project.batch(*VIA, "--max-cost", 0.0008, "--json")
     assert ran.code == 3
     assert 0 < ran.json["cost_usd"] <= 0.0008
+
+
+@pytest.fixture
+def tight(project, batches, server, provider):
+    """120 calls that cost $0.05 each, and whose worst case is $1."""
+    prices = {name: {"input": 0, "output": 1000} for name in ("m", "n")}
+    project.configure(
+        model=f"{provider}:m", prices=prices, max_output_tokens=2000, poll_seconds=0.01
+    )
+    for number in range(22):
+        project.submit(f"agent{number}/s", f"Work {number}")
+    server.answer = lambda asked: Says(verdict("fail").text, output=100)
+    return project
+
+
+def to_the_end(project, batches, *flags, wait):
+    """Run a batch. Without `wait`, each job is seen open by two commands before it finishes."""
+    if wait:
+        return project.batch(*VIA, *flags, "--json")
+    batches.finished = False
+    for number in range(200):
+        if number % 2 == 0:
+            batches.finished_jobs = set(batches.jobs)
+        if "jobs" not in (ran := project.batch(*VIA, *flags, "--no-wait", "--json")).json:
+            break
+    batches.finished = True
+    return ran
+
+
+@pytest.mark.parametrize("wait", [True, False])
+def test_a_tight_cap_takes_three_jobs_and_names_the_cap_that_finishes(tight, batches, wait):
+    ran = to_the_end(tight, batches, "--max-cost", 6.5, wait=wait)
+    assert (ran.code, batches.sizes) == (3, [6, 6, 5])
+    assert tight.summary["verdicts"] == {"error": 103, "scored": 17}
+    said = " ".join(ran.err.split())
+    assert all(words in said for words in ("103 more calls", "103 verdicts not asked", "$15.45"))
+    cap = re.search(r"--max-cost (\d+\.\d+)", ran.json["stopped"])[1]
+    assert (cap, tight.batch(*VIA, "--max-cost", cap).code) == ("103.01", 0)
+    assert batches.sizes[3:] == [103]
+
+
+def test_a_tight_cap_is_warned_of_before_any_wait(tight, batches):
+    batches.finished = False
+    for flag in ("--dry-run", "--no-wait"):
+        assert "--max-cost 120.01" in " ".join(tight.batch(*VIA, "--max-cost", 7, flag).err.split())
+    for flag in ("--dry-run", "--no-wait"):
+        assert "worst case" not in tight.batch(*VIA, "--max-cost", 120.01, flag).err
+    assert batches.sizes == [7, 113]
+
+
+def test_what_fits_after_three_short_rounds_is_sent(tight, batches):
+    assert (tight.batch(*VIA, "--max-cost", 35.1).code, batches.sizes) == (0, [35, 33, 31, 21])
+
+
+@pytest.mark.parametrize("wait", [True, False])
+def test_submissions_that_a_tight_cap_began_get_their_repairs(tight, batches, server, wait):
+    def answer(asked):
+        is_bad = asked.criterion == "c0" and "unusable" not in asked.question
+        return Says("?" if is_bad else verdict("fail").text, output=100)
+
+    server.answer = answer
+    assert to_the_end(tight, batches, "--max-cost", 11.6, wait=wait).code == 3
+    assert batches.sizes == [11, 11, 10, 1]
+    assert sum(low == high for low, high in tight.ranges.values()) == 5
+
+
+def test_a_tight_cap_buys_whole_submissions_from_a_panel(tight, batches, provider):
+    prices = {name: {"input": 0, "output": 1000} for name in ("m", "n")}
+    panel = [f"{provider}:m", f"{provider}:n"]
+    tight.configure(panel=panel, prices=prices, max_output_tokens=2000, poll_seconds=0.01)
+    assert tight.batch(*VIA, "--max-cost", 11.2).code == 3
+    assert (sum(batches.sizes), tight.summary["verdicts"]["scored"]) == (31, 15)
+
+
+@pytest.mark.parametrize("provider", ["openai"])
+def test_rounds_that_the_queue_cuts_short_are_not_held_against_the_cap(tight, batches):
+    batches.queue_takes = 12
+    ran = tight.batch(*VIA, "--max-cost", 20, "--json")
+    assert (ran.code, ran.json["calls"]["sent"]) == (0, 120)
 
 
 def test_a_judge_without_a_batch_api_is_refused(simple, server):
