@@ -115,8 +115,7 @@ def about_labels(results: Results) -> Iterator[str]:
         )
     yield from (f"{notice}." for notice in results.labels.notices)
     if unmatched := [str(notice) for notice in results.labels.unmatched]:
-        where = " of this sample" if results.summary.is_sample else ""
-        yield f"Labels that match no verdict{where}: {some_of(unmatched, 3)}"
+        yield f"Labels that match no verdict: {some_of(unmatched, 3)}"
 
 
 def about_unresolved(

@@ -2,7 +2,7 @@
 
 import pickle
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
@@ -20,6 +20,7 @@ from judge.results.run_results import BASELINE_NAMES, Results
 from judge.results.samples import in_sample_order
 from judge.results.spool import Spool
 from judge.results.summary import Sample, UntilDecided
+from judge.results.unsampled import Unsampled
 
 DEFAULT_MARGIN = 3.0
 
@@ -57,6 +58,8 @@ class Plan:
         self._reached = dict.fromkeys(sorted({name.agent for name in self._sizes}), 0)
         """How many scenarios have been taken for each agent."""
         self._rounds = 0
+        self._criteria: dict[SubmissionId, tuple[str, ...]] = {}
+        """The names of each submission's criteria, which are noted as the source is read."""
         if self.margin is not None:
             self._check_agents(options.get("baseline"))
 
@@ -125,6 +128,11 @@ class Plan:
         sample = Sample(scenarios=self.taken, of=self._of, seed=self.seed)
         return {"sample": sample, "until_decided": rounds}
 
+    def unsampled(self, judged: Container[SubmissionId]) -> Unsampled:
+        """Return the record of the work that is not among what was judged."""
+        rest = {name: own for name, own in self._criteria.items() if name not in judged}
+        return Unsampled.of(rest, self._work.agents, self._work.scenarios)
+
     def _part(self, title: str, size: int, agents: Collection[str]) -> Part:
         """Return the work that brings these agents up to the first `size` scenarios."""
         names = [
@@ -146,8 +154,17 @@ class Plan:
 
     @cached_property
     def _spooled(self) -> "_SpooledWork":
-        chosen = set(self._order)
-        return _SpooledWork(one for one in self._work if one.id.scenario in chosen)
+        return _SpooledWork(self._read_source())
+
+    def _read_source(self) -> Iterator[Submission]:
+        """Yield the submissions that could be taken, and note the criteria of all."""
+        chosen, shared = set(self._order), dict[tuple[str, ...], tuple[str, ...]]()
+        for submission in self._work:
+            if self.is_sample:
+                names = tuple(criterion.name for criterion in submission.rubric.criteria)
+                self._criteria[submission.id] = shared.setdefault(names, names)
+            if submission.id.scenario in chosen:
+                yield submission
 
     def _check_agents(self, named_baseline: str | None) -> None:
         agents, baseline = self._reached, self._session.setup.settings.baseline

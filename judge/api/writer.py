@@ -98,9 +98,11 @@ class ResultsWriter:
     def check_earlier(self) -> Summary | None:
         """Return the earlier results' summary. Raise if a narrowed run would join a sample."""
         earlier, session = self._session.earlier_summary(), self._session
-        if earlier and earlier.is_sample and session.work.narrowed and not self._plan.is_sample:
+        joins = session.work.narrowed and not self._plan.is_sample
+        if joins and earlier and (earlier.is_sample or earlier.until_decided):
+            what = "a sample" if earlier.is_sample else "--until-decided"
             raise InputError(
-                f"The results in {session.folder.path} are of a sample, which part of a run can't "
+                f"The results in {session.folder.path} are of {what}, which part of a run can't "
                 "join. Leave out --agent and --scenario, or choose another --out."
             )
         return earlier
@@ -166,6 +168,9 @@ class ResultsWriter:
             if self.earlier and session.work.narrowed and not self._plan.is_sample:
                 summary = self._keep_the_rest(self.earlier, summary)
             summary = self._with_coverage(summary, outcome)
+            if summary.is_sample:
+                unsampled = self._plan.unsampled(self._verdicts)
+                self._verdicts.unsampled = unsampled.model_dump_json().encode() + b"\n"
             labels = LabelBook(session.home, folder).read(
                 self._verdicts, upgrade=self._question_for, must_remember=True, last_warning=True
             )

@@ -128,9 +128,7 @@ def print_comparison(
         screen.say((pair.sentence, "bold" if pair.significant else ""))
     if not comparison.pairs:
         screen.say("There is only one agent. To see how it changed, add --against EARLIER_RUN.")
-    print_leaderboard(
-        screen, comparison.agents, comparison.metric, is_sample=bool(comparison.sample)
-    )
+    print_leaderboard(screen, comparison)
     print_pass_k(screen, comparison.pass_k)
     agents = [row.agent for row in comparison.agents]
     for tag, groups in by.items():

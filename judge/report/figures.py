@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from judge.core.scoring import Metric, deciding, is_unmet
-from judge.core.text import duration, plural, short_name
+from judge.core.text import duration, plural, short_name, some_of
 from judge.core.verdict import Verdict
 from judge.results.compare.comparison import Comparison
 from judge.results.effort import Effort
+from judge.results.samples import sample_size
 from judge.results.summary import AgentScore, Executed, PassK, Summary
 
 NOTHING = "-"
@@ -162,6 +163,14 @@ def how_it_ended(execution: Executed) -> str:
     return f"The agent {', '.join(words)}."
 
 
+def on_a_sample(comparison: Comparison) -> str:
+    """Return the end of a heading that says whose scores are of a sample. It is empty if none."""
+    agents = [row.agent for row in comparison.agents]
+    if not (sampled := list(filter(comparison.is_sampled, agents))):
+        return ""
+    return ", on a random sample" + ("" if sampled == agents else f" for {some_of(sampled, 3)}")
+
+
 def estimate_title(estimate: Comparison) -> str:
     """Return the heading of the scores on the scenarios that a stopped run had completed."""
     assert estimate.sample is not None
@@ -198,14 +207,7 @@ def spending(summary: Summary) -> list[tuple[str, str]]:
         ("Cost", cost + (f"; saved {' and '.join(savings)}" if savings else "")),
     ]
     if summary.sample and summary.is_sample:
-        sample = summary.sample
-        lines.insert(
-            0,
-            (
-                "Sample",
-                f"{summary.sampled:,} of {plural(sample.of, 'scenario')}, seed {sample.seed}",
-            ),
-        )
+        lines.insert(0, ("Sample", f"{sample_size(summary)}, seed {summary.sample.seed}"))
     if escalation := summary.escalation:
         went = f"{plural(escalation.verdicts, 'verdict')} in {plural(escalation.calls, 'call')}"
         lines.append(("Escalated", f"{went}, for {dollars(escalation.cost_usd)}"))

@@ -22,7 +22,8 @@ def junit(results: Results) -> str:
         judge = ". ".join(filter(None, [results.summary.judge, results.summary.weakness]))
         ElementTree.SubElement(properties, "property", name="judge", value=printable(judge))
         if sample := about_sample(results.summary):
-            ElementTree.SubElement(properties, "property", name="sample", value=sample)
+            kind = "sample" if results.summary.is_sample else "rounds"
+            ElementTree.SubElement(properties, "property", name=kind, value=sample)
         dodged = results.scored.standings.tallies[name].dodged
         outcomes = Counter(_add_case(suite, verdict, dodged) for verdict in verdicts)
         _set_counts(suite, outcomes)

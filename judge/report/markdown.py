@@ -22,6 +22,7 @@ from judge.report.figures import (
     PASS_K_MEANING,
     estimate_title,
     measure_of,
+    on_a_sample,
     optional_columns,
     pass_k_rows,
     span,
@@ -50,7 +51,7 @@ def markdown(results: Results, baseline: str | None, themes: Rows) -> str:
     board = results.summary.agents
     agents, pairs = [row.agent for row in board], comparison.pairs[:MOST_ROWS]
     sections = [
-        f"## Scores for {'a sample of ' if comparison.sample else ''}{_escaped(results.title)}",
+        f"## Scores for {_escaped(results.title + on_a_sample(comparison))}",
         *_estimate(results),
         "\n".join(f"- {_escaped(pair.sentence)}" for pair in pairs[:MOST_CRITERIA]),
         _undecided(comparison, results) if comparison.baseline and pairs else "",

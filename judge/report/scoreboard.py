@@ -15,6 +15,7 @@ from judge.report.figures import (
     dollars,
     estimate_title,
     measure_of,
+    on_a_sample,
     optional_columns,
     pass_k_rows,
     span,
@@ -33,10 +34,8 @@ MOST_SENTENCES = 6
 
 def print_results(screen: Screen, results: Results) -> None:
     """Print the summary of a finished run."""
-    summary = results.summary
-    print_leaderboard(
-        screen, summary.agents, summary.metric, results.effort, is_sample=summary.is_sample
-    )
+    summary, comparison = results.summary, results.comparison()
+    print_leaderboard(screen, comparison, results.effort)
     print_pass_k(screen, summary.pass_k)
     by_agent = results.scored.standings.scenarios
     scores = {row.agent: by_agent[row.agent] for row in summary.agents}
@@ -45,7 +44,7 @@ def print_results(screen: Screen, results: Results) -> None:
         complete = set(estimate.chosen_scenarios)
         scores = {a: {s: own[s] for s in complete & own.keys()} for a, own in scores.items()}
     else:
-        _print_sentences(screen, results.comparison().pairs, MOST_SENTENCES)
+        _print_sentences(screen, comparison.pairs, MOST_SENTENCES)
     print_grid(screen, "scenario", scores)
     screen.say()
     _print_facts(screen, [*spending(results.summary), ("Results", str(results.folder))])
@@ -68,16 +67,11 @@ def _print_sentences(screen: Screen, pairs: list[Pair], most: int | None) -> Non
 
 
 def print_leaderboard(
-    screen: Screen,
-    agents: list[AgentScore],
-    metric: Metric,
-    efforts: Mapping[str, Effort] | None = None,
-    *,
-    is_sample: bool = False,
+    screen: Screen, comparison: Comparison, efforts: Mapping[str, Effort] | None = None
 ) -> None:
     """Print each agent's score and interval, and its time and cost where they are known."""
-    screen.heading("Leaderboard, on a random sample" if is_sample else "Leaderboard")
-    _print_scores(screen, agents, metric, efforts)
+    screen.heading(f"Leaderboard{on_a_sample(comparison)}")
+    _print_scores(screen, comparison.agents, comparison.metric, efforts)
 
 
 def _print_scores(

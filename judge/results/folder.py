@@ -82,13 +82,14 @@ class ResultsFolder:
         self.path = path
         self.report = path / "report.html"
         self._summary, self._verdicts = path / "summary.json", path / "verdicts.jsonl"
-        self._snapshots = path / "submissions.jsonl"
+        self._snapshots, self._unsampled = path / "submissions.jsonl", path / "unsampled.json"
         self._scores, self._ignore = path / "scores.csv", path / ".gitignore"
         self._files = FileSet(
             [
                 self._verdicts,
                 self._scores,
                 self._snapshots,
+                self._unsampled,
                 self.report,
                 *(path / name for name in get_args(FindingFile)),
                 self._ignore,
@@ -192,6 +193,9 @@ class ResultsFolder:
                 f"{self._verdicts} does not match summary.json: it was edited or damaged, or they "
                 f"are from different runs. {REMEDY} To overrule a verdict, use `judge review`."
             )
+        if summary.is_sample:
+            with suppress(OSError):
+                log.unsampled = self._unsampled.read_bytes()
         return log
 
     def read_overruled(self) -> Iterator[Verdict]:
@@ -205,7 +209,7 @@ class ResultsFolder:
     def copy_aside(self) -> Path:
         """Copy the results into a folder inside this one, and return it. Hold the lock."""
         aside = self.path / EARLIER_FOLDER
-        for path in (self._verdicts, self._scores, self._snapshots, self._summary):
+        for path in (self._verdicts, self._scores, self._snapshots, self._unsampled, self._summary):
             with suppress(FileNotFoundError):
                 write_bytes(aside / path.name, path.read_bytes())
         return aside
@@ -265,22 +269,29 @@ class ResultsFolder:
 
         The snapshots and the report are left as they are unless they are given.
         """
-        with self.locked(), self._files.replacing():
-            with self._files.open(self._verdicts) as file:
-                file.buffer.writelines(verdicts.lines.values())
-            with self._files.open(self._scores) as file:
-                _write_scores(file, scores, passed)
-            if snapshots is not None:
-                with self._files.open(self._snapshots) as file:
-                    file.buffer.writelines(snapshots.values())
-            if report:
-                with self._files.open(self.report) as file:
-                    report(file)
-            if self.path.name == DEFAULT_FOLDER and not self._ignore.exists():
-                with self._files.open(self._ignore) as file:
-                    file.write("*\n")
-            with self._files.open(self._summary) as file:
-                file.write(summary.model_dump_json(indent=2) + "\n")
+        with self.locked():
+            with self._files.replacing():
+                with self._files.open(self._verdicts) as file:
+                    file.buffer.writelines(verdicts.lines.values())
+                with self._files.open(self._scores) as file:
+                    _write_scores(file, scores, passed)
+                if snapshots is not None:
+                    with self._files.open(self._snapshots) as file:
+                        file.buffer.writelines(snapshots.values())
+                if verdicts.unsampled:
+                    with self._files.open(self._unsampled) as file:
+                        file.buffer.write(verdicts.unsampled)
+                if report:
+                    with self._files.open(self.report) as file:
+                        report(file)
+                if self.path.name == DEFAULT_FOLDER and not self._ignore.exists():
+                    with self._files.open(self._ignore) as file:
+                        file.write("*\n")
+                with self._files.open(self._summary) as file:
+                    file.write(summary.model_dump_json(indent=2) + "\n")
+            if not verdicts.unsampled:
+                with suppress(OSError):  # only a sample's is ever read
+                    self._unsampled.unlink()
 
     def _verdict_lines(self, checksum: Checksum) -> Iterator[tuple[SubmissionId, bytes]]:
         """Yield each line of verdicts.jsonl in today's format, and add it to the checksum."""

@@ -41,6 +41,8 @@ def _read(path: Path, book: LabelBook, log: VerdictLog, own: Matched | None) -> 
         matched = book.with_ties(LabelFile(path, must_exist=True).match_log(log), log)
     if matched.labels or matched.split:
         return matched
+    if matched.unsampled:
+        raise InputError(f"{path}: no label is on this sample. Judge more of the run.")
     if matched.unmatched:
         raise InputError(f"{path}: no label matches the run. {matched.unmatched[0]}.")
     raise InputError(f"{path} has no labels. Make some with `judge review`, or use --labels.")

@@ -13,13 +13,14 @@ from typing import NamedTuple
 from judge.core.errors import InputError
 from judge.core.labels import Label, LabelEntry, compromise, judges_own, majority, person_of
 from judge.core.notices import Notice, Notify, not_read
-from judge.core.text import file_name, printable, some_of
+from judge.core.text import file_name, plural, printable, some_of
 from judge.core.verdict import Answer, VerdictKey
 from judge.formats.csv_reader import Sheet, read_sheet
 from judge.formats.csv_writer import from_cell, to_exact_cell
 from judge.formats.decoding import decode
 from judge.formats.json_syntax import plain_key
 from judge.results.spool import VerdictLog
+from judge.results.unsampled import Unsampled
 
 FILE_NAME = "_labels.csv"
 FORMAT = 1
@@ -59,6 +60,8 @@ class Matched:
     """What each person said of each verdict."""
     split: Mapping[VerdictKey, Label] = field(default_factory=dict)
     """The verdicts on which people have no majority, each with the `compromise` between them."""
+    unsampled: int = 0
+    """How many labels are on work that a sample left out. One of `notices` says so."""
 
     @property
     def given(self) -> list[Label]:
@@ -148,8 +151,15 @@ class LabelFile:
     def match_log(self, log: VerdictLog) -> Matched:
         """Match the rows with a log's verdicts, parsing only the submissions that they name."""
         named = {_loose(*_names(row.cells)[:2]) for row in self._rows}
-        rows, unmatched = self.match(_keys_in(log, named))
-        matched = Matched(labels=[], unmatched=unmatched, notices=self.notices)
+        rows, strays = self._match(_keys_in(log, named))
+        outside = self._outside(Unsampled.read(log.unsampled), named) if strays else set()
+        unmatched = [notice for line, notice in strays.items() if line not in outside]
+        notices, unsampled = self.notices, len(strays) - len(unmatched)
+        if unsampled:
+            labels = plural(unsampled, "label is", "labels are")
+            text = f"{labels} on work outside this sample, and kept for when it is judged"
+            notices += (not_read(text, self.path.name),)
+        matched = Matched(labels=[], unmatched=unmatched, notices=notices, unsampled=unsampled)
         return matched.with_entries({key: entries_in(own) for key, own in rows.items()}, log)
 
     def match(self, keys: Iterable[VerdictKey]) -> tuple[dict[VerdictKey, ByPerson], list[Notice]]:
@@ -157,8 +167,31 @@ class LabelFile:
 
         Raise `InputError` if one person's rows disagree on a verdict.
         """
+        rows, strays = self._match(keys)
+        return rows, list(strays.values())
+
+    def _outside(self, unsampled: Unsampled, named: set[tuple[str, ...]]) -> set[int]:
+        """Return the lines that name work which a sample left out, or was not drawn from."""
+        keys = (
+            VerdictKey(*name, criterion)
+            for name, criteria in unsampled.criteria()
+            if _loose(name.agent, name.scenario) in named
+            for criterion in criteria
+        )
+        chosen = [set(_loose(*names)) for names in (unsampled.agents, unsampled.scenarios)]
+
+        def is_passed_over(row: LabelRow) -> bool:
+            own = zip(_loose(*_names(row.cells)[:2]), chosen, strict=True)
+            return any(names and name not in names for name, names in own)
+
+        return {row.line for row, found in self._candidates(keys) if found or is_passed_over(row)}
+
+    def _match(
+        self, keys: Iterable[VerdictKey]
+    ) -> tuple[dict[VerdictKey, ByPerson], dict[int, Notice]]:
+        """Do what `match` does, but give each notice under its line."""
         rows: dict[VerdictKey, ByPerson] = {}
-        unmatched = []
+        unmatched = {}
         for row, found in self._candidates(keys):
             if len(found) == 1:
                 rows.setdefault(found[0], {}).setdefault(row.person, []).append(row)
@@ -169,7 +202,7 @@ class LabelFile:
                     else "is not in the run"
                 )
                 named = " / ".join(_names(row.cells))
-                unmatched.append(not_read(f"{named} {why}", f"line {row.line}"))
+                unmatched[row.line] = not_read(f"{named} {why}", f"line {row.line}")
         for by_person in rows.values():
             for own in by_person.values():
                 self._check_agreement(own)

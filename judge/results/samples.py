@@ -10,6 +10,7 @@ from judge.core.errors import InputError
 from judge.core.text import digest, plural, some_of
 from judge.core.verdict import Verdict
 from judge.results.folder import SAMPLE_FOLDER, ResultsFolder
+from judge.results.looks import FIRST_ROUND
 from judge.results.spool import VerdictLog
 from judge.results.summary import Summary
 
@@ -99,22 +100,27 @@ def _differ(then: Sequence[Verdict], now: Sequence[Verdict]) -> bool:
 
 
 def about_sample(summary: Summary) -> str | None:
-    """Return the line that says that results are of a sample, or None if they are not."""
-    if not (sample := summary.sample) or not summary.is_sample:
+    """Return the line that says that results are of a sample or of rounds, if they are."""
+    how = None
+    if (plan := summary.until_decided) and plan.limit > FIRST_ROUND:  # else there is only one look
+        how = f"in {plural(plan.rounds, 'round')}, and the intervals allow for a look after each."
+    if not (sample := summary.sample):
         return None
-    judged, seed = (
-        summary.sampled,
-        f"(seed {sample.seed})",
-    )
-    if not (rounds := summary.until_decided):
-        return f"This is a random sample: {judged:,} of {plural(sample.of, 'scenario')} {seed}."
-    fewest, most = rounds.fewest_scenarios, f"{judged:,} of {plural(sample.of, 'scenario')}"
-    how = f"in {plural(rounds.rounds, 'round')}, and the intervals allow for a look after each."
-    if fewest == sample.of:
-        return f"The sample grew to all {plural(sample.of, 'scenario')} {how}"
-    if fewest == judged:
-        return f"This is a random sample: {most} {seed}. It was judged {how}"
+    if not summary.is_sample:
+        return how and f"All {plural(sample.of, 'scenario')} were reached {how}"
+    size, seed = sample_size(summary), f"(seed {sample.seed})"
+    if not how:
+        return f"This is a random sample: {size} {seed}."
+    if summary.fewest_sampled == summary.sampled:
+        return f"This is a random sample: {size} {seed}. It was judged {how}"
     return (
-        f"This is a random sample: {fewest:,} to {most} for each agent {seed}. It was judged {how} "
+        f"This is a random sample: {size} for each agent {seed}. It was judged {how} "
         "Agents are ranked and compared on the scenarios that they share."
     )
+
+
+def sample_size(summary: Summary) -> str:
+    """Return how many scenarios a sample holds for each agent, as in "20 to 40 of 90 scenarios"."""
+    assert summary.sample is not None
+    sizes = dict.fromkeys(f"{size:,}" for size in (summary.fewest_sampled, summary.sampled))
+    return f"{' to '.join(sizes)} of {plural(summary.sample.of, 'scenario')}"

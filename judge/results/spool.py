@@ -78,6 +78,8 @@ class VerdictLog(MutableMapping[SubmissionId, list[Verdict]]):
     def __init__(self) -> None:
         self.lines = Spool()
         """Each submission's lines, as they are written to verdicts.jsonl."""
+        self.unsampled = b""
+        """For a sample, the content of unsampled.json. It is parsed only if a label needs it."""
 
     def __setitem__(self, name: SubmissionId, verdicts: list[Verdict]) -> None:
         self.lines[name] = b"".join(map(verdict_line, verdicts))

@@ -277,9 +277,13 @@ class Summary(_Part):
 
     @property
     def is_sample(self) -> bool:
-        """Return whether part of the run may have been left out of these results on purpose."""
-        sample = self.sample
-        return sample is not None and (bool(self.until_decided) or self.sampled < sample.of)
+        """Return whether part of the run was left out of these results on purpose."""
+        return self.sample is not None and self.fewest_sampled < self.sample.of
+
+    @property
+    def fewest_sampled(self) -> int:
+        """Return how many scenarios the sample holds for the agent that has the fewest."""
+        return self.until_decided.fewest_scenarios if self.until_decided else self.sampled
 
     @property
     def sampled(self) -> int:

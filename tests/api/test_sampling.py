@@ -263,6 +263,83 @@ def test_rounds_drop_a_settled_agent_and_stop_when_all_are_ordered(table, cli, s
     assert [(p.scenarios, p.difference) for p in changes.values()][-1] == (20, 0)
 
 
+def said(ran):
+    return " ".join((ran.out + ran.err).split())
+
+
+def test_rounds_that_reach_everything_are_no_sample_and_keep_their_allowance(table, cli):
+    table(names=NAMES[:30], a=lambda n: "PF"[n % 2], b=lambda n: "PFF"[n % 3])
+    outputs = [
+        cli("batch", RUN, "--until-decided"),
+        cli("compare", RUN, "--min-score", 1),
+        cli("show", RUN),
+        *(cli("report", RUN, "--format", form) for form in ("markdown", "junit")),
+    ]
+    for text in map(said, outputs):
+        assert "sample" not in text.lower()
+        assert "All 30 scenarios were reached in 3 rounds, and the intervals allow" in text
+    page = (OUT / "report.html").read_text()
+    assert ("All 30 scenarios were reached" in page, '"Sample"' in page) == (True, False)
+    plain = judge.batch(RUN, out="plain").summary.agents[0]
+    assert judge.load(RUN).summary.agents[0].ci_low < plain.ci_low
+    assert "Only a sample" not in said(cli("trend", RUN, "plain"))
+    assert "are of --until-decided" in said(cli("batch", RUN, "--agent", "a"))
+
+
+def test_a_run_that_fits_in_one_round_claims_no_allowance(table, cli):
+    table(names=NAMES[:10], a=lambda n: "P", b=lambda n: "PF"[n % 2])
+    assert not re.search("sample|allow for", said(cli("batch", RUN, "--until-decided")))
+
+
+def test_a_heading_names_the_agents_that_were_dropped_early(table, cli):
+    table(names=NAMES[:30], a=lambda n: "PPPPPF"[n % 6], b=lambda n: "P", bad=lambda n: "F")
+    text = said(cli("batch", RUN, "--until-decided"))
+    assert "Leaderboard, on a random sample for bad" in text
+    assert re.search(r"Sample 2\d to 30 of 30 scenarios", text)
+    assert "on a random sample for bad" in cli("report", RUN, "--format", "markdown").out
+
+
+def label(project, *rows):
+    lines = ["agent,scenario,criterion,trial,verdict", *(f"{row},fail" for row in rows)]
+    project.write(f"{RUN}.judge/_labels.csv", "\n".join(lines) + "\n")
+
+
+@pytest.mark.parametrize("how", [("--sample", 5), ("--until-decided",)])
+def test_labels_outside_a_sample_are_counted_and_kept(table, project, cli, how):
+    first, last = ORDER[0], ORDER[-1]
+    label(project, f"good,{first},c0,", f"good,{last},c0,1", f"POOR,{last},c0,")
+    for command in (("batch", RUN, *how), ("compare", RUN), ("calibrate", RUN)):
+        text = said(cli(*command))
+        assert text.count("2 labels are on work outside this sample") == 1
+        assert not re.search("not in the run|match no|unmatched|gone from", text)
+    cli("report", RUN)
+    assert judge.load(RUN).labels.unmatched == []
+    assert "label" not in cli("batch", RUN).err
+    assert sum(v.decided_by == "person" for v in judge.load(RUN).records) == 3
+    assert not (OUT / "unsampled.json").exists()
+
+
+def test_a_label_that_names_nothing_is_named_after_a_sample(table, project, cli):
+    cli("batch", RUN, "--sample", 5)
+    last = ORDER[-1]
+    wrong = ["good,typo,c0,", f"typo,{last},c0,", f"good,{last},typo,", f"good,{last},c0,2"]
+    label(project, f"good,{last},c0,", *wrong)
+    assert [notice.place for notice in judge.load(RUN).labels.unmatched] == [
+        f"line {line}" for line in (3, 4, 5, 6)
+    ]
+    assert "good / typo / c0 is not in the run" in said(cli("compare", RUN))
+    assert "no label is on this sample" in said(cli("calibrate", RUN))
+    (OUT / "unsampled.json").write_text("{")
+    assert cli("compare", RUN).code == 0
+
+
+def test_labels_on_what_a_sample_was_not_drawn_from_are_counted(table, project, cli):
+    label(project, "poor,s1,c0,", "good,s3,c0,", "good,s1,typo,")
+    chosen = ("--agent", "good", "--scenario", "s1", "--scenario", "s2")
+    text = said(cli("batch", RUN, "--sample", 1, *chosen))
+    assert ("2 labels are on work outside" in text, text.count("is not in the run")) == (True, 1)
+
+
 def test_with_a_baseline_only_its_pairs_matter(table, cli):
     three_agents(table)
     summary = cli("batch", RUN, "--until-decided", "--baseline", "bad", "--json").json
