@@ -63,7 +63,7 @@ class FileNotices:
             (self._unchanged if judged.contents.change_set else self._empty).add(str(name))
         self._unquoted += sum(bool(v.unproven and v.credit) for v in judged.verdicts)
         if quote := judged.injection:
-            self._injections.add(f"{name}/{quote.file}:{quote.line}")
+            self._injections.add(f"{name}/{quote.place}")
 
     def __iter__(self) -> Iterator[str]:
         for reason in sorted(self._left_out):

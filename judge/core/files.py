@@ -15,7 +15,10 @@ How = Literal["added", "modified", "renamed", "deleted"]
 
 ADDED, REMOVED, CONTEXT = "+", "-", " "
 
+WHOLLY_DELETED = "@@ the whole file is deleted @@"
+
 _MARK = re.compile(r"^[+-]")
+_HUNK = re.compile(r"@@ -(\d{1,9})(?:,\d+)? \+(\d{1,9})")
 
 Role = Literal["output", "input", "transcript", "reference"]
 Told = Literal["judge", "user", "nobody"]
@@ -75,6 +78,26 @@ def without_marks(diff: str, skipped: str = "") -> str:
     return "\n".join(
         " " * len(line) if line[:1] == skipped else _MARK.sub(" ", line) for line in lines
     )
+
+
+def line_in_file(diff: str, diff_line: int) -> tuple[int | None, bool]:
+    """Return the file's own number for a line of its diff, and whether that line was removed.
+
+    A removed line has the number that it had before. A hunk's heading has none, and nor has a line
+    of a hunk whose heading gives none.
+    """
+    if diff.startswith(WHOLLY_DELETED):  # a check can quote from past the start that is shown
+        return diff_line - 1 or None, diff_line > 1
+    *above, line = diff.split("\n", diff_line)[:diff_line]
+    if len(above) + 1 < diff_line or line.startswith(("@", "\\")):
+        return None, False
+    is_removed, down = line.startswith(REMOVED), 0
+    for other in reversed(above):
+        if other.startswith("@"):
+            start = int(hunk[1 if is_removed else 2]) if (hunk := _HUNK.match(other)) else 0
+            return start + down if start else None, is_removed
+        down += not other.startswith((ADDED if is_removed else REMOVED, "\\"))
+    return None, is_removed
 
 
 def stretches(diff: str, marks: str) -> Iterator[Stretch]:
@@ -266,6 +289,11 @@ class Contents:
     def work(self) -> list[File]:
         """Return the files that the agent made."""
         return [file for file in self.files if file.is_work]
+
+    @cached_property
+    def diffs(self) -> dict[str, str]:
+        """Return the text of each file that is shown as a diff, by path."""
+        return {file.path: file.text for file in self.files if file.is_diff}
 
     @property
     def size_for_checks(self) -> int:

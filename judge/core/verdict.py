@@ -1,11 +1,13 @@
 """The types that record what was decided about a criterion, and on what grounds."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from operator import not_
 from typing import Annotated, Literal, NamedTuple, Self, get_args
 
 from pydantic import Field
 
+from judge.core.files import line_in_file
 from judge.core.rubric import Branch, Criterion, Rubric
 from judge.core.submission import SubmissionId
 
@@ -49,11 +51,36 @@ class Quote:
     file: str
     quote: str
     line: int | None = None
+    """The line of the file on which it starts. A grader gives the line of the text that it was
+    shown, and `in_diff` turns that into the file's own."""
     verified: bool = False
     found: str | None = None
     """The file's own spelling of the passage, where it differs from the quote."""
     by_search: bool = False
     """True if it is the best match for the criterion's words, and the judge did not quote it."""
+    diff_line: Annotated[int | None, Field(exclude_if=not_)] = field(default=None, repr=False)
+    """If the judge saw the file as a diff, the line of that diff on which it starts."""
+    removed: Annotated[bool, Field(exclude_if=not_)] = field(default=False, repr=False)
+    """It starts on a line that the change removed, so `line` is from before the change."""
+
+    @property
+    def shown_line(self) -> int | None:
+        """The line on which it starts in the text that the judge was shown."""
+        return self.diff_line or self.line
+
+    @property
+    def place(self) -> str:
+        """The file and the line, as they are printed."""
+        if self.line:
+            return f"{self.file}:{self.line}{' (before the change)' if self.removed else ''}"
+        return f"{self.file} (line {self.diff_line} of the diff)" if self.diff_line else self.file
+
+    def in_diff(self, diffs: Mapping[str, str]) -> Self:
+        """Return it with the file's own line, if its file is among these diffs by path."""
+        if not (self.shown_line and self.file in diffs):
+            return self
+        line, removed = line_in_file(diffs[self.file], self.shown_line)
+        return replace(self, line=line, diff_line=self.shown_line, removed=removed)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -142,6 +169,17 @@ class Decision:
             unproven=False,
             misquoted=False,
         )
+
+    def in_diffs(self, diffs: Mapping[str, str]) -> Self:
+        """Return the decision with the files' own lines in its quotes from these diffs."""
+        if not diffs:
+            return self
+
+        def placed(quotes: tuple[Quote, ...]) -> tuple[Quote, ...]:
+            return tuple(quote.in_diff(diffs) for quote in quotes)
+
+        votes = tuple(replace(vote, evidence=placed(vote.evidence)) for vote in self.votes)
+        return replace(self, evidence=placed(self.evidence), votes=votes)
 
     def as_vote(self) -> Vote:
         """Return the decision as one vote among several."""

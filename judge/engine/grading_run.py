@@ -217,7 +217,7 @@ class GradingRun:
             submission=submission,
             contents=prepared.contents,
             verdicts=verdicts,
-            injection=injection,
+            injection=injection and injection.in_diff(prepared.contents.diffs),
         )
 
     def _advance(self, verdicts: int) -> None:

@@ -45,7 +45,7 @@ def to_verdict(
     )
     if (questions := _questions.get(prepared)) is None:
         questions = _questions[prepared] = question_hashes(prepared.rubric, prepared.contents)
-    fields = vars(subject) | vars(decision)
+    fields = vars(subject) | vars(decision.in_diffs(prepared.contents.diffs))
     fields |= {"credit": credit, "left_out": prepared.omissions + decision.left_out}
     return Verdict(
         **fields,

@@ -118,8 +118,7 @@ def _print_verdict(screen: Screen, verdict: Verdict) -> None:
             (f"Its reply: {one_line(verdict.raw_reply[:MOST_QUOTE_CHARACTERS])}", "dim"), indent=6
         )
     for quote in verdict.evidence:
-        place = f"{quote.file}:{quote.line}" if quote.line else quote.file
-        place = place if quote.verified else f"{place} (quote not found)"
+        place = quote.place if quote.verified else f"{quote.place} (quote not found)"
         place += " (found by search)" if quote.by_search else ""
         words = " ".join(quote.quote[:MOST_QUOTE_CHARACTERS].split())
         screen.say((one_line(place) + " ", "cyan" if quote.verified else "yellow"), words, indent=6)

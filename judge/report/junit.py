@@ -57,7 +57,7 @@ def _add_case(suite: ElementTree.Element, verdict: Verdict, dodged: bool) -> str
     if outcome:
         detail.set("message", printable(f"{verdict.verdict or 'error'}: {reason}"))
     quotes = (
-        f"{quote.file}:{quote.line if quote.verified else 'not found'}: {quote.quote}"
+        f"{quote.place}{'' if quote.verified else ':not found'}: {quote.quote}"
         + (" (found by search)" if quote.by_search else "")
         for quote in verdict.evidence
     )

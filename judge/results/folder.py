@@ -25,7 +25,7 @@ from judge.formats.json_syntax import describe, json_lines
 from judge.results.snapshots import Snapshot, line_start, name_of
 from judge.results.spool import VERDICT, Spool, VerdictLog, verdict_line
 from judge.results.summary import FORMAT, Summary
-from judge.results.upgrades import upgrade_verdict
+from judge.results.upgrades import upgrade_quotes, upgrade_verdict
 
 TABLE_HOME_SUFFIX = ".judge"
 
@@ -193,6 +193,8 @@ class ResultsFolder:
                 f"{self._verdicts} does not match summary.json: it was edited or damaged, or they "
                 f"are from different runs. {REMEDY} To overrule a verdict, use `judge review`."
             )
+        with suppress(InputError):  # no score depends on the snapshots
+            upgrade_quotes(summary, log, self._snapshot_lines())
         if summary.is_sample:
             with suppress(OSError):
                 log.unsampled = self._unsampled.read_bytes()

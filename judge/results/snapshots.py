@@ -8,7 +8,7 @@ import base64
 import json
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
@@ -100,6 +100,18 @@ def uncut(snapshot: Snapshot) -> Snapshot:
     return rest | whole
 
 
+def diffs_in(lines: Iterable[bytes]) -> Iterator[tuple[SubmissionId, dict[str, str]]]:
+    """Yield each submission that has diffs in these lines, with as much of each diff as is held."""
+    for line in lines:
+        if b'"diff"' in line and (name := name_of(line)):
+            files = (f for f in uncut(json.loads(line))["files"] if f.get("form") == "diff")
+            yield name, {file["path"]: _start_of(file["parts"]) for file in files}
+
+
+def _start_of(parts: list[Part]) -> str:
+    return parts[0]["text"] if parts and parts[0]["line"] == 1 else ""
+
+
 def _within(
     limits: _Limits,
     submission: Submission,
@@ -136,7 +148,9 @@ def _outside_the_change(contents: Contents, quotes: dict[str, list[Quote]]) -> l
     found, shown = [], {file.path for file in contents.files}
     for path, own in quotes.items():
         whole = {"line": 1, "text": texts.get(path, "")}
-        unplaced = [quote for quote in own if quote.quote and not (quote.line and path in shown)]
+        unplaced = [
+            quote for quote in own if quote.quote and not (quote.shown_line and path in shown)
+        ]
         if parts := around_quotes(whole, unplaced, CHARACTERS_AROUND_QUOTE):
             found.append({"path": path, "parts": parts})
     return found
@@ -233,7 +247,7 @@ def _form(file: File) -> str:
 def _span(part: Part, quote: Quote) -> tuple[int, int] | None:
     """Find a quote in a part. The search starts at its line, as the words may come earlier too."""
     text, passage = part["text"], quote.found or quote.quote
-    lines_down = (quote.line or part["line"]) - part["line"]
+    lines_down = (quote.shown_line or part["line"]) - part["line"]
     if lines_down < 0:
         return None
     start = 0

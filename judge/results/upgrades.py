@@ -4,6 +4,7 @@
 |---|---|---|
 | 0.1 | A verdict's `error_kind` | `upgrade_verdict` derives it from the error's text |
 | 0.1, 0.2 | The `code` of a `left_out` entry | `upgrade_verdict` derives it from the reason |
+| 0.2 | The file's own line in a quote from a diff | `upgrade_quotes` finds it in the stored diff |
 | 0.1 | The settings, and so the run's layout | `possible_layouts` guesses the layout |
 | 0.1 | Dates, a verdict's `method`, a file's `form` | The fields' defaults apply |
 
@@ -11,12 +12,15 @@ This is the only module that may match the text of our own messages. The texts b
 that were released, so they stay as they are when today's messages change.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from judge.core.labels import judges_own
 from judge.core.notices import Code
 from judge.core.scoring import Floor
 from judge.core.verdict import Omission, Verdict
+from judge.results.snapshots import diffs_in
+from judge.results.spool import VerdictLog
 from judge.results.summary import Summary
 
 SAMPLE_FORMAT = 3
@@ -48,6 +52,16 @@ def upgrade_verdict(stored: Verdict) -> Verdict:
     return verdict
 
 
+def upgrade_quotes(summary: Summary, log: VerdictLog, snapshots: Iterable[bytes]) -> None:
+    """Give quotes from diffs the file's own line. Before format 3, `line` was the diff's."""
+    if summary.format >= 3:
+        return
+    for name, diffs in diffs_in(snapshots):
+        stored = log.get(name, [])
+        if (verdicts := [verdict.in_diffs(diffs) for verdict in stored]) != stored:
+            log[name] = verdicts
+
+
 def possible_layouts(summary: Summary) -> list[str]:
     """Return the `layout` that a run was read with, or the likely ones if it was not recorded."""
     if not summary.settings:
@@ -66,8 +80,8 @@ def format_number(floor: Floor) -> int:
 
 
 def needs_format_3(verdict: Verdict) -> bool:
-    """Return whether a version that knows only format 2 would score this verdict wrongly."""
-    return verdict.negate or bool(verdict.branches)
+    """Return whether a version that knows only format 2 would misread this verdict."""
+    return verdict.negate or bool(verdict.branches) or any(q.diff_line for q in verdict.evidence)
 
 
 def _code_of(omission: Omission) -> str | None:

@@ -309,7 +309,7 @@ def test_the_results_hold_the_change(changed_run, cli):
     app, test = snapshot["files"]
     assert (app["note"], test["note"]) == ("modified", "deleted")
     (quote,) = changed_run.verdicts[0]["evidence"]
-    assert app["parts"][0]["text"].split("\n")[quote["line"] - 1] == "+    " + quote["quote"]
+    assert app["parts"][0]["text"].split("\n")[quote["diff_line"] - 1] == "+    " + quote["quote"]
     assert "tests/test_app.py was deleted" in cli("show", "run").out
     assert cli("report", "run").code == 0
     assert "-def test_price" in (changed_run.run / "_judge/report.html").read_text()

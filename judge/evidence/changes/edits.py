@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from judge.core.files import (
+    WHOLLY_DELETED,
     Change,
     ChangeSet,
     Contents,
@@ -184,7 +185,7 @@ def _deleted(path: str, text: str) -> File:
     start = text[:DELETED_CHARACTERS_SHOWN]
     if len(start) < len(text) and "\n" in start:
         start = start[: start.rindex("\n") + 1]
-    lines = ["@@ the whole file is deleted @@", *("-" + line for line in lines_of(start))]
+    lines = [WHOLLY_DELETED, *("-" + line for line in lines_of(start))]
     notices: tuple[Notice, ...] = ()
     if rest := len(lines_of(text[len(start) :])):
         lines.append(f"@@ and {plural(rest, 'more line')} @@")

@@ -101,7 +101,7 @@ def proof_of(verdict: Verdict) -> list[Quote]:
     texts = (verdict.criterion, verdict.description)
     if verdict.unproven or any(map(is_worded_as_absence, texts)):
         return []
-    return [quote for quote in verdict.evidence if quote.verified and quote.line]
+    return [quote for quote in verdict.evidence if quote.verified and quote.shown_line]
 
 
 def _may_earn(verdict: Verdict) -> bool:

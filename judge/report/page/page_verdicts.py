@@ -12,7 +12,7 @@ from judge.core.labels import persons_credit
 from judge.core.odds import percent
 from judge.core.scoring import points, score
 from judge.core.submission import SubmissionId
-from judge.core.verdict import Verdict, VerdictKey
+from judge.core.verdict import Quote, Verdict, VerdictKey
 from judge.report.figures import page_points, page_span, title_of
 from judge.report.page.blocks import Json
 from judge.results.run_results import Results
@@ -40,10 +40,7 @@ def grounds_of(verdict: Verdict, usual_judge: str) -> Json:
     fields = {
         "earned": page_points(verdict, points(verdict)[0]),
         "explanation": verdict.explanation,
-        "evidence": [
-            (quote.file, quote.line, quote.quote, quote.verified, quote.found, quote.by_search)
-            for quote in verdict.evidence
-        ],
+        "evidence": list(map(_quote, verdict.evidence)),
         "level": verdict.level,
         "probability": _chance(verdict.probability),
         "threshold": _chance(verdict.threshold),
@@ -56,6 +53,12 @@ def grounds_of(verdict: Verdict, usual_judge: str) -> Json:
         "note": verdict.note,
     }
     return {name: value for name, value in fields.items() if value}
+
+
+def _quote(quote: Quote) -> tuple[object, ...]:
+    """Return a quote's row. One from a diff ends with the file's own line."""
+    row = (quote.file, quote.shown_line, quote.quote, quote.verified, quote.found, quote.by_search)
+    return (*row, quote.line, quote.removed) if quote.diff_line else row
 
 
 def people_on(results: Results, key: VerdictKey) -> list[Json]:

@@ -48,18 +48,16 @@ function withOwnNumbers(lines) {
       if (before && mark !== "+") before += 1;
       if (now && mark !== "-") now += 1;
     }
-    return { ...line, number: number || "", isRemoved: mark === "-" };
+    return { ...line, number: number || "" };
   });
 }
 
 /** Returns where a quote starts, by the file's own numbers, or null if it is on no line. */
 function placeOf(file, quote) {
+  if (quote.ownLine) return `line ${quote.ownLine}${quote.isRemoved ? " before the change" : ""}`;
   const { part, start } = (file && (quote.line || file.isOutside) ? locate(file, quote) : null) ?? {};
   const line = part ? part.line + part.text.slice(0, start).split("\n").length - 1 : quote.line;
-  if (!line || file?.form !== "diff") return line && `line ${line}`;
-  const own = part && withOwnNumbers(linesOf(part, []))[line - part.line];
-  if (!own?.number) return `line ${line} of the diff`;
-  return own.isRemoved ? `line ${own.number} before the change` : `line ${own.number}`;
+  return line && `line ${line}${file?.form === "diff" ? " of the diff" : ""}`;
 }
 
 /** Draws a line from character `from` on, with `sign` in the margin. */

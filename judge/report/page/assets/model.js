@@ -79,8 +79,8 @@ function once(key, sort) {
 /** Loads the verdicts' explanations, quotes and votes. The result may be a promise. */
 const withGrounds = (verdicts) => allOf(verdicts.map((v) => run.readGrounds(v.number)));
 
-const quotesOf = (v) => v.evidence.map(([file, line, quote, verified, found, bySearch]) => (
-  { file, line, quote, verified, bySearch, passage: found ?? quote }
+const quotesOf = (v) => v.evidence.map(([file, line, quote, verified, found, bySearch, ownLine, isRemoved]) => (
+  { file, line, quote, verified, bySearch, ownLine, isRemoved, passage: found ?? quote }
 ));
 
 /** Returns whether the agents' mean credits differ. Unresolved verdicts are left out. */
