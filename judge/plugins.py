@@ -1,20 +1,24 @@
 """Registries of the things that can be plugged in. The built-in ones register in the same way."""
 
-from collections.abc import Callable, Iterator, Mapping
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cache
 from importlib import import_module
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from judge.core.errors import InputError, PluginError
+from judge.core.secrets import key_values, mask_keys
 
 ENTRY_POINT_GROUP = "judge.plugins"
 
 T = TypeVar("T")
+V = TypeVar("V")
 
 _used: ContextVar[set[str] | None] = ContextVar("plugins_used", default=None)
+_key_variables: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -35,16 +39,25 @@ class Plugin(Generic[T]):
     def guarded(self, *expected: type[Exception]) -> Iterator[None]:
         """Turn whatever a third party's code raises into a `PluginError` that names the plug-in.
 
-        `expected` are the exceptions that a plug-in of this kind may raise on purpose.
+        `expected` are the exceptions that a plug-in of this kind may raise on purpose. No key gets
+        out in either.
         """
         try:
             yield
-        except expected:
-            raise
         except (Exception, SystemExit) as error:
             if self.is_built_in:
                 raise
-            raise PluginError(f"The plug-in {self} failed: {_describe(error)}") from error
+            cause = _if_free_of_keys(error)
+            for kind in expected:
+                if isinstance(error, kind):
+                    if cause:
+                        raise
+                    raise kind(_masked(str(error))) from None
+            raise PluginError(f"The plug-in {self} failed: {_describe(error)}") from cause
+
+    def masked(self, said: V) -> V:
+        """Mask the keys in what a third party's code says: text, or a structure that holds it."""
+        return said if self.is_built_in else _masked(said)
 
     def mark_used(self) -> None:
         """Record that it had a part in the current run, so that the results name it."""
@@ -110,7 +123,7 @@ def load_installed() -> None:
             raise InputError(
                 f"The plug-in {entry.name} ({entry.value}) can't be imported: {_describe(error)}. "
                 "Mend or uninstall its package."
-            ) from error
+            ) from _if_free_of_keys(error)
 
 
 @contextmanager
@@ -124,5 +137,36 @@ def recording_use() -> Iterator[set[str]]:
         _used.reset(token)
 
 
+def note_key_variables(names: Iterable[str | None]) -> None:
+    """Have these variables' values masked in what plug-ins say, whatever they are called."""
+    _key_variables.update(filter(None, names))
+
+
+def _masked(said: V) -> V:
+    keys = key_values(tuple(_key_variables))
+
+    def visit(value: Any) -> Any:
+        if isinstance(value, str):
+            text = mask_keys(value, keys)
+            return value if text == value else text  # an enum's member must stay one
+        if type(value) in (list, tuple):
+            return type(value)(map(visit, value))
+        if isinstance(value, tuple) and hasattr(value, "_make"):
+            return value._make(map(visit, value))
+        if is_dataclass(value) and not isinstance(value, type):
+            names = (field.name for field in fields(value) if field.init)
+            return replace(value, **{name: visit(getattr(value, name)) for name in names})
+        return value
+
+    masked: V = visit(said) if keys else said
+    return masked
+
+
+def _if_free_of_keys(error: BaseException) -> BaseException | None:
+    """Return the error to chain as a cause, or None if its traceback would show a key."""
+    shown = "".join(traceback.format_exception(error))
+    return error if _masked(shown) == shown else None
+
+
 def _describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}".removesuffix(": ").removesuffix(".")
+    return _masked(f"{type(error).__name__}: {error}").removesuffix(": ").removesuffix(".")

@@ -128,7 +128,8 @@ def _read_with(plugin: Plugin[FileReader], data: bytes) -> FileText:
             text, result = result, TextBuilder()
             result.add(text)
         if isinstance(result, TextBuilder):
-            return replace(result.finished(), document=plugin.name)
+            read_in = result.finished()
+            return replace(read_in, document=plugin.name, gaps=plugin.masked(read_in.gaps))
     raise PluginError(
         f"The plug-in {plugin} failed: it returned {type(result).__name__}. "
         "It must return a str or a TextBuilder."

@@ -16,7 +16,7 @@ from judge.llm.calls import Provider
 from judge.llm.local.download import CANNOT_WRITE, identify
 from judge.llm.providers.registry import PROVIDERS
 from judge.llm.traits import Traits
-from judge.plugins import Plugin
+from judge.plugins import Plugin, note_key_variables
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 
@@ -129,6 +129,7 @@ def resolve(judge: Panelist, settings: Settings) -> Model:
     plugin = PROVIDERS.get(_provider(judge))
     if plugin is None:
         raise _unknown_judge(judge)
+    note_key_variables([judge.api_key_env])
     provider, traits, local = plugin.name, plugin.value, plugin.value.embedded
     name, base_url = judge.model.strip().partition(":")[2], judge.base_url
     probability = traits.by_probability if judge.probability is None else judge.probability

@@ -46,9 +46,10 @@ class CheckResult:
 
     def __post_init__(self) -> None:
         if not isinstance(self.passed, bool | None):
-            raise TypeError(f"`passed` must be True, False or None, not {self.passed!r:.60}")
+            kind = type(self.passed).__name__
+            raise TypeError(f"`passed` must be True, False or None, not {kind}")
         if not isinstance(self.explanation, str):
-            raise TypeError(f"`explanation` must be text, not {self.explanation!r:.60}")
+            raise TypeError(f"`explanation` must be text, not {type(self.explanation).__name__}")
         quotes = (self.quotes,) if isinstance(self.quotes, str | Quote) else tuple(self.quotes)
         if not all(isinstance(quote, str | Quote) for quote in quotes):
             raise TypeError("each of `quotes` must be text or a judge.Quote")

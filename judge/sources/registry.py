@@ -1,8 +1,7 @@
 """Register sources, and find the one that reads a given run."""
 
-import inspect
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -34,8 +33,8 @@ SOURCES: Registry[SourceFunction] = Registry(
 def register_source(name: str) -> Callable[[F], F]:
     """Teach `batch` to read another kind of file or folder as a run.
 
-    Decorate a function that takes the run's `Path`. It returns None if the path is not of its
-    kind, and otherwise an iterable of `Attempt`s. A generator declines by yielding nothing.
+    Decorate a function that takes the run's `Path`. It returns or yields `Attempt`s, and declines
+    a path that is not of its kind by giving none: None, an empty list or an empty generator.
 
     The attempts are gone through twice, to validate them and to grade them, so the function may
     be called again and must then give the same attempts in the same order. To refuse bad input,
@@ -102,7 +101,7 @@ def _tool_reader(
 
 
 def call_source(plugin: Plugin[SourceFunction], path: Path) -> Iterable[Any] | None:
-    """Call the plug-in, and return its attempts or None."""
+    """Call the plug-in, and return its attempts, or None if it gives none."""
     with plugin.guarded(InputError):
         attempts: Any = plugin.value(path)
         if attempts is None:
@@ -110,8 +109,6 @@ def call_source(plugin: Plugin[SourceFunction], path: Path) -> Iterable[Any] | N
         if not isinstance(attempts, Iterable) or isinstance(attempts, str | bytes | Mapping):
             kind = type(attempts).__name__
             raise TypeError(f"it returned a value of type {kind}, and not None or attempts")
-        if not inspect.isgeneratorfunction(plugin.value):
-            return attempts
-        # A generator can't return None, so it declines the path by yielding nothing.
-        first = list(islice(attempts, 1))
-        return chain(first, attempts) if first else None
+        if not (first := list(islice(attempts, 1))):
+            return None
+        return chain(first, attempts) if isinstance(attempts, Iterator) else attempts

@@ -130,7 +130,7 @@ def test_a_cut_is_recorded_once_however_a_reader_loops(loops):
         (is_acme, lambda records, log: 1 / 0, "ZeroDivisionError"),
         (is_acme, lambda records, log: (yield), "returned generator"),
         (is_acme, lambda records, log: log.say("robot", "Hello"), "must be one of"),
-        (is_acme, lambda records, log: log.result({"ok": True}), "AttributeError"),
+        (is_acme, lambda records, log: log.call(None, {}), "name must be a str"),
     ],
 )
 def test_a_log_reader_that_fails_is_named(recognises, reader, cause):

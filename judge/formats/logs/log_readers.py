@@ -170,8 +170,11 @@ def _read_with(plugin: Plugin[LogFormat], items: list[Any]) -> Transcript:
                 f"The plug-in {plugin} failed: it returned {type(returned).__name__}. "
                 "It must write to the recorder, and return nothing."
             )
+        # It knew the format and none of the steps, as it would once that format has changed.
+        if not (plugin.is_built_in or log.has_steps):
+            log.incomplete(f"the plug-in {plugin} found no message or tool call in it")
 
-    return _read(read_guarded, items, plugin.value.title)
+    return plugin.masked(_read(read_guarded, items, plugin.value.title))
 
 
 def _read_chat(items: list[Any]) -> Transcript:

@@ -103,6 +103,11 @@ class LogRecorder:
         self._stray_lines: list[int] = []
         self._stray_results = False
 
+    @property
+    def has_steps(self) -> bool:
+        """Whether a message, a call or a result has been recorded, and not only `other` events."""
+        return any(entry.kind != "other" for entry in self._entries)
+
     def each(self, items: Iterable[Any]) -> Iterator[Record]:
         """Yield the items that are dicts, and record every other one as text in its place."""
         for item in items:
@@ -140,10 +145,11 @@ class LogRecorder:
         self.note(f"holds {what} content, which is not shown")
         return f"[{what} not shown]"
 
-    def say(self, kind: EventKind, text: str) -> None:
+    def say(self, kind: EventKind, text: Any) -> None:
         """Record text of the kind `user`, `assistant`, `thinking` or `other`, unless blank."""
         if kind not in _SAID:
             raise ValueError(f"the kind is {kind!r}, and must be one of {', '.join(_SAID)}")
+        text = as_plain_text(text)
         if kind == "assistant":
             thinking, text = split_thinking(text)
             self.say("thinking", thinking)
@@ -161,6 +167,8 @@ class LogRecorder:
 
     def call(self, name: str, arguments: Any, call_id: Any = None) -> None:
         """Record a tool call. `arguments` is any JSON value, or a string that holds one."""
+        if not isinstance(name, str):
+            raise TypeError(f"a call's name must be a str, not {type(name).__name__}")
         self._calls += 1
         self._call_numbers[as_plain_text(call_id)] = self._calls
         arguments = decoded(arguments)
@@ -179,8 +187,12 @@ class LogRecorder:
         """Tell whether a call with this id has been recorded."""
         return as_plain_text(call_id) in self._call_numbers
 
-    def result(self, text: str, call_id: Any = None, *, failed: bool = False) -> None:
-        """Record a tool's output. With no id, it answers the last call that had none."""
+    def result(self, text: Any, call_id: Any = None, *, failed: bool = False) -> None:
+        """Record a tool's output, which is text or any other JSON value.
+
+        With no id, it answers the last call that had none.
+        """
+        text = as_plain_text(text)
         label, number = "result", self._number(call_id)
         if number:
             label += f" {number}"

@@ -109,7 +109,9 @@ def _call(bound: BoundCheck, files: ChosenFiles) -> CheckResult:
         is_bool = type(answer).__name__ in ("bool", "bool_")  # numpy has one of its own
         result = CheckResult(bool(answer)) if is_bool else answer
         if isinstance(result, CheckResult):
-            return result if plugin.is_built_in else _completed(result, plugin.name, files)
+            if plugin.is_built_in:
+                return result
+            return _completed(plugin.masked(result), plugin.name, files)
     raise PluginError(
         f"The plug-in {plugin} returned a value of type {type(answer).__name__}. "
         "It must return True, False or a judge.CheckResult."

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from judge.config import http_url
 from judge.core.errors import PluginError
 from judge.llm.traits import COMPATIBLE_SERVER, Traits
-from judge.plugins import Registry
+from judge.plugins import Registry, note_key_variables
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -83,6 +83,7 @@ def register_provider(
     except ValueError as error:
         raise PluginError(f"The base_url of the provider {name} is wrong: {error}.") from None
     key_variables = (api_key_env,) if isinstance(api_key_env, str) else tuple(api_key_env)
+    note_key_variables(key_variables)
     service = replace(
         traits,
         default_model=default_model,

@@ -33,6 +33,8 @@ _FIELD_TYPES: dict[str, tuple[type, ...]] = {
     "notices": (list, tuple),
     "place": (str,),
 }
+# Keys in the work itself are masked as it is read, like those from any other source.
+_ABOUT_THE_WORK = ("agent", "scenario", "tags", "failure", "gaps", "notices", "place")
 _END = object()
 
 
@@ -74,7 +76,9 @@ class ThirdPartyResults(ToolResults):
                 if attempt is _END:
                     return
                 checked = _checked(attempt, f"{self.path}, attempt {number}")
-            yield checked
+                said = {name: getattr(checked, name) for name in _ABOUT_THE_WORK}
+                masked = self._plugin.masked(list(said.values()))
+            yield replace(checked, **dict(zip(said, masked, strict=True)))
 
 
 def _checked(attempt: object, place: str) -> Attempt:
