@@ -1,7 +1,7 @@
 """Registries of the things that can be plugged in. The built-in ones register in the same way."""
 
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, fields, is_dataclass, replace
@@ -19,6 +19,7 @@ V = TypeVar("V")
 
 _used: ContextVar[set[str] | None] = ContextVar("plugins_used", default=None)
 _key_variables: set[str] = set()
+_registries: list["Registry[Any]"] = []
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Plugin(Generic[T]):
     module: str
     """The module that defines it."""
     value: T
+    version: str = ""
+    """Changes when a third party's code does. It is empty for our own."""
 
     @property
     def is_built_in(self) -> bool:
@@ -78,9 +81,15 @@ class Registry(Generic[T]):
     def __init__(self, kind: str, built_in: Mapping[str, str]) -> None:
         self._kind, self._built_in = kind, built_in
         self._plugins: dict[str, Plugin[T]] = {}
+        _registries.append(self)
 
-    def add(self, name: str, value: T, defined_by: Callable[..., object]) -> None:
-        """Register `value`. A module may replace its own plug-in, as a notebook's cell does."""
+    def add(
+        self, name: str, value: T, defined_by: Callable[..., object], version: str | None = None
+    ) -> None:
+        """Register `value`. A module may replace its own plug-in, as a notebook's cell does.
+
+        Without a `version`, a third party's is worked out from the code of `defined_by`.
+        """
         module = getattr(defined_by, "__module__", None) or "unknown"
         plugin = Plugin(self._kind, name, module, value)
         if name in self._built_in and not plugin.is_built_in:
@@ -89,6 +98,9 @@ class Registry(Generic[T]):
             raise PluginError(
                 f"The plug-ins {self._plugins[name]} and {plugin} share a name. Remove one."
             )
+        if not plugin.is_built_in:
+            version = version_of(defined_by) if version is None else version
+            plugin = replace(plugin, version=version)
         self._plugins[name] = plugin
 
     def get(self, name: str) -> Plugin[T] | None:
@@ -124,6 +136,26 @@ def load_installed() -> None:
                 f"The plug-in {entry.name} ({entry.value}) can't be imported: {_describe(error)}. "
                 "Mend or uninstall its package."
             ) from _if_free_of_keys(error)
+
+
+def version_of(function: object) -> str:
+    """Return a hash of the code behind a third party's function, as it is being registered."""
+    from judge.plugin_versions import code_hash
+
+    return code_hash(function, ENTRY_POINT_GROUP)
+
+
+def plugin_versions(among: Collection[str] | None = None) -> dict[str, str]:
+    """Return the third parties' versions by `kind name`, for all or for those that were used.
+
+    Providers are left out, since a provider's version is part of the judge's name.
+    """
+    if among is None:
+        load_installed()
+    plugins = (plugin for registry in _registries for plugin in registry._plugins.values())
+    chosen = (plugin for plugin in plugins if among is None or str(plugin) in among)
+    found = {f"{p.kind} {p.name}": p.version for p in chosen if p.version and p.kind != "provider"}
+    return dict(sorted(found.items()))
 
 
 @contextmanager

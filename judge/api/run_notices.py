@@ -94,9 +94,12 @@ def about_run(
         yield f"These results replace those by {earlier.judge}, whose replies stay cached."
     yield from results.warnings
     if count := sum(account.replayed_by_subject for account in outcome.accounts.values()):
+        changed = "the bundled prompt"
+        if any(model.plugin.version for model in outcome.accounts):
+            changed = f"the provider's plug-in or of {changed}"
         yield (
             f"{plural(count, 'replayed reply', 'replayed replies')} came from an earlier version "
-            "of the bundled prompt. To bring the replay up to date, run with --record."
+            f"of {changed}. To bring the replay up to date, run with --record."
         )
     yield from about_labels(results)
     everything_counts = set(summary.verdicts) == {"scored"}

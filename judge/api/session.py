@@ -74,6 +74,12 @@ class Session:
                 f"in one leaderboard. Put those of {judge} elsewhere with --out, or judge the "
                 "whole run."
             )
+        if narrowed and (changed := earlier.hashes.other_plugins(plugins.plugin_versions())):
+            raise InputError(
+                f"The results in {folder.path} are from another version of the plug-in "
+                f"{' and '.join(changed)}, and the two are never mixed in one leaderboard. Judge "
+                "the whole run, or choose another --out."
+            )
         other_run = (folder.path / earlier.run).resolve()
         if narrowed and other_run.exists() and other_run != self.run.resolve():
             raise InputError(

@@ -22,6 +22,7 @@ from judge.core.text import file_name
 from judge.core.verdict import ESCALATED, Verdict
 from judge.engine.grading_run import Judged, Outcome
 from judge.llm.ledger import add_costs
+from judge.plugins import plugin_versions
 from judge.report.page.html import write_report
 from judge.results.folder import SAMPLE_FOLDER, ResultsFolder
 from judge.results.label_book import LabelBook
@@ -245,7 +246,8 @@ class ResultsWriter:
         """Add the earlier results that this run did not cover, and return the joint summary."""
         folder = self._session.folder
         rubrics = dict(sorted((earlier.hashes.rubrics | summary.hashes.rubrics).items()))
-        hashes = Hashes(prompts=summary.hashes.prompts, rubrics=rubrics)
+        versions = dict(sorted((earlier.hashes.plugins | summary.hashes.plugins).items()))
+        hashes = Hashes(prompts=summary.hashes.prompts, rubrics=rubrics, plugins=versions)
         summary = summary.model_copy(update={"hashes": hashes})
         kept = KeptResults(self._session.work, earlier, summary)
         kept.copy(folder.read_verdicts(earlier), self._verdicts)
@@ -287,7 +289,11 @@ class ResultsWriter:
             source_unread=[notice.text for notice in session.work.notices],
             judge=setup.judges.name,
             weak_judge=setup.judges.caveat is not None,
-            hashes=Hashes(prompts=setup.prompts.digest[:16], rubrics=rubrics),
+            hashes=Hashes(
+                prompts=setup.prompts.digest[:16],
+                rubrics=rubrics,
+                plugins=plugin_versions(session.plugins_used),
+            ),
             executions=sorted(self._executions, key=lambda one: one.name),
             calls=Calls.total(accounts),
             tokens=Tokens(**sum((account.tokens for account in accounts), Counter[str]())),

@@ -84,7 +84,7 @@ class Judges:
         name = " + ".join(map(_name_of, self.panel))
         if self.votes > 1:
             name += f", {self.votes} votes"
-        return f"{name}, escalating to {self.stronger}" if self.stronger else name
+        return f"{name}, escalating to {_with_version(self.stronger)}" if self.stronger else name
 
     @property
     def caveat(self) -> str | None:
@@ -168,8 +168,14 @@ def _key_notice(variable: str, model: Model) -> str:
 
 
 def _name_of(model: Model) -> str:
-    name = f"{model} ({model.effort} effort)" if model.effort else str(model)
+    name = (
+        f"{_with_version(model)} ({model.effort} effort)" if model.effort else _with_version(model)
+    )
     return f"{name} by probability" if model.probability else name
+
+
+def _with_version(model: Model) -> str:
+    return f"{model} (version {model.plugin.version})" if model.plugin.version else str(model)
 
 
 def _method_of(model: Model) -> tuple[str, bool]:

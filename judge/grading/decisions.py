@@ -13,6 +13,7 @@ from judge.core.text import digest, some_of
 from judge.core.verdict import EMPTY_SUBMISSION, PARTLY_READ, Decision, Subject, Verdict, Worth
 from judge.grading.checks.run_check import run_check
 from judge.grading.prepared import PreparedSubmission
+from judge.rubrics.check_types import CHECKS
 
 _ASKED = {"name", "description", "check", "levels", "rests_on", "needs", "applies_if"}
 """The fields of a criterion that say what is asked, and not what the answer is worth."""
@@ -132,7 +133,12 @@ def _shared_part(rubric: Rubric, contents: Contents) -> str:
 
 
 def _method(criterion: Criterion) -> str:
-    """Return a hash of the criterion's check or levels, or "" if it has neither."""
+    """Return a hash of the criterion's check or levels, or "" if it has neither.
+
+    It covers the code of a third party's check too.
+    """
     if not (criterion.check or criterion.levels):
         return ""
-    return digest(criterion.model_dump_json(include={"check", "levels"}, exclude_defaults=True))[:8]
+    written = criterion.model_dump_json(include={"check", "levels"}, exclude_defaults=True)
+    plugin = CHECKS.get(criterion.check.type) if criterion.check else None
+    return digest(written, *([plugin.version] if plugin and plugin.version else []))[:8]

@@ -146,10 +146,12 @@ class Client:
     def _keys(self, request: Request) -> tuple[str, str]:
         """Return the request's replay key and its cache key.
 
-        A replay must work on any machine, so only the cache key includes the server.
+        A replay must work on any machine, so only the cache key includes the server. A
+        plug-in's version is in both keys and not in the subject, so a replay still answers offline.
         """
         prompt = (request.prefix.digest, request.question, request.schema.digest)
-        replay_key = digest(self.model.identity, *prompt, str(request.vote))
+        version = filter(None, [self.model.plugin.version])
+        replay_key = digest(self.model.identity, *prompt, str(request.vote), *version)
         cache_key = digest(replay_key + self._store.cache_namespace, self.model.base_url or "")
         return replay_key, cache_key
 

@@ -23,7 +23,7 @@ from judge.core.verdict import (
     missing,
 )
 from judge.results.spool import VerdictLog
-from judge.results.summary import RECOUNTED_SETTINGS, Hashes, Summary, Unlike
+from judge.results.summary import RECOUNTED_SETTINGS, Summary, Unlike
 from judge.sources.source import Selection
 
 _ABOUT_TODAY = (*(field.name for field in fields(Subject)), "hash", "question")
@@ -242,6 +242,8 @@ class KeptVerdicts:
             is_answer = then and not has_failed(then) and EMPTY_SUBMISSION not in then.flags
             if not (then and is_answer and then.hash and now.question):
                 yield now, None
+            elif now.decided_by == "check" and then.method not in (None, now.method):
+                yield now, None  # the check's plug-in has changed
             else:
                 question = then.question or self._question_for(then.hash, now)
                 yield now, then if question == now.question else None
@@ -252,7 +254,7 @@ class KeptVerdicts:
         unrecorded = {name: now.settings[name] for name in RECOUNTED_SETTINGS if name != "floor"}
         update = {name: getattr(then, name) for name in _OF_THE_JUDGE}
         update["settings"] = unrecorded | then.settings
-        update["hashes"] = Hashes(prompts=then.hashes.prompts, rubrics=now.hashes.rubrics)
+        update["hashes"] = now.hashes.model_copy(update={"prompts": then.hashes.prompts})
         return now.model_copy(update=update)
 
     def _left_open(self, now: Verdict) -> Verdict:

@@ -1,10 +1,11 @@
 """Define what summary.json holds. Later versions may add fields, so unknown ones are kept."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
-from typing import Any, get_args
+from operator import not_
+from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from judge.core.allowances import is_measured
 from judge.core.notices import WEAK_JUDGE
@@ -172,11 +173,17 @@ class Escalation(_Part):
 
 
 class Hashes(_Part):
-    """Short hashes of the prompts and rubrics, which show whether two runs used the same ones."""
+    """Short hashes of the prompts, rubrics and plug-ins, which show whether two runs differ."""
 
     prompts: str = ""
     rubrics: dict[str, str] = {}
     """The hash of each scenario's rubric."""
+    plugins: Annotated[dict[str, str], Field(exclude_if=not_)] = {}
+    """The version of each third party's check, reader and source, by `kind name`."""
+
+    def other_plugins(self, versions: Mapping[str, str]) -> list[str]:
+        """List the plug-ins that are recorded here with another version."""
+        return [name for name, own in self.plugins.items() if versions.get(name, own) != own]
 
 
 class Unlike(_Part):

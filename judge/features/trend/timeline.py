@@ -26,7 +26,7 @@ class NamedRun(NamedTuple):
 class Mark:
     """A change in the judging since the run before, which may explain a change in the scores."""
 
-    kind: Literal["judge", "prompts", "settings", "rubric"]
+    kind: Literal["judge", "prompts", "plugins", "settings", "rubric"]
     text: str
 
 
@@ -71,6 +71,8 @@ def marks(
         yield Mark(kind="judge", text=f"The judge changed from {then.judge} to {now.judge}.")
     if now.hashes.prompts != then.hashes.prompts:
         yield Mark(kind="prompts", text="The judge's prompts changed.")
+    if changed := now.hashes.other_plugins(then.hashes.plugins):
+        yield Mark(kind="plugins", text=f"Plug-ins that changed: {some_of(changed)}.")
     for name, ours, theirs in changed_settings(now, then):
         text = f"The setting {name} changed from {theirs} to {ours}."
         if name in RECOUNTED_SETTINGS:

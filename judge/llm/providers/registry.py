@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from judge.config import http_url
 from judge.core.errors import PluginError
 from judge.llm.traits import COMPATIBLE_SERVER, Traits
-from judge.plugins import Registry, note_key_variables
+from judge.plugins import Registry, note_key_variables, version_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,6 +32,7 @@ def register_provider(
     images: bool = False,
     structured_output: bool = True,
     evidence_tokens: int | None = None,
+    version: str | None = None,
     traits: Traits = COMPATIBLE_SERVER,
 ) -> Callable[[Function], Function]:
     """Add a provider, so that `--model NAME:MODEL` uses it as the judge.
@@ -71,6 +72,8 @@ def register_provider(
         images: Whether the models can be shown images.
         structured_output: Whether a request carries the JSON schema of its reply.
         evidence_tokens: How much of the work fits in one prompt. The default is 24,000.
+        version: Replies are reused while this stays the same. The default is a hash of the
+            function's code.
         traits: The finer details that judge's own providers set. It is not a public interface.
     """
     if not (isinstance(name, str) and re.fullmatch(r"[a-z0-9][a-z0-9_.-]*", name)):
@@ -78,6 +81,8 @@ def register_provider(
             f"{name!r} can't name a provider. Use lower-case letters, digits and dashes, as in "
             'register_provider("acme").'
         )
+    if not (version is None or (isinstance(version, str) and re.fullmatch(r"\S{1,64}", version))):
+        raise PluginError(f'The version of the provider {name} must be one word, such as "2".')
     try:
         default_url = http_url(base_url) if base_url else None
     except ValueError as error:
@@ -99,12 +104,15 @@ def register_provider(
     )
 
     def answer_with(function: Function) -> Function:
-        PROVIDERS.add(name, _answered_by(function, service), defined_by=answer_with)
+        PROVIDERS.add(
+            name, _answered_by(function, service), answer_with, version or version_of(function)
+        )
         return function
 
     # A service has no function to tell which module it comes from, so the caller's is recorded.
     answer_with.__module__ = sys._getframe(1).f_globals.get("__name__", "unknown")
-    PROVIDERS.add(name, service, defined_by=answer_with)
+    # It runs no code of theirs, and its server and model are in the cache key already.
+    PROVIDERS.add(name, service, answer_with, version or "")
     return answer_with
 
 

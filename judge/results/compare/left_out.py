@@ -31,14 +31,19 @@ class MethodChanges(NamedTuple):
     judge: bool = False
     tasks: frozenset[str] = frozenset()
     """The scenarios whose task, context, inputs or reference differ."""
+    readers: tuple[str, ...] = ()
+    """The third parties' readers and sources that differ. Any verdict may rest on them."""
 
 
 def method_changes(now: "Results", then: "Results") -> MethodChanges:
-    """Return whether the judge differs between two runs, and which tasks do."""
+    """Return whether the judge differs between two runs, and which tasks and readers do."""
     edited = set(changed_rubrics(now.summary, then.summary))
     ours, theirs = (_snapshots(run, edited) if edited else {} for run in (now, then))
     tasks = (name for name in ours.keys() & theirs.keys() if _differ(ours[name], theirs[name]))
-    return MethodChanges(now.summary.judge != then.summary.judge, frozenset(tasks))
+    plugins = now.summary.hashes.other_plugins(then.summary.hashes.plugins)
+    # A changed check shows in the `method` of its own verdicts.
+    readers = tuple(name for name in plugins if not name.startswith("check "))
+    return MethodChanges(now.summary.judge != then.summary.judge, frozenset(tasks), readers)
 
 
 def _snapshots(results: "Results", scenarios: set[str]) -> dict[str, Any]:
@@ -96,6 +101,8 @@ class LeftOut:
     """The scenarios whose task differs from the other side's."""
     other_judge: bool = False
     """Whether some of the other side's verdicts are another judge's."""
+    readers: list[str] = field(default_factory=list)
+    """The plug-ins of which another version read the other side's work."""
     worst_scores: list[float] = field(default_factory=list)
     """The least that the agent could score on each scenario, by its own criteria."""
     worst_differences: list[float] = field(default_factory=list)
@@ -130,6 +137,8 @@ class LeftOut:
             if scenario in changes.tasks:
                 self.tasks.append(scenario)
                 shared = {}
+            elif changes.readers:
+                self.readers, shared = list(changes.readers), {}
             elif changes.judge:
                 judged = {v.criterion for v in (*ours, *theirs) if v.decided_by == "model"}
                 self.other_judge |= bool(judged & shared.keys())

@@ -269,6 +269,8 @@ def differences_in_method(now: Summary, then: Summary) -> list[str]:
         warnings.append(f"The judge differs: {now.judge} now, {then.judge} earlier.")
     if now.hashes.prompts != then.hashes.prompts:
         warnings.append("The judge's prompts differ between the two runs.")
+    if changed := now.hashes.other_plugins(then.hashes.plugins):
+        warnings.append(f"Plug-ins that differ between the two runs: {some_of(changed)}.")
     for name, ours, theirs in changed_settings(now, then):
         line = f"The setting {name} differs: {ours} now, {theirs} earlier."
         if name in RECOUNTED_SETTINGS:
