@@ -63,6 +63,8 @@ def report(
         Option(metavar="EARLIER_RUN", help="With markdown: say what changed since that run."),
     ] = None,
     rename: flags.Rename = None,
+    agent: flags.Agents = None,
+    scenario: flags.Scenarios = None,
     metric: flags.Metric = None,
 ) -> None:
     """Write the report again, or print it for a pull request or a test dashboard."""
@@ -84,6 +86,8 @@ def report(
         raise InputError("Compare with a baseline or with an earlier run, not both.")
     if rename and not against:
         raise InputError("--rename pairs agents across runs, so it needs --against EARLIER_RUN.")
+    if (agent or scenario) and not against:
+        raise InputError("--agent and --scenario narrow a report with --against EARLIER_RUN.")
     if form is Format.HTML:
         folder = find_results(run)
         warn_about(folder, rewrite(folder, baseline), ConsoleListener())
@@ -93,7 +97,17 @@ def report(
         sys.stdout.reconfigure(encoding="utf-8")
     if against:
         earlier = load(against, metric=checked_metric(metric), listener=ConsoleListener())
-        sys.stdout.write(markdown_against(results, earlier, rename, comment_rows(results)))
+        themes = [row for row in comment_rows(results) if not agent or row[0] in agent]
+        sys.stdout.write(
+            markdown_against(
+                results,
+                earlier,
+                themes,
+                rename=rename,
+                agents=agent or (),
+                scenarios=scenario or (),
+            )
+        )
     elif form is Format.JUNIT:
         sys.stdout.write(junit(results))
     else:

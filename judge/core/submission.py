@@ -167,3 +167,7 @@ class Submission:
     """The record of the agent's run, if `judge run` made this submission."""
     given: Mapping[str, str] | None = None
     """A fingerprint of each file that was there before the agent began. None if that is unknown."""
+    named: Mapping[str, str] | None = None
+    """A fingerprint of each of the user's files that the agent's command named, by full path."""
+    for_another_task: bool = False
+    """True if the agent got another task or other inputs than the rubric's. It gets no score."""

@@ -15,7 +15,7 @@ from judge.engine.budget import Budget
 from judge.engine.setup import Setup
 from judge.engine.streaming import Admission, stream
 from judge.evidence.contents import read_submission
-from judge.evidence.walk import NoResultError, RefusedError
+from judge.evidence.walk import RefusedError
 from judge.grading.checks.run_check import run_check
 from judge.grading.decisions import decide_without_work, subject_of, to_verdict
 from judge.grading.injection import find_injection
@@ -146,8 +146,7 @@ class GradingRun:
                 return self._judged(submission, prepared, await self._decide(prepared))
         except (RefusedError, PluginError) as error:
             self._advance(len(criteria))
-            kind = "no_result" if isinstance(error, NoResultError) else "unreadable"
-            kind = "plugin" if isinstance(error, PluginError) else kind
+            kind = "plugin" if isinstance(error, PluginError) else error.kind
             refusal = Decision(error=str(error), error_kind=kind, decided_by="check")
             nothing = self._prepared(submission, Contents(), 0)
             return self._judged(submission, nothing, [refusal] * len(criteria))

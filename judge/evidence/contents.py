@@ -1,6 +1,6 @@
 """Read a whole submission: its work or its change, its logs, and what it was given."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from judge.core.errors import InputError
@@ -14,6 +14,7 @@ from judge.evidence.answers import PRINTED, has_output, with_answer, without_thi
 from judge.evidence.changes.checkouts import read_checkout
 from judge.evidence.changes.read_patch import as_patch, with_unused_patches_noted
 from judge.evidence.changes.trees import closing_base
+from judge.evidence.copies import copies_among_work, with_copies_left_out
 from judge.evidence.doubts import has_made_a_file, with_edits_doubted, with_skipped_work_doubted
 from judge.evidence.gaps import with_gaps_recorded, with_skipped_folders_searched
 from judge.evidence.inputs import UNCHECKED, untouched, with_copies_named, with_inputs
@@ -23,6 +24,7 @@ from judge.evidence.transcripts import with_logs_placed
 from judge.evidence.walk import (
     FileRules,
     NoResultError,
+    OtherTaskError,
     RefusedError,
     TooLargeError,
     keys_in_files,
@@ -40,6 +42,11 @@ def read_submission(submission: Submission, rules: FileRules) -> Contents:
     rules = replace(rules, origins=Origins(submission.rubric, rules.transcripts))
     if submission.failure:
         raise NoResultError(mask_keys(submission.failure, rules.keys))
+    if submission.for_another_task:
+        raise OtherTaskError(
+            "The task or its inputs have changed since `judge run` made this attempt. Make it "
+            "anew with `judge run --again`, or score it with the task that it got."
+        )
     try:
         with closing_base(submission.base.files if submission.base else None):
             contents = _read(submission, rules)
@@ -93,8 +100,10 @@ def _read(submission: Submission, rules: FileRules) -> Contents:
     base, rubric = submission.base, submission.rubric
     own = _work_and_inputs(submission, rules)
     if logs := _logs_that_are_work(own, submission):
-        origins = Origins(rubric, rules.transcripts, own_logs=logs)
-        own = _work_and_inputs(submission, replace(rules, origins=origins))
+        rules = replace(rules, origins=Origins(rubric, rules.transcripts, own_logs=logs))
+        own = _work_and_inputs(submission, rules)
+    if copies := copies_among_work(own, submission, rules):
+        own = with_copies_left_out(_work_and_inputs(submission, rules, copies), copies, submission)
     own = with_logs_placed(own)
     if outage := next((f.log.outage for f in own.files if f.log and f.log.outage), None):
         raise NoResultError(outage)
@@ -146,8 +155,13 @@ def _work_digest(contents: Contents) -> str:
     return digest(*shown, *(f"{path} {change}" for path, change in unshown if change))
 
 
-def _work_and_inputs(submission: Submission, rules: FileRules) -> Contents:
-    """Read the work as a checkout, a patch or plain files, and add the agent's inputs."""
+def _work_and_inputs(
+    submission: Submission, rules: FileRules, copies: Collection[str] = ()
+) -> Contents:
+    """Read the work as a checkout, a patch or plain files, and add the agent's inputs.
+
+    The files at the paths in `copies` are passed over.
+    """
     assert submission.files is not None
     base = submission.base
     # The files that a task embeds have not been through a reader.
@@ -158,10 +172,11 @@ def _work_and_inputs(submission: Submission, rules: FileRules) -> Contents:
         for file in submission.rubric.inputs
     )
     as_given = untouched(submission.files, submission.given)
-    change = read_checkout(submission, base, rules, as_given) if base else None
+    not_own = as_given.union(copies)
+    change = read_checkout(submission, base, rules, not_own) if base else None
     if change is None:
         own = read_workspace(
-            Without(submission.files, as_given),
+            Without(submission.files, not_own),
             rules,
             outputs_only=submission.outputs_only,
             find_logs=True,

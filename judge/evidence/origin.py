@@ -155,7 +155,7 @@ class Origins:
             wanted = not is_cache or self._asks_inside(path[:-1], path, held)
             return None if wanted else _gap(path, _LITTER)
         kind = self._of_file(path)
-        return _gap(path, kind) if kind and not self._asks_for(path) else None
+        return _gap(path, kind) if kind and not self.asks_for(path) else None
 
     def sort(self, item: File | Gap) -> File | Gap:
         """Return a file or a gap unchanged if the agent made it, or else a gap that skips it."""
@@ -205,7 +205,7 @@ class Origins:
         if not (is_built or _CORE_DUMP.fullmatch(name)):
             return False
         words = [f".{ending}", *([stem] if ending in ("ico", "icns") else [])] if ending else []
-        is_asked_for = self._asks_for(gap.file) or any(_mentions(self._text, w) for w in words)
+        is_asked_for = self.asks_for(gap.file) or any(_mentions(self._text, w) for w in words)
         return not is_asked_for and not self._matches_only(gap.file, "_")
 
     # What the rubric names
@@ -221,7 +221,11 @@ class Origins:
         texts = [rubric.task, rubric.context, *map(_words_of, rubric.criteria)]
         return "\n".join([*texts, *(f"`{glob}`" for glob in self._globs)]).replace("\\", "/")
 
-    def _asks_for(self, path: str) -> bool:
+    def is_in_globs(self, path: str) -> bool:
+        """Return whether the `files` of a criterion or a check match this path."""
+        return bool(self._globs) and matches_any(self._globs, path)
+
+    def asks_for(self, path: str) -> bool:
         """Return whether the rubric names this file, or the ending that makes it litter."""
         folder, slash, name = path.rpartition("/")
         if _mentions(self._text, name):

@@ -45,9 +45,20 @@ _ANY_GRADERS_KEY = re.compile(r'"(\w*score|verdict|grade|evidence)s?"\s*:')
 class RefusedError(Exception):
     """The submission as a whole can't be read, so its verdicts are errors with this message."""
 
+    kind = "unreadable"
+    """The `error_kind` of those verdicts."""
+
+
+class OtherTaskError(RefusedError):
+    """The work was done for another task than the rubric's, and so can't be held to it."""
+
+    kind = "other_task"
+
 
 class NoResultError(RefusedError):
     """The agent gave no result to judge, as when its provider stopped it."""
+
+    kind = "no_result"
 
 
 class TooLargeError(Exception):

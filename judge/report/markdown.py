@@ -30,8 +30,9 @@ from judge.report.figures import (
 )
 from judge.results.compare.by_criterion import Kind
 from judge.results.compare.comparison import Comparison
+from judge.results.compare.pairs import Pair
 from judge.results.compare.sides import Renames
-from judge.results.gates import check_gates
+from judge.results.gates import Gates, check_gates
 from judge.results.run_results import Results, run_names
 from judge.results.summary import AgentScore
 
@@ -76,9 +77,20 @@ def markdown(results: Results, baseline: str | None, themes: Rows) -> str:
     return _fitted(sections, results)
 
 
-def markdown_against(results: Results, earlier: Results, rename: Renames, themes: Rows) -> str:
-    """Return what changed since an earlier run, with the figures of `compare --against`."""
-    comparison = results.comparison(earlier, rename=rename)
+def markdown_against(
+    results: Results,
+    earlier: Results,
+    themes: Rows,
+    *,
+    rename: Renames = None,
+    agents: Sequence[str] = (),
+    scenarios: Sequence[str] = (),
+) -> str:
+    """Return what changed since an earlier run, with the figures and the gate of `compare`."""
+    comparison = results.comparison(earlier, agent=agents, scenario=scenarios, rename=rename)
+    gates = check_gates(
+        comparison, agents, fail_on_regression=True, results=results, earlier=earlier
+    )
     pairs = comparison.pairs
     now, then = run_names([results.place, earlier.place])
     after, before = (
@@ -92,7 +104,10 @@ def markdown_against(results: Results, earlier: Results, rename: Renames, themes
     sections = [
         f"## {_escaped(now)} against {_escaped(then)}",
         "\n".join(findings),
-        _undecided(comparison, results, earlier) or ("" if findings else NO_SURE_CHANGE),
+        _labelled("Regression gate failed", gates.failed),
+        _labelled("Undecided", gates.undecided),
+        "" if findings or gates.failed or gates.undecided else NO_SURE_CHANGE,
+        _passed_despite_a_fall(moved, gates),
         _table(["Agent", "Earlier", "Now", *CHANGE_COLUMNS], rows),
         f"{measure_of(comparison.metric)}s are on the scenarios and criteria that both runs have.",
         *_cautions([*paired, *comparison.warnings], results, earlier),
@@ -117,11 +132,21 @@ def _estimate(results: Results) -> Iterator[str]:
         yield "### With the work that was not judged"
 
 
-def _undecided(comparison: Comparison, results: Results, earlier: Results | None = None) -> str:
+def _undecided(comparison: Comparison, results: Results) -> str:
     """Return the reasons why the regression gate can't be decided, to go above the figures."""
-    gates = check_gates(comparison, (), fail_on_regression=True, results=results, earlier=earlier)
-    reasons = gates.undecided[:MOST_CRITERIA]
-    return "\n\n".join(f"**Undecided.** {_escaped(reason)}" for reason in reasons)
+    gates = check_gates(comparison, (), fail_on_regression=True, results=results)
+    return _labelled("Undecided", gates.undecided)
+
+
+def _labelled(label: str, reasons: Sequence[str]) -> str:
+    return "\n\n".join(f"**{label}.** {_escaped(reason)}" for reason in reasons[:MOST_CRITERIA])
+
+
+def _passed_despite_a_fall(moved: Sequence[Pair], gates: Gates) -> str:
+    """Say that the gate passes, if a significant fall would suggest otherwise."""
+    if gates.failed or gates.undecided or not any(pair.is_worse for pair in moved):
+        return ""
+    return "The regression gate has its own rule, and puts that drop down to noise."
 
 
 def _fitted(sections: list[str], results: Results) -> str:

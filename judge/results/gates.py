@@ -86,6 +86,8 @@ def check_gates(
         return gates
     if results and results.outdated:
         gates.undecided.append(results.outdated)
+    if any(run and run.errors for run in (results, earlier)):
+        gates.undecided += _for_other_tasks(comparison, with_earlier=fail_on_regression)
     changes = method_changes(results, earlier) if results and earlier else MethodChanges()
     left_out = comparison.left_out(changes)
     if min_score is not None:
@@ -226,6 +228,18 @@ def _unscored(comparison: Comparison, agents: Collection[str], results: "Results
     return [
         f"These scores are out of date: `judge run` has planned or replaced {some_of(newer)}. "
         "Score the run again with `judge batch`."
+    ]
+
+
+def _for_other_tasks(comparison: Comparison, *, with_earlier: bool) -> list[str]:
+    """Return a sentence for each run with attempts that got another task than their rubric's."""
+    now, then = comparison.scenarios_with_error("other_task")
+    return [
+        f"The attempts of {run} at {some_of(scenarios)} were made for another task than they were "
+        "scored against. Make them anew with `judge run --again` and score them, or name the "
+        "other scenarios with --scenario."
+        for run, scenarios in (("this run", now), ("the earlier run", with_earlier and then))
+        if scenarios
     ]
 
 

@@ -57,6 +57,11 @@ _ERRORS = {
         "on attempts that gave no result",
         "Each gives the cause. Run the agent again, and then `judge batch`.",
     ),
+    "other_task": Cause(
+        "other_task",
+        "on attempts that were made for another task",
+        "Make them anew with `judge run --again`, and then run `judge batch`.",
+    ),
     "slow_pattern": Cause(
         "slow_pattern", "with a check that ran out of time", "Simplify the check's `pattern`."
     ),

@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 
 import pytest
 import repositories
@@ -224,8 +225,15 @@ class Actions:
 
     def shell(self, script, event):
         script = script.replace("$RUN", "runs/pr" if event == "pull_request" else "runs/main")
-        for words in (shlex.split(line.partition(" > ")[0]) for line in script.splitlines()):
-            if words[0] == "cp":
+        setup = ""
+        for line in script.splitlines():
+            words = shlex.split(line.partition(" > ")[0])
+            if setup:  # the line uses an array, which only bash can expand
+                expand = ["bash", "-ec", f"{setup}; printf '%s\\n' {line}"]
+                words = subprocess.check_output(expand, text=True).splitlines()
+            if words[0] == "mapfile":
+                setup = line
+            elif words[0] == "cp":
                 shutil.copytree(*words[2:])
             elif words[0] == "judge":
                 ran = self.run_judge(words)
@@ -254,3 +262,49 @@ def test_a_workflow_gates_a_pull_request_against_main(page, walk_through, projec
     code, comment = actions.run("pull_request")
     assert code == 1
     assert "| with-skill | 100.0 | 80.0 | -20.0 |" in comment
+    assert "**Regression gate failed.** with-skill regressed." in comment
+    assert "not enough" not in comment
+
+
+@pytest.fixture
+def pull_request(walk_through):
+    """Run the skill's workflow on main, and return a function that runs it on a pull request."""
+    actions = Actions(WALK_THROUGH, walk_through)
+    assert actions.run("push")[0] == 0
+    return lambda: actions.run("pull_request")
+
+
+@pytest.mark.parametrize("edited", [1, 6])
+def test_the_workflow_is_undecided_if_a_task_is_edited(pull_request, project, cli, edited):
+    for number in range(edited):
+        project.write(f"evals/outage-{number}/task.md", "Write a short report in report.md.")
+    code, comment = pull_request()
+    assert (code, "were made for another task" in comment) == (3, True)
+    gate = ("compare", "runs/pr", "--against", "runs/main", "--fail-on-regression")
+    ran = cli(*gate)
+    assert (ran.code, "the earlier run at outage-0" in ran.err) == (3, True)
+    assert cli(*gate, "--scenario", "outage-5").code == (0 if edited == 1 else 3)
+
+
+def test_the_workflow_follows_edited_criteria(pull_request, project):
+    for path in project.root.glob("evals/*/criteria.yaml"):
+        path.write_text(path.read_text().replace("Says that", "States that"))
+    assert pull_request()[0] == 0
+
+
+@pytest.mark.parametrize("renamed", [False, True])
+def test_the_workflow_gates_what_is_left_of_the_scenarios(pull_request, project, renamed):
+    def remove(number):
+        folder = "evals" if renamed else "."
+        shutil.move(f"evals/outage-{number}", f"{folder}/the outage {number}")
+
+    remove(0)
+    code, comment = pull_request()
+    assert (code, "outage-0" in comment) == (0, True)
+    project.write("skill/SKILL.md", "\nDana renews it.\n")
+    assert pull_request()[0] == 1
+    project.write("skill/SKILL.md", "\n# Timeline\n\nDana renews it.\n")
+    for number in range(1, 5):
+        remove(number)
+    code, comment = pull_request()
+    assert (code, "Scenarios that only the earlier run has" in comment) == (3, True)

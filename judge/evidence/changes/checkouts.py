@@ -53,8 +53,8 @@ def read_checkout(
             found, submission, untouched, prefix
         ):
             raise RefusedError(doubt.text)
-    if submission.given:
-        found = _by_the_agent(found, submission.given, untouched, base, prefix)
+    if submission.given or untouched:
+        found = _by_the_agent(found, submission.given or {}, untouched, base, prefix)
     edits, others = _edits(found.changed, base.files, work, rules, prefix)
     is_copy = found.unchanged or any(edit.old and edit.new for edit in edits)
     if base.root is None and not is_copy:

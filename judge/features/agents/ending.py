@@ -9,8 +9,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from judge.core.rubric import Rubric
-from judge.core.submission import Execution
-from judge.evidence.inputs import untouched
+from judge.core.submission import Execution, Named
+from judge.evidence.inputs import fingerprints, untouched
 from judge.evidence.origin import Origins
 from judge.evidence.transcripts import with_logs_placed
 from judge.evidence.walk import FileRules, RefusedError, TooLargeError, read_workspace
@@ -33,12 +33,27 @@ _FIRST_BYTES = 16_000
 
 
 def why_it_gave_no_result(
-    command: str, task: str, execution: Execution, work: Path, stderr: Path, given: dict[str, str]
+    command: str,
+    task: str,
+    execution: Execution,
+    work: Path,
+    stderr: Path,
+    given: dict[str, str],
+    named: Named,
 ) -> str | None:
     """Say why an attempt does not count as a result, or return None if it should be judged."""
-    if line := _complaint_about(command, execution, work, stderr, given):
+    not_own = given | _copies_of(named, execution, work)
+    if line := _complaint_about(command, execution, work, stderr, not_own):
         return quoting("the agent's command could not be started", [line])
-    return why_no_result(execution, work, stderr, given, task) or outage_in_logs(work, given)
+    return why_no_result(execution, work, stderr, not_own, task) or outage_in_logs(work, given)
+
+
+def _copies_of(named: Named, execution: Execution, work: Path) -> dict[str, str]:
+    """Fingerprint the copies of files that the command names. They don't show that an agent ran."""
+    originals = set(named.files.values())
+    marks = fingerprints(FolderWorkspace(work)) if originals else {}
+    marks.pop(execution.log, None)
+    return {path: mark for path, mark in marks.items() if mark.partition(" ")[0] in originals}
 
 
 def outage_in_logs(work: Path, given: dict[str, str]) -> str | None:

@@ -317,7 +317,7 @@ class Runner:
             command = self._request.commands[name.agent]
             task = self._request.tasks[name.scenario].text
             if reason := why_it_gave_no_result(
-                command, task, attempt.execution, work, stderr, given
+                command, task, attempt.execution, work, stderr, given, attempt.named
             ):
                 move_in({staged: record.with_suffix(".no-result")}, aside)
                 update_plan(run, name, no_result=reason)

@@ -10,7 +10,7 @@ import stat
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 from judge.core.text import file_name, some_of
@@ -28,6 +28,7 @@ _TOOLS_OWN = re.compile(
 )
 _MARKS_OF_TOOLS_FOLDERS = {"pyvenv.cfg", "conda-meta", FOLDER}
 _SEPARATOR = re.compile(r"""[=:,@;|&<>()\[\]{}`'"]|^-\w(?=/)""")
+_MAKES = re.compile(r"&?>+|tee|mkdir|touch")
 _WORKING_FOLDER = re.compile(r"\$\{?(OLD)?PWD\b\}?")
 
 
@@ -65,6 +66,30 @@ def _paths_in(command: str) -> set[str]:
         elif word and "/" not in word and (program := shutil.which(word)):
             paths.add(program)
     return {os.path.normpath(path) for path in paths if not path.startswith(_SYSTEM)}
+
+
+def relative_paths_in(command: str) -> list[str]:
+    """Return the relative paths in a command that exist here, and that it does not provide itself.
+
+    A command provides a path if it writes to it, or also names it in full, as `cp` and `cd` do.
+    """
+    command = _WORKING_FOLDER.sub(".", command)
+    words = words_of(command)
+    steps = pairwise(word for word in words if not word.startswith("-"))
+    made = {Path(word).parts[:1] for before, word in steps if _MAKES.fullmatch(before)}
+    # A plain word in a prompt, or a program's name, may match a folder by chance.
+    arguments = {word.partition("=")[2] for word in words}
+    arguments |= {w for before, w in pairwise(words) if before[:1] == "-" or not shutil.which(w)}
+    full = [Path(path) for path in _paths_in(command) if path != os.sep]
+    found = set()
+    for word in _possible_paths(command):
+        path = Path(os.path.normpath(word))
+        is_path = "/" in word or "." in word or word in arguments
+        if not is_path or path.is_absolute() or path.name in ("", "..") or path.parts[:1] in made:
+            continue
+        if os.path.exists(path) and not any(map(path.absolute().is_relative_to, full)):
+            found.add(str(path))
+    return sorted(found)
 
 
 class NamedFiles:

@@ -15,7 +15,7 @@ from judge.core.submission import Execution, Named, Planned, SubmissionId
 from judge.core.text import digest, some_of
 from judge.features.agents.ending import outage_in_logs
 from judge.features.agents.named_files import ABSENT, NamedFiles, differences
-from judge.features.agents.task import Task
+from judge.rubrics.tasks import Task
 from judge.sources.folders import executions
 from judge.sources.folders.layouts import trials_of
 from judge.sources.folders.no_result import why_kept_is_no_result

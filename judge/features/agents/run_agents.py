@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,13 +17,14 @@ from judge.core.submission import Execution, Names, SubmissionId, as_names
 from judge.core.text import duration, some_of
 from judge.evidence.walk import FileRules
 from judge.features.agents.job import NoResult, Runner, keys_for
-from judge.features.agents.named_files import INTERPRETER, NamedFiles
+from judge.features.agents.named_files import INTERPRETER, NamedFiles, relative_paths_in
 from judge.features.agents.plan import Plan, RunRequest
-from judge.features.agents.task import Task, load_task
 from judge.llm.cache import default_folder
 from judge.rubrics.remarks import RubricRemarks
 from judge.rubrics.scenarios import RubricFolder, nearest_rubrics, scenario_folder, short_path
+from judge.rubrics.tasks import Task, load_task
 from judge.sources.folders.executions import stderr_path
+from judge.sources.folders.no_result import names
 
 DEFAULT_TIMEOUT = 3_600
 
@@ -90,7 +91,8 @@ def run(
     named = NamedFiles(commands, folder, [*own, settings.cache_dir or default_folder()])
     plan = Plan(RunRequest(folder, commands, tasks, trials, retry_failed, again), named)
     listener.note(f"Rubrics: {short_path(root)}")
-    for warning in (*named.warnings(), *plan.warnings()):
+    relative = _about_relative_paths(commands, tasks.values())
+    for warning in (*relative, *named.warnings(), *plan.warnings()):
         listener.warn(warning)
     states = Counter(skipped=len(plan.kept))
     if dry_run:
@@ -161,8 +163,8 @@ def _tasks(folder: RubricFolder, chosen: list[str], listener: Listener) -> dict[
     remarks.tell(listener)
     for scenario, task in tasks.items():
         if task.not_extracted:
-            names = some_of(list(task.not_extracted))
-            listener.warn(f"{scenario}: in the task's text, but not made into files: {names}")
+            files = some_of(list(task.not_extracted))
+            listener.warn(f"{scenario}: in the task's text, but not made into files: {files}")
     return tasks
 
 
@@ -188,6 +190,19 @@ def _refuse_relative_scripts(commands: Mapping[str, str], tasks: Iterable[Task])
                 f"{name} starts in a fresh folder, where there is no {script}. Give its full path: "
                 f"{shlex.quote(str(path.absolute()))}"
             )
+
+
+def _about_relative_paths(commands: Mapping[str, str], tasks: Collection[Task]) -> Iterator[str]:
+    """Yield a warning for each path in a command that is here, and not where the agent starts."""
+    for name, command in commands.items():
+        for path in relative_paths_in(command):
+            # A file that the task names may be one that the agent writes.
+            is_file = Path(path).is_file()
+            if not all(t.provides(path) or (is_file and names(t.text, path)) for t in tasks):
+                yield (
+                    f"{name} starts in a fresh folder, where there is no {path}. If its command "
+                    f"means yours, give the full path: {shlex.quote(str(Path(path).resolve()))}"
+                )
 
 
 def _execute(

@@ -149,6 +149,22 @@ class Comparison:
                 found[agent].add(scenario, now[agent], theirs, self._terms, changes)
         return dict(found)
 
+    def scenarios_with_error(self, kind: str) -> tuple[list[str], list[str]]:
+        """Return the compared scenarios that have this kind of error, now and earlier."""
+
+        def of(side: Side) -> list[str]:
+            return [
+                scenario
+                for scenario in sorted(side.by_scenario)
+                if any(
+                    verdict.error_kind == kind and verdict.unresolved
+                    for own in side.verdicts_in(scenario).values()
+                    for verdict in own
+                )
+            ]
+
+        return of(self._now), of(self._then) if self._then else []
+
     def is_sampled(self, agent: str) -> bool:
         """Return whether some of an agent's scenarios were left out by sampling."""
         return self.sample is not None and len(self._whole.scenarios[agent]) < self.sample.of

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 
 from judge.core.errors import InputError
@@ -23,6 +24,7 @@ from judge.rubrics.scenarios import (
     nearest_rubrics,
     short_path,
 )
+from judge.rubrics.tasks import Task, read_task
 from judge.sources.attempt import Attempt, OnDisk
 from judge.sources.folders import executions
 from judge.sources.folders.layouts import EXPECTED, SubmissionPlace, find_places
@@ -62,6 +64,7 @@ class FolderReader(SourceReader):
         self.folders = {place.id: place.location for place in chosen}
         self._outputs_only = places[0].outputs_only
         self._executions = _executions(run, chosen)
+        self._for_another_task = set(self._find_attempts_at_other_tasks())
 
     def __iter__(self) -> Iterator[Attempt]:
         for place in self._places:
@@ -114,14 +117,47 @@ class FolderReader(SourceReader):
                 "`judge run` again. To drop an attempt that you no longer want, delete its work "
                 f"and any plan such as {executions.plan_path(self._run, lacking[0])}"
             )
+        if scenarios := sorted({name.scenario for name in self._for_another_task}):
+            self.options.listener.warn(
+                f"Made for another task, and so unresolved: "
+                f"{plural(len(self._for_another_task), 'attempt')} at {some_of(scenarios)}."
+            )
 
     def complete(self, submission: Submission) -> Submission:
         """Add what `judge run` recorded about the submission, if it made it."""
-        execution = self._executions.get(submission.id)
-        given = executions.read_given(self._run, submission.id) if execution else None
+        name = submission.id
+        execution = self._executions.get(name)
         return replace(
-            submission, outputs_only=self._outputs_only, execution=execution, given=given
+            submission,
+            outputs_only=self._outputs_only,
+            execution=execution,
+            given=executions.read_given(self._run, name) if execution else None,
+            named=self._users_files(name) if execution else None,
+            for_another_task=name in self._for_another_task,
         )
+
+    def _users_files(self, name: SubmissionId) -> dict[str, str]:
+        """Return the fingerprints of the files that a command named, and no agent wrote to."""
+        named = executions.read_named(self._run, name)
+        files = named.files.items() if named else ()
+        return {path: mark for path, mark in files if mark and path not in self._written}
+
+    @cached_property
+    def _written(self) -> set[str]:
+        return {path for one in executions.read_plan(self._run).values() for path in one.written}
+
+    def _find_attempts_at_other_tasks(self) -> Iterator[SubmissionId]:
+        """Yield the attempts of `judge run` that got another task than their rubric's."""
+        for scenario, names in groupby(self._executions, lambda name: name.scenario):
+            if task := self._task_of(scenario):
+                yield from (n for n in names if not task.has_hash(self._executions[n].task_hash))
+
+    def _task_of(self, scenario: str) -> Task | None:
+        """Return the task that goes with a scenario's rubric, or None if it has none."""
+        if self._rubrics is None or self._saved or not (self._for_all or scenario in self._rubrics):
+            return None
+        rubric = self._rubrics.root if self._for_all else self._rubrics.path_of(scenario)
+        return read_task(rubric)
 
     @cached_property
     def _paths_by_id(self) -> dict[SubmissionId, list[str]]:

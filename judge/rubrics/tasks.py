@@ -42,6 +42,13 @@ class Task:
     def _hash_with(self, inputs: dict[str, str]) -> str:
         return digest(self.text, *(f"{path} {inputs[path]}" for path in sorted(inputs)))[:16]
 
+    def provides(self, path: str) -> bool:
+        """Return whether the agent starts with a file or a folder at this relative path."""
+        if any(Path(name).is_relative_to(path) for name in self.embedded):
+            return True
+        is_input = Path(path).is_relative_to("inputs")
+        return bool(self.inputs and is_input and os.path.lexists(self.inputs.parent / path))
+
     def put_inputs_in(self, folder: Path) -> None:
         """Copy the inputs and the embedded files into the agent's folder."""
         if self.inputs:
@@ -53,15 +60,24 @@ class Task:
 
 
 def load_task(rubric: Path) -> Task:
-    """Read the task and the inputs that go with a rubric file."""
+    """Read the task that goes with a rubric file, and check that an agent can be given it."""
+    task = read_task(rubric)
+    if task is None:
+        file = scenario_folder(rubric) / "task.md"
+        raise InputError(f"{rubric} has no task for an agent. Write it in {file}.")
+    if task.inputs:
+        _refuse_links_out_of(task.inputs)
+    return task
+
+
+def read_task(rubric: Path) -> Task | None:
+    """Read the task and the inputs that go with a rubric file, or return None if it has no task."""
     folder = scenario_folder(rubric)
     file = task_file_in(folder)
     text = read_text(file) if file else ""
     if not text.strip():
-        raise InputError(f"{rubric} has no task for an agent. Write it in {folder / 'task.md'}.")
+        return None
     inputs = folder / "inputs" if (folder / "inputs").is_dir() else None
-    if inputs:
-        _refuse_links_out_of(inputs)
     embedded: dict[str, str] = {}
     not_extracted = []
     for name, body in embedded_files(text):
