@@ -101,7 +101,9 @@ def test_a_gate_is_undecided_until_both_runs_have_the_same_plug_ins(project, cli
     project.batch("--out", "main")
     install(*edit)
     project.batch()
-    assert cli(*gate).code == 3
+    ran = cli(*gate)
+    assert ran.code == 3
+    assert ("changed: reader zz" in " ".join((ran.out + ran.err).split())) == (edit == OTHER_READER)
     project.batch("--out", "main")
     assert cli(*gate).code == 0
 

@@ -268,6 +268,10 @@ def _lacking(comparison: Comparison, left_out: LeftOut) -> str:
             f"Scenarios whose task or files changed: {some_of(left_out.tasks)}. Run and score "
             "both sides on the same tasks, or name the rest with --scenario."
         )
+    if left_out.readers:
+        sentences.append(
+            f"Plug-ins that changed: {some_of(left_out.readers)}. Score both runs with the same."
+        )
     if left_out.other_judge:
         sentences.append("The judge differs. Score both runs with the same one.")
     return " ".join(filter(None, sentences))
