@@ -86,6 +86,7 @@ class ResultsWriter:
         self._escalated += sum(ESCALATED in verdict.flags for verdict in verdicts)
         if submission.execution:
             facts = submission.execution.model_dump(include=set(Executed.model_fields))
+            facts["changed_since"] = submission.changed_since
             self._executions.append(Executed(**submission.id._asdict(), **facts))
         self.notices.add(judged)
 

@@ -16,6 +16,7 @@ LOG_NAMES = ("transcript.log", "transcript.out", "transcript.text")
 """Names for an agent's standard output. The first that the agent has not used is taken."""
 
 State = Literal["finished", "crashed", "timed_out"]
+ChangedSince = Literal["task", "inputs"]
 
 Names = str | Iterable[str] | None
 """A filter on agents or scenarios: one name, several names, or None for all."""
@@ -169,5 +170,5 @@ class Submission:
     """A fingerprint of each file that was there before the agent began. None if that is unknown."""
     named: Mapping[str, str] | None = None
     """A fingerprint of each of the user's files that the agent's command named, by full path."""
-    for_another_task: bool = False
-    """True if the agent got another task or other inputs than the rubric's. It gets no score."""
+    changed_since: ChangedSince | None = None
+    """What differs from the rubric in what the agent got. With another task, it has no score."""

@@ -14,7 +14,7 @@ from judge.evidence.answers import PRINTED, has_output, with_answer, without_thi
 from judge.evidence.changes.checkouts import read_checkout
 from judge.evidence.changes.read_patch import as_patch, with_unused_patches_noted
 from judge.evidence.changes.trees import closing_base
-from judge.evidence.copies import copies_among_work, with_copies_left_out
+from judge.evidence.copies import copies_to_leave_out
 from judge.evidence.doubts import has_made_a_file, with_edits_doubted, with_skipped_work_doubted
 from judge.evidence.gaps import with_gaps_recorded, with_skipped_folders_searched
 from judge.evidence.inputs import UNCHECKED, untouched, with_copies_named, with_inputs
@@ -42,9 +42,9 @@ def read_submission(submission: Submission, rules: FileRules) -> Contents:
     rules = replace(rules, origins=Origins(submission.rubric, rules.transcripts))
     if submission.failure:
         raise NoResultError(mask_keys(submission.failure, rules.keys))
-    if submission.for_another_task:
+    if submission.changed_since == "task":
         raise OtherTaskError(
-            "The task or its inputs have changed since `judge run` made this attempt. Make it "
+            "The task has changed since `judge run` made this attempt. Make it "
             "anew with `judge run --again`, or score it with the task that it got."
         )
     try:
@@ -102,8 +102,9 @@ def _read(submission: Submission, rules: FileRules) -> Contents:
     if logs := _logs_that_are_work(own, submission):
         rules = replace(rules, origins=Origins(rubric, rules.transcripts, own_logs=logs))
         own = _work_and_inputs(submission, rules)
-    if copies := copies_among_work(own, submission, rules):
-        own = with_copies_left_out(_work_and_inputs(submission, rules, copies), copies, submission)
+    if copies := copies_to_leave_out(own, submission, rules):
+        own = _work_and_inputs(submission, rules, [gap.file for gap in copies])
+        own = replace(own, left_out=(*own.left_out, *copies))
     own = with_logs_placed(own)
     if outage := next((f.log.outage for f in own.files if f.log and f.log.outage), None):
         raise NoResultError(outage)

@@ -1,28 +1,47 @@
 """Find the unchanged copies of files that the agent's command names, such as a skill.
 
-Such a copy was given to the agent, and earns nothing. But a command may also copy a prepared answer
-into place, and an agent may be right to hand in a skill's logo. So a copy is left out for certain
-only if something shows that it is not the work. Otherwise the verdicts that it could change are
+Such a copy may have been given to the agent, and then earns nothing. But a command may also copy a
+prepared answer into place. Where nothing shows which it is, the verdicts that it could change are
 open.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import replace
 from pathlib import PurePosixPath
 
 from judge.core.files import Contents, Gap
 from judge.core.submission import Entry, Submission
-from judge.core.text import some_of
-from judge.evidence.doubts import has_made_a_file
 from judge.evidence.origin import Origins
-from judge.evidence.walk import FileRules, RefusedError, walk
+from judge.evidence.walk import FileRules, walk
 from judge.evidence.workspaces import content_hash
 
 _SKILL = "SKILL.md"
 _COPY = "an unchanged copy of a file that the agent's command names"
 
 
-def copies_among_work(
+def copies_to_leave_out(own: Contents, submission: Submission, rules: FileRules) -> list[Gap]:
+    """Return a gap for each copy in the work that was given to the agent, or that may have been."""
+    if not (copies := _copies_among_work(own, submission, rules)):
+        return []
+    origins, skills = Origins(submission.rubric), _copies_of_skills(copies)
+    made = _files_made(own, submission) - copies.keys()
+    asked_for = {PurePosixPath(path).name for path in made if origins.asks_for(path)}
+    log = submission.execution.log if submission.execution else None
+    has_printed = any(f.text.strip() for f in own.files if (f.saved_as or f.path) == log)
+
+    def gap_for(path: str) -> Gap | None:
+        is_wanted = origins.asks_for(path) and PurePosixPath(path).name not in asked_for
+        if is_wanted or path in (submission.given or ()):
+            return None
+        if path in skills or (asked_for and not origins.is_in_globs(path)):
+            return Gap(file=path, reason=_COPY, origin="installed", told="user")
+        if made or has_printed:
+            return Gap(file=path, reason=f"{_COPY}, though it may be the work", bears_on="any")
+        return None
+
+    return list(filter(None, map(gap_for, sorted(copies))))
+
+
+def _copies_among_work(
     own: Contents, submission: Submission, rules: FileRules
 ) -> dict[str, list[str]]:
     """Return the named files that each file of the work is a copy of, if it is a copy of any."""
@@ -39,41 +58,6 @@ def copies_among_work(
         if entry.kind == "file" and entry.size > 1  # blank files are alike without being copies
     }
     return {path: originals[mark] for path, mark in marks.items() if mark in originals}
-
-
-def with_copies_left_out(
-    rest: Contents, copies: Mapping[str, list[str]], submission: Submission
-) -> Contents:
-    """Add a gap for each copy to the contents that were read without them.
-
-    Raise `RefusedError` if a copy may be the work, and the agent made no other file.
-    """
-    origins = Origins(submission.rubric)
-    made = _files_made(rest, submission)
-    asked_for = {PurePosixPath(path).name for path in made if origins.asks_for(path)}
-    skills = _copies_of_skills(copies)
-
-    def is_surely_given(path: str) -> bool:
-        is_wanted = origins.asks_for(path) and PurePosixPath(path).name not in asked_for
-        if is_wanted or path in (submission.given or ()):
-            return False
-        return path in skills or (bool(asked_for) and not origins.is_in_globs(path))
-
-    doubted = {path for path in copies if not is_surely_given(path)}
-    if doubted and not has_made_a_file(rest):
-        raise RefusedError(
-            f"The agent left only unchanged copies of files that its command names: "
-            f"{some_of(sorted(doubted), 3)}. If they are a prepared answer, copy them in a script, "
-            "and name only the script. If they are for the agent to use, put them in the "
-            "scenario's inputs/ or in the agent's own folder, such as .agents/."
-        )
-    gaps = (
-        Gap(file=path, reason=f"{_COPY}, though it may be the work", bears_on="any")
-        if path in doubted
-        else Gap(file=path, reason=_COPY, origin="installed", told="user")
-        for path in sorted(copies)
-    )
-    return replace(rest, left_out=(*rest.left_out, *gaps))
 
 
 def _files_made(contents: Contents, submission: Submission) -> set[str]:
@@ -96,9 +80,10 @@ def _paths_of_work(contents: Contents) -> Iterator[str]:
 
 
 def _copies_of_skills(copies: Mapping[str, list[str]]) -> Collection[str]:
-    """Return the copies of each SKILL.md, and of the files that were copied along with one."""
+    """Return the copies of each SKILL.md that keep its name, and of the files that go with one."""
     originals = {path: list(map(PurePosixPath, found)) for path, found in copies.items()}
-    folders = {file.parent for found in originals.values() for file in found if file.name == _SKILL}
+    skills = (found for path, found in originals.items() if PurePosixPath(path).name == _SKILL)
+    folders = {file.parent for found in skills for file in found if file.name == _SKILL}
     return {path for path, found in originals.items() if _any_inside(found, folders)}
 
 

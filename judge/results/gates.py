@@ -86,8 +86,10 @@ def check_gates(
         return gates
     if results and results.outdated:
         gates.undecided.append(results.outdated)
-    if any(run and run.errors for run in (results, earlier)):
-        gates.undecided += _for_other_tasks(comparison, with_earlier=fail_on_regression)
+    if results:
+        gates.undecided += _for_other_tasks(comparison, results, is_earlier=False)
+    if earlier and fail_on_regression:
+        gates.undecided += _for_other_tasks(comparison, earlier, is_earlier=True)
     changes = method_changes(results, earlier) if results and earlier else MethodChanges()
     left_out = comparison.left_out(changes)
     if min_score is not None:
@@ -231,15 +233,16 @@ def _unscored(comparison: Comparison, agents: Collection[str], results: "Results
     ]
 
 
-def _for_other_tasks(comparison: Comparison, *, with_earlier: bool) -> list[str]:
-    """Return a sentence for each run with attempts that got another task than their rubric's."""
-    now, then = comparison.scenarios_with_error("other_task")
+def _for_other_tasks(comparison: Comparison, run: "Results", *, is_earlier: bool) -> list[str]:
+    """Return a sentence if a run's attempts got another task or inputs than their rubric's."""
+    stale = {one.name for one in run.summary.executions if one.changed_since}
+    if not (scenarios := comparison.scenarios_with(stale, earlier=is_earlier)):
+        return []
     return [
-        f"The attempts of {run} at {some_of(scenarios)} were made for another task than they were "
+        f"The attempts of {'the earlier run' if is_earlier else 'this run'} at "
+        f"{some_of(scenarios)} were made for another task, or with other inputs, than they were "
         "scored against. Make them anew with `judge run --again` and score them, or name the "
         "other scenarios with --scenario."
-        for run, scenarios in (("this run", now), ("the earlier run", with_earlier and then))
-        if scenarios
     ]
 
 

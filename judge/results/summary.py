@@ -11,7 +11,7 @@ from judge.core.allowances import is_measured
 from judge.core.notices import WEAK_JUDGE
 from judge.core.odds import DEFAULT_THRESHOLD
 from judge.core.scoring import Counting, Floor, Metric
-from judge.core.submission import State, SubmissionId
+from judge.core.submission import ChangedSince, State, SubmissionId
 from judge.core.verdict import CannotAssess, Unproven
 
 FORMAT = 3
@@ -208,6 +208,8 @@ class Executed(_Part):
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
+    changed_since: ChangedSince | None = None
+    """What had changed in its scenario by the time that it was scored."""
 
     @property
     def name(self) -> SubmissionId:

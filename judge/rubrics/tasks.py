@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -34,6 +35,13 @@ class Task:
         """Return whether an attempt's record, from this version or from 0.2, is of this task."""
         as_before = {path: by_size(mark) for path, mark in self._fingerprints.items()}
         return stored in (self.hash, self._hash_with(as_before))
+
+    def has_same_text(self, stored: str, given: Mapping[str, str]) -> bool:
+        """Return whether an attempt got this text, whatever inputs it was `given`."""
+        inputs = (
+            path for path in given if path.startswith("inputs/") and path not in self.embedded
+        )
+        return stored == self._hash_with({p.removeprefix("inputs/"): given[p] for p in inputs})
 
     @cached_property
     def _fingerprints(self) -> dict[str, str]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from judge.core.errors import InputError, check_names
 from judge.core.scoring import Counting
+from judge.core.submission import SubmissionId
 from judge.core.text import some_of
 from judge.results import tags
 from judge.results.branches import ScoredBranch, scored_branches
@@ -149,21 +150,19 @@ class Comparison:
                 found[agent].add(scenario, now[agent], theirs, self._terms, changes)
         return dict(found)
 
-    def scenarios_with_error(self, kind: str) -> tuple[list[str], list[str]]:
-        """Return the compared scenarios that have this kind of error, now and earlier."""
-
-        def of(side: Side) -> list[str]:
-            return [
-                scenario
-                for scenario in sorted(side.by_scenario)
-                if any(
-                    verdict.error_kind == kind and verdict.unresolved
-                    for own in side.verdicts_in(scenario).values()
-                    for verdict in own
-                )
-            ]
-
-        return of(self._now), of(self._then) if self._then else []
+    def scenarios_with(self, submissions: Collection[SubmissionId], *, earlier: bool) -> list[str]:
+        """Return the scenarios in which any of these submissions is compared, now or earlier."""
+        side = self._then if earlier else self._now
+        return [
+            scenario
+            for scenario in sorted({name.scenario for name in submissions})
+            if side and scenario in side.by_scenario
+            if any(
+                verdict.key.submission in submissions
+                for own in side.verdicts_in(scenario).values()
+                for verdict in own
+            )
+        ]
 
     def is_sampled(self, agent: str) -> bool:
         """Return whether some of an agent's scenarios were left out by sampling."""

@@ -13,7 +13,7 @@ from judge.core.errors import InputError
 from judge.core.files import Gap
 from judge.core.notices import Code, Listener
 from judge.core.rubric import Rubric
-from judge.core.submission import Execution, Submission, SubmissionId
+from judge.core.submission import ChangedSince, Execution, Submission, SubmissionId
 from judge.core.text import file_name, plural, some_of
 from judge.rubrics.checklists import RubricError
 from judge.rubrics.scenarios import (
@@ -31,6 +31,11 @@ from judge.sources.folders.layouts import EXPECTED, SubmissionPlace, find_places
 from judge.sources.folders.no_result import attempts_without_result
 from judge.sources.folders.saved_criteria import SavedCriteria
 from judge.sources.source_reader import Counts, InvalidAttempt, ReadOptions, SourceReader
+
+_CHANGED_SINCE = {
+    "task": "Made for another task, and so unresolved",
+    "inputs": "Made with other inputs than the rubric now has, and so no gate passes on them",
+}
 
 
 class FolderReader(SourceReader):
@@ -64,7 +69,7 @@ class FolderReader(SourceReader):
         self.folders = {place.id: place.location for place in chosen}
         self._outputs_only = places[0].outputs_only
         self._executions = _executions(run, chosen)
-        self._for_another_task = set(self._find_attempts_at_other_tasks())
+        self._changed_since = dict(self._find_attempts_at_other_tasks())
 
     def __iter__(self) -> Iterator[Attempt]:
         for place in self._places:
@@ -117,11 +122,11 @@ class FolderReader(SourceReader):
                 "`judge run` again. To drop an attempt that you no longer want, delete its work "
                 f"and any plan such as {executions.plan_path(self._run, lacking[0])}"
             )
-        if scenarios := sorted({name.scenario for name in self._for_another_task}):
-            self.options.listener.warn(
-                f"Made for another task, and so unresolved: "
-                f"{plural(len(self._for_another_task), 'attempt')} at {some_of(scenarios)}."
-            )
+        for what, heading in _CHANGED_SINCE.items():
+            if names := [name for name, changed in self._changed_since.items() if changed == what]:
+                scenarios = some_of(sorted({name.scenario for name in names}))
+                attempts = plural(len(names), "attempt")
+                self.options.listener.warn(f"{heading}: {attempts} at {scenarios}.")
 
     def complete(self, submission: Submission) -> Submission:
         """Add what `judge run` recorded about the submission, if it made it."""
@@ -133,7 +138,7 @@ class FolderReader(SourceReader):
             execution=execution,
             given=executions.read_given(self._run, name) if execution else None,
             named=self._users_files(name) if execution else None,
-            for_another_task=name in self._for_another_task,
+            changed_since=self._changed_since.get(name),
         )
 
     def _users_files(self, name: SubmissionId) -> dict[str, str]:
@@ -146,11 +151,14 @@ class FolderReader(SourceReader):
     def _written(self) -> set[str]:
         return {path for one in executions.read_plan(self._run).values() for path in one.written}
 
-    def _find_attempts_at_other_tasks(self) -> Iterator[SubmissionId]:
-        """Yield the attempts of `judge run` that got another task than their rubric's."""
+    def _find_attempts_at_other_tasks(self) -> Iterator[tuple[SubmissionId, ChangedSince]]:
+        """Yield the attempts of `judge run` that got another task or inputs than their rubric's."""
         for scenario, names in groupby(self._executions, lambda name: name.scenario):
-            if task := self._task_of(scenario):
-                yield from (n for n in names if not task.has_hash(self._executions[n].task_hash))
+            task = self._task_of(scenario)
+            for name in names:
+                if task and not task.has_hash(stored := self._executions[name].task_hash):
+                    given = executions.read_given(self._run, name) or {}
+                    yield name, "inputs" if task.has_same_text(stored, given) else "task"
 
     def _task_of(self, scenario: str) -> Task | None:
         """Return the task that goes with a scenario's rubric, or None if it has none."""

@@ -131,16 +131,14 @@ def test_a_file_added_to_inputs_is_work(project, run, files):
 
 
 @pytest.mark.parametrize("base", ["none", "inputs"])
-def test_work_on_inputs_that_changed_since_is_unresolved(project, run, base):
+def test_inputs_that_changed_since_are_no_work_of_the_agents(project, run, base):
     project.write("evals/one/inputs/a.txt", "Paris\n")
     project.write("evals/one/inputs/b.txt", "b\n")
     run("idle=true", "a=echo Paris >> inputs/b.txt", flags=["--scenario", "one"])
-    assert "No " in project.batch("--base", base).err
-    assert project.ranges == {"idle": (0, 0), "a": (100, 100)}
     project.write("evals/one/inputs/a.txt", "Rome\n")
     project.write("evals/one/inputs/c.txt", "new\n")
-    assert project.batch("--base", base).code == 3
-    assert project.ranges == {"idle": (0, 100), "a": (0, 100)}
+    assert "No " in project.batch("--base", base).err
+    assert project.ranges == {"idle": (0, 0), "a": (100, 100)}
     assert "its inputs changed" in run("idle=true", flags=["--scenario", "one"]).err
 
 

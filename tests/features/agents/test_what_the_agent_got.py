@@ -28,14 +28,19 @@ def run(cli, project):
     return call
 
 
-@pytest.mark.parametrize("edited", ["task.md", "inputs/map.txt"])
-def test_an_attempt_at_another_task_is_unresolved(project, cli, run, edited):
+@pytest.mark.parametrize(
+    ("edited", "code", "score", "warning"),
+    [("task.md", 3, OPEN, "for another task"), ("inputs/map.txt", 0, RIGHT, "with other inputs")],
+)
+def test_no_gate_passes_on_an_attempt_at_another_task(
+    project, cli, run, edited, code, score, warning
+):
     run("echo Paris > answer.md")
     assert (project.batch().code, project.ranges) == (0, {"a": RIGHT})
     project.write(f"evals/one/{edited}", "Name a river.\n")
     scored = project.batch()
-    assert (scored.code, project.ranges) == (3, {"a": OPEN})
-    assert "Made for another task" in scored.err
+    assert (scored.code, project.ranges) == (code, {"a": score})
+    assert f"Made {warning}" in scored.err
     gate = cli("compare", "run", "--min-score", "0")
     assert (gate.code, "made for another task" in gate.err) == (3, True)
     run("echo Paris > answer.md", "--again")
@@ -57,13 +62,10 @@ def test_a_rubric_without_a_task_scores_any_attempt(project, run):
         ("cp -r {here}/skill skills; echo Paris", RIGHT),
         ("cp -r {here}/skill skills", WRONG),
         ("cp {here}/skill/SKILL.md .; echo Lyon > answer.md", WRONG),
-        ("cp {here}/skill/SKILL.md guide.txt; echo Lyon > other.md", WRONG),
         ("cp {here}/prompt.md .; echo Lyon > answer.md", WRONG),
         # Each of these copies may be a prepared answer.
-        ("cp {here}/prompt.md answer.md", OPEN),
         ("cp {here}/prompt.md .; echo Done.", OPEN),
-        ("cp {here}/prompt.md answer.md; echo Done. > notes.md", OPEN),
-        ("cp {here}/skill/SKILL.md answer.md", OPEN),
+        ("cp {here}/skill/SKILL.md guide.txt; echo Lyon > other.md", OPEN),
     ],
 )
 def test_a_copy_of_a_named_file_earns_nothing(project, run, command, score):
@@ -76,6 +78,9 @@ def test_a_copy_of_a_named_file_earns_nothing(project, run, command, score):
     "command",
     [
         "cp {here}/prompt.md answer.md; echo Yes. >> answer.md",
+        "cp {here}/prompt.md answer.md; echo Done. > notes.md",
+        "cp {here}/prompt.md .",
+        "cat {here}/skill/SKILL.md > report.md",
         "cat {here}/prompt.md",
         "sh {here}/stand-in.sh",
         "echo Paris | tee {here}/last.md > answer.md",
@@ -92,7 +97,7 @@ def test_other_uses_of_a_named_file_are_work(project, run, command):
     [
         ("cp -r {here}/skill inputs/skill; echo Lyon >> inputs/answer.md", WRONG),
         ("cp -r {here}/skill .; echo Paris >> inputs/answer.md", RIGHT),
-        ("cp {here}/prompt.md inputs/answer.md", OPEN),
+        ("cp {here}/prompt.md inputs/answer.md", RIGHT),
     ],
 )
 def test_a_copy_is_no_part_of_a_change(project, run, command, score):
