@@ -152,7 +152,7 @@ def run_command(
 def _end_trees(shells: Mapping[str, int | None], since: float) -> None:
     """Ask the commands' processes to end, and kill those that have not after a short wait."""
     doomed = _trees_of(shells, since)
-    for process in doomed:
+    for process in _parents_first(doomed):
         with suppress(psutil.Error):
             process.terminate()
     deadline = time.monotonic() + SECONDS_TO_CLEAN_UP
@@ -162,10 +162,19 @@ def _end_trees(shells: Mapping[str, int | None], since: float) -> None:
         doomed = set(filter(_is_alive, doomed)) | _trees_of(shells, since)
         if not doomed:
             break
-        for process in doomed:
+        for process in _parents_first(doomed):
             with suppress(psutil.Error):
                 process.kill()
         time.sleep(_POLL_SECONDS)
+
+
+def _parents_first(processes: set[psutil.Process]) -> list[psutil.Process]:
+    """Sort processes by age. A shell whose child is ended first goes on to its next command."""
+    started = {}
+    for process in processes:
+        with suppress(psutil.Error):
+            started[process] = (process.create_time(), process.pid)
+    return sorted(started, key=started.__getitem__)
 
 
 def _trees_of(shells: Mapping[str, int | None], since: float) -> set[psutil.Process]:

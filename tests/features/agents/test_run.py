@@ -258,6 +258,12 @@ def test_nothing_outlives_an_attempt(project, run, tmp_path, end, expected):
     assert project.ranges == {"a": (100, 100)}
 
 
+def test_a_shell_that_is_ended_starts_no_further_command(run, tmp_path):
+    shells = f"for n in $(seq 20); do (sleep 99; echo late >> {tmp_path}/late) & done; wait"
+    assert counts(run(f"a={shells}", flags=["--timeout", "1"])) == [0, 0, 2, 0]
+    assert not (tmp_path / "late").exists()
+
+
 @pytest.mark.parametrize("number", ["SIGINT", "SIGTERM"])
 def test_an_interruption_ends_the_agents_and_keeps_no_half_attempt(project, run, tmp_path, number):
     command, pids = spawner(tmp_path)
