@@ -154,6 +154,7 @@ class _ItemReader:
         self._penalties, self._notify = penalties, notify
         self._number_repeats, self._only = number_repeats, only
         self._sentences: Counter[str] = Counter()
+        self._ids: set[str] = set()
         self.problems: list[str] = []
 
     def criteria(self, items: list[Any], *, is_root: bool) -> tuple[str, tuple[Criterion, ...]]:
@@ -172,6 +173,7 @@ class _ItemReader:
             else:
                 criteria = tree.leaves([*items, *self._penalties])
         self.problems += _problems_of_whole(criteria, complete=not self.problems)
+        self.problems += _without_words(criteria, self._ids)
         return words, tuple(criteria)
 
     def _siblings(self, items: list[Any], above: str) -> list[Criterion | None]:
@@ -203,6 +205,8 @@ class _ItemReader:
         self, keys: Keys, name: Any, description: Any, weighted: bool, is_penalty: bool
     ) -> Criterion:
         wording = str(description or name)
+        if "id" in keys.written:
+            self._ids.add(str(keys.written["id"]))
         if not weighted and (split := split_weight(wording)):
             self._notify(guessed(f"{split[1]!r} in {wording!r:.60} is not read as a weight"))
         fields = read_settings(keys, wording, weighted=weighted, notify=self._notify)
@@ -230,21 +234,22 @@ def _problems_of_whole(criteria: list[Criterion], *, complete: bool) -> list[str
         for name, count in names.items()
         if count > 1
     ]
-    if any(criterion.description for criterion in criteria):
-        problems += [
-            f"{criterion.name!r:.80} has no words, though others do. Give it a `description`"
-            for criterion in filter(_is_only_an_id, criteria)
-        ]
     if complete and not any(criterion.max_score > 0 for criterion in criteria):
         listed = ", ".join(map(repr, list(names)[:3]))
         problems.append(f"no criterion ({listed}) has a weight above 0. Give one a `max_score`")
     return problems
 
 
-def _is_only_an_id(criterion: Criterion) -> bool:
-    """Tell whether all that a judge would read of a criterion is a name such as `C3`."""
-    says_more = criterion.description or criterion.check or criterion.levels
-    return not says_more and not count_words(criterion.name)
+def _without_words(criteria: list[Criterion], ids: Collection[str]) -> list[str]:
+    """Return a problem for each criterion that is only an id such as `C3`, if others have words."""
+    if not any(criterion.description for criterion in criteria):
+        return []  # the task may say what they stand for
+    return [
+        f"{criterion.name!r:.80} has no words, though others do. Give it a `description`"
+        for criterion in criteria
+        if criterion.name in ids and not count_words(criterion.name)
+        if not (criterion.description or criterion.check or criterion.levels)
+    ]
 
 
 def _top_and_items(document: Any) -> tuple[Keys, list[Any], bool]:

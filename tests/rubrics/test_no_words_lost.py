@@ -148,7 +148,7 @@ def test_a_criterion_that_lost_its_words_is_refused(project, name, text):
 
 def test_an_id_is_enough_for_a_check_or_where_the_task_may_define_it():
     check = {"id": "C2", "check": {"type": "contains", "text": "3000"}}
-    assert len(judge.load_rubric([PORT, check, "1969", {"name": "Polite"}]).criteria) == 4
+    assert len(judge.load_rubric([PORT, check, "1969", {"name": "R3"}]).criteria) == 4
     assert len(judge.load_rubric([{"id": "R1"}, {"id": "R2"}]).criteria) == 2
 
 
