@@ -27,6 +27,7 @@ ROWS = [
         ("=other", "NA", ""),
     ]
 ]
+ANSWER = {"role": "assistant", "content": "It has alpha and beta."}
 SCORES = {"openai/gpt-4.1": 87.5, "=other": 12.5}
 
 
@@ -247,6 +248,9 @@ def test_names_that_differ_only_in_case_are_pointed_out(caplog):
         ({"response": None, "error": "The context window is full"}, (0, 0)),
         ({"response": None, "error": False}, (0, 0)),
         ({"response": None, "error": None}, (0, 0)),
+        ({"response": None, "error": "NaN"}, (0, 0)),
+        ({"response": None, "error": {"message": None}}, (0, 0)),
+        ({"response": None, "error": "exit 1", "transcript": [ANSWER]}, (100, 100)),
         ({"response": {"error": "I found no such city"}}, (0, 0)),
         ({"response": "It has alpha and beta.", "error": "RateLimitError, then fine"}, (100, 100)),
     ],
@@ -256,3 +260,10 @@ def test_a_failed_call_is_no_score(project, cli, cells, expected):
     (agent,) = ran.json["agents"]
     assert (agent["score_min"], agent["score_max"]) == expected
     assert ran.code == (3 if expected == (0, 100) else 0)
+
+
+def test_a_long_error_is_not_cut_inside_a_key(project, cli, monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", key := "sk-made-up-0123456789abcdef")
+    row = ROWS[0] | {"response": None, "error": "word " * 36 + key}
+    ran = cli("batch", project.write("t.jsonl", jsonl([row])))
+    assert ("word word" in ran.out + ran.err, "sk-made" in ran.out + ran.err) == (True, False)

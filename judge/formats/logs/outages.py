@@ -5,6 +5,7 @@ or a tool said.
 """
 
 import re
+from itertools import accumulate
 
 _OWN_DOING = re.compile(
     r"context.?(window|length|limit)|(prompt|input) (is )?too long|max_output_tokens"
@@ -34,5 +35,11 @@ def is_from_provider(error: str) -> bool:
 
 def described(error: str) -> str:
     """Return the sentence that tells the user of an outage."""
-    cause = " ".join(error.split())[:200].rstrip(".:") or "no cause is given"
-    return f"The agent's provider stopped it: {cause}."
+    return f"The agent's provider stopped it: {start_of(error) or 'no cause is given'}."
+
+
+def start_of(error: str) -> str:
+    """Return an error's first words. No word is cut, since a part of a key would not be masked."""
+    words = error.split()
+    lengths = accumulate(len(word) + 1 for word in words)
+    return " ".join(words[: sum(length <= 200 for length in lengths)]).rstrip(".:")

@@ -21,7 +21,6 @@ from judge.core.text import file_name, some_of, well_formed
 from judge.formats import chats
 from judge.formats.logs import outages
 from judge.formats.plain_data import parse_literal, plain, without_nulls
-from judge.rubrics.keys import is_off
 from judge.rubrics.scenarios import RubricLookup
 from judge.sources.attempt import Attempt
 from judge.sources.in_memory import as_text, is_blank, make_rubric
@@ -46,6 +45,7 @@ _MAY_BE_CHAT = re.compile(
 )
 _PRINTED_MESSAGE = re.compile(r"'role': '(user|assistant|system)'")
 _ERROR_HEADING = re.compile(r"(?i)(error|exception)([ _.]?(message|msg))?")
+_NO_ERROR = re.compile(r"(?i)|false|no|none|null|nan|n/?a|0(\.0)?|-|\[\]|\{\}")
 
 Rows = Callable[[Notify], Iterable[Row]]
 
@@ -258,11 +258,14 @@ class TableReader(SourceReader):
             return outages.described(reply) if outages.is_from_provider(reply) else None
         if not is_blank(output):
             return None
+        has_log = not is_blank(self._cell(row, "transcript"))  # which may hold the answer
         for heading in filter(_ERROR_HEADING.fullmatch, self._other_headings()):
             cell = row.cells.get(heading)
-            error = "" if is_off(cell) else " ".join(as_text(cell).split())
-            if error and not outages.is_own_doing(error):
-                return f"It has no output, and its {heading!r} says: {error[:200].rstrip('.')}."
+            error = as_text(without_nulls(cell) if isinstance(cell, dict) else cell)
+            if _NO_ERROR.fullmatch(error.strip()) or outages.is_own_doing(error):
+                continue
+            if outages.is_from_provider(error) or not has_log:
+                return f"It has no output, and its {heading!r} says: {outages.start_of(error)}."
         return None
 
     def _cell(self, row: Row, column: Column) -> Any:
