@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -99,19 +100,27 @@ def _settings_of(given: PathLike, usual: Settings, listener: Listener) -> dict[s
 def _who_gets_the_server(own_settings: list[dict[str, Any]], usual: Settings) -> list[bool]:
     """Tell, for each candidate, whether a `base_url` or `api_key_env` with no model is for it.
 
-    It is if the candidate would get it in a panel. One provider's key must not go to another.
+    A server goes to those that would get it in a panel. A key alone goes to all that have none, if
+    they are served in one place, because one provider's key must not go to another.
     """
     server = Panelist(model="local", base_url=usual.base_url, api_key_env=usual.api_key_env)
     judges = [
         Panelist(model=own.get("model", usual.model), base_url=own.get("base_url"))
         for own in own_settings
     ]
-    placed = on_own_servers(server, judges)
-    gets_it = [
-        after is not before or "panel" in own or own.get("base_url", "") == server.base_url
-        for before, after, own in zip(judges, placed, own_settings, strict=True)
-    ]
-    if not any(gets_it) and not all(judge.base_url or is_embedded(judge) for judge in judges):
+    if server.base_url:
+        gets_it = [
+            after is not before or "panel" in own or before.base_url == server.base_url
+            for before, after, own in zip(
+                judges, on_own_servers(server, judges), own_settings, strict=True
+            )
+        ]
+        is_clear = any(gets_it) or all(judge.base_url or is_embedded(judge) for judge in judges)
+    else:
+        gets_it = ["api_key_env" not in own for own in own_settings]
+        hosted = [judge for judge in compress(judges, gets_it) if not is_embedded(judge)]
+        is_clear = len({judge.base_url or judge.model.partition(":")[0] for judge in hosted}) < 2
+    if not is_clear:
         raise InputError(
             "--base-url and `api_key_env` are for `compatible` candidates, or for those of a "
             "single provider. To give a candidate its own, put them in a config file with its "

@@ -229,6 +229,15 @@ def test_one_key_is_never_sent_to_two_providers(few, cli, server, monkeypatch):
     assert {call.model for call in server.calls} == {"cheap", "poor"}
 
 
+def test_a_key_alone_goes_to_the_one_server_that_lacks_one(few, cli, server, monkeypatch):
+    monkeypatch.setenv("MY_KEY", "mine")
+    few.write("config.yaml", "judge: {api_key_env: MY_KEY}")
+    few.write("own.yaml", f"judge: {{model: 'compatible:cheap', base_url: '{server.url}/v1'}}")
+    assert cli("choose", "run", "--model", "own.yaml", "--model", "anthropic:poor").code == 2
+    cli("choose", "run", "--model", "own.yaml")
+    assert {"mine" in str(call.headers) for call in server.calls} == {True}
+
+
 def test_a_reply_bought_at_an_unknown_price_is_not_free(few):
     configure(few, prices={})
     assert judge.choose("run", model="openai:cheap").judges[0].cost_per_1000 is None
