@@ -72,10 +72,10 @@ def _copied_keys(
     """Return the keys in files of secrets, or in quoted diffs of them, that other text repeats."""
     keys: dict[str, str] = {}
     for file in contents.files:
-        keys |= keys_in_diffs(file.text, rules.holds_secrets)
+        keys |= keys_in_diffs(file.text, rules.is_searched_for_keys)
     paths = [*(file.path for file in contents.files), *(gap.file for gap in contents.left_out)]
     paths += (contents.change_set and contents.change_set.unchanged) or ()
-    if any(map(rules.holds_secrets, paths)):
+    if any(map(rules.is_searched_for_keys, paths)):
         base, inputs = submission.base, submission.rubric.inputs_folder
         sources = (base.files if base else None, FolderWorkspace(inputs) if inputs else None)
         patches = contents.change_set.patches if contents.change_set else ()

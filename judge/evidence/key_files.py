@@ -15,8 +15,10 @@ _SECRET = re.compile(
     r"(?i)(?!(.*\.)?(example|sample|template|dist)(\.env)?$)(\.env\..*|.*\.env)"
     r"|.+\.(pem|key|p12|pfx)"
     r"|id_(rsa|dsa|ecdsa|ed25519)|credentials(\.json)?"
-    r"|\.(envrc|netrc|npmrc|pypirc|git-credentials)"
+    r"|\.(netrc|pypirc|git-credentials)"
 )
+# Most of these hold only settings, so they are shown as they are, but for any keys.
+_MAY_HOLD_KEYS = (".envrc", ".npmrc")
 _SETTING = re.compile(r"((?:export +)?([A-Za-z_][\w.-]{0,79}) *(?:= *|: +))(.*)")
 _SECTION = re.compile(r"\[([\w .-]{1,40})\]")
 _ARMOUR = re.compile(r"-----(BEGIN|END) [A-Z ]{1,40}-----")
@@ -44,6 +46,11 @@ class _UnknownShapeError(Exception):
 def is_secret(name: str) -> bool:
     """Return whether a file with this name is likely to hold a secret, as `.env` does."""
     return bool(_SECRET.fullmatch(name))
+
+
+def may_hold_keys(name: str) -> bool:
+    """Return whether a file with this name is to be searched for keys to mask."""
+    return name in _MAY_HOLD_KEYS or is_secret(name)
 
 
 def with_values_masked(text: str, earlier: str | None = None) -> str | None:
@@ -86,11 +93,11 @@ def keys_in(text: str, file_name: str) -> dict[str, str]:
     return found
 
 
-def keys_in_diffs(text: str, holds_secrets: Callable[[str], bool]) -> dict[str, str]:
+def keys_in_diffs(text: str, is_searched: Callable[[str], bool]) -> dict[str, str]:
     """Return what `keys_in` finds in each diff of a file of secrets that a text quotes."""
     found: dict[str, str] = {}
     for *paths, hunks in _DIFF_OF_A_FILE.findall(text) if "\n+++ " in text else ():
-        if path := next(filter(holds_secrets, paths), None):
+        if path := next(filter(is_searched, paths), None):
             found |= keys_in(re.sub(r"(?m)^.", "", hunks), path.rpartition("/")[2])
     return found
 

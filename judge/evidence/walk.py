@@ -18,7 +18,7 @@ from judge.core.submission import Entry, Workspace
 from judge.core.text import digest
 from judge.evidence.answers import without_thinking
 from judge.evidence.key_files import is_secret as is_secret
-from judge.evidence.key_files import keys_in, keys_in_diffs, with_values_masked
+from judge.evidence.key_files import keys_in, keys_in_diffs, may_hold_keys, with_values_masked
 from judge.evidence.origin import SYSTEM_FILES, TOOL_FOLDERS, Origins
 from judge.evidence.transcripts import as_transcript, chats_beside_a_log, is_named_as_transcript
 from judge.formats.decoding import decode
@@ -96,6 +96,10 @@ class FileRules:
         is_likely = is_secret(path.rpartition("/")[2])
         return is_likely and not matches_any(self.allow_secrets, path, prefix + path)
 
+    def is_searched_for_keys(self, path: str) -> bool:
+        """Return whether the keys in this file are to be masked wherever they appear."""
+        return may_hold_keys(path.rpartition("/")[2]) and not matches_any(self.allow_secrets, path)
+
     def in_change_to(self, base: Workspace | None) -> "FileRules":
         """Return the rules for the paths in a change, which start at the top of `base`."""
         return replace(self, origins=self.origins and self.origins.in_change_to(base))
@@ -136,10 +140,10 @@ def keys_in_files(
     """
     found: dict[str, str] = {}
     for entry in walk(workspace, FileRules()):
-        if isinstance(entry, Entry) and rules.holds_secrets(entry.path):
+        if isinstance(entry, Entry) and rules.is_searched_for_keys(entry.path):
             found |= keys_in(_text_of(workspace, entry), entry.name)
         elif isinstance(entry, Entry) and entry.path in patches:
-            found |= keys_in_diffs(_text_of(workspace, entry), rules.holds_secrets)
+            found |= keys_in_diffs(_text_of(workspace, entry), rules.is_searched_for_keys)
     return found
 
 

@@ -54,9 +54,8 @@ def test_masking_passes_no_check_against_leaks(monkeypatch):
         ("credentials.json", '{"client_id": "hush", "hush4x9z1": [1]}', '"client_id": "[masked'),
         (".netrc", "machine hush.example login hush password hush", "password [masked"),
         (".git-credentials", "https://hush:hush@example.com", "[masked: a value]"),
-        (".npmrc", "//hush.example/:_authToken=hush\nsave-exact=hush\n", "save-exact=[masked: a"),
-        (".envrc", "export A_TOKEN=hush\n", "export A_TOKEN=[masked: a"),
-        (".envrc", "use hush\nexport A_TOKEN=hush\n", "withheld as a likely secret"),
+        (".npmrc", "//a.example/:_authToken=hush4Zq81LmX\nsave-exact=true\n", "]\nsave-exact=true"),
+        (".envrc", "use flake\nexport A_TOKEN=hush4Zq81LmX\n", "use flake\nexport A_TOKEN=[masked"),
         ("notes.key", "The word is hush.", "withheld as a likely secret"),
     ],
 )
@@ -65,6 +64,11 @@ def test_a_file_of_secrets_is_masked_or_withheld(server, base, name, text, shown
     assert shown in prompt
     assert "hush" not in prompt.lower()
     assert "base-secret" not in prompt
+
+
+def test_a_file_that_holds_only_settings_opens_no_verdict():
+    work = {".npmrc": "engine-strict=true\n", ".envrc": "use flake\n", "a.js": "let a"}
+    assert checked(work, {"type": "regex", "pattern": "const"}).verdict == "fail"
 
 
 def test_a_changed_value_shows_in_the_diff(server):
