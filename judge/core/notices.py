@@ -26,6 +26,8 @@ class Code(StrEnum):
     """A submission's inputs/ was taken as given, because there was nothing to compare it with."""
     INPUT_EDITED = auto()
     """The agent may have done its work inside a file that was taken as given."""
+    MAY_BE_GIVEN = auto()
+    """The agent's command copied the file in, either for the agent to use or as its answer."""
     NOT_HANDED_IN = auto()
     """The file lies beside the submission, and is no part of it."""
     IMAGE = auto()

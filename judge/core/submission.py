@@ -36,6 +36,9 @@ class Execution(Spending):
     command_hash: str
     """A hash of the command. The command itself is not stored, since it may hold an API key."""
     task_hash: str
+    """A hash of the task's text and its inputs."""
+    text_hash: str | None = None
+    """A hash of the text alone. Version 0.2 did not record it."""
 
 
 class Given(BaseModel):

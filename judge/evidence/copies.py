@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import PurePosixPath
 
 from judge.core.files import Contents, Gap
+from judge.core.notices import Code
 from judge.core.submission import Entry, Submission
 from judge.evidence.origin import Origins
 from judge.evidence.walk import FileRules, walk
@@ -35,7 +36,8 @@ def copies_to_leave_out(own: Contents, submission: Submission, rules: FileRules)
         if path in skills or (asked_for and not origins.is_in_globs(path)):
             return Gap(file=path, reason=_COPY, origin="installed", told="user")
         if made or has_printed:
-            return Gap(file=path, reason=f"{_COPY}, though it may be the work", bears_on="any")
+            reason = f"{_COPY}, though it may be the work"
+            return Gap(file=path, reason=reason, code=Code.MAY_BE_GIVEN, bears_on="any")
         return None
 
     return list(filter(None, map(gap_for, sorted(copies))))

@@ -105,6 +105,8 @@ def advice_on(unassessed: Verdict, *, has_unseen_work: bool) -> str:
     if unassessed.decided_by == "person":
         return "A person's label says so"
     codes = {item.code for item in unassessed.left_out}
+    if Code.MAY_BE_GIVEN in codes:
+        return "A copy may be the work. If so, name it in a criterion; if not, put it in .agents/"
     if PARTLY_READ in unassessed.flags and Code.READ_LIMIT not in codes:
         if Code.INPUT_EDITED in codes:
             return "The work may be in inputs/. Put the given files in inputs/ beside the rubric"

@@ -2,14 +2,15 @@
 
 import os
 import shutil
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from judge.core.errors import InputError
+from judge.core.submission import ChangedSince, Execution
 from judge.core.text import digest
 from judge.evidence.inputs import by_size, fingerprints
+from judge.evidence.origin import SYSTEM_FILES
 from judge.evidence.workspaces import FolderWorkspace
 from judge.rubrics.checklists import read_text
 from judge.rubrics.scenarios import embedded_files, scenario_folder, task_file_in
@@ -29,19 +30,25 @@ class Task:
     @cached_property
     def hash(self) -> str:
         """A short digest of the text and the inputs, which shows later whether they changed."""
-        return self._hash_with(self._fingerprints)
+        found = self._fingerprints.items()
+        return self._hash_with({p: mark for p, mark in found if Path(p).name not in SYSTEM_FILES})
 
-    def has_hash(self, stored: str) -> bool:
-        """Return whether an attempt's record, from this version or from 0.2, is of this task."""
-        as_before = {path: by_size(mark) for path, mark in self._fingerprints.items()}
-        return stored in (self.hash, self._hash_with(as_before))
+    @property
+    def text_hash(self) -> str:
+        """A short digest of the text alone."""
+        return digest(self.text)[:16]
 
-    def has_same_text(self, stored: str, given: Mapping[str, str]) -> bool:
-        """Return whether an attempt got this text, whatever inputs it was `given`."""
-        inputs = (
-            path for path in given if path.startswith("inputs/") and path not in self.embedded
-        )
-        return stored == self._hash_with({p.removeprefix("inputs/"): given[p] for p in inputs})
+    def changed_since(self, attempt: Execution) -> ChangedSince | None:
+        """Return what differs from the task that an attempt got, if anything does."""
+        if attempt.task_hash in (self.hash, self._hash_of_version_0_2):
+            return None
+        if attempt.text_hash is None:  # it can't tell, so take the cause that leaves it its score
+            return "inputs" if self.inputs else "task"
+        return "inputs" if attempt.text_hash == self.text_hash else "task"
+
+    @cached_property
+    def _hash_of_version_0_2(self) -> str:
+        return self._hash_with({path: by_size(mark) for path, mark in self._fingerprints.items()})
 
     @cached_property
     def _fingerprints(self) -> dict[str, str]:

@@ -281,6 +281,7 @@ class Runner:
             log=free_names[0] if free_names else f"log-{os.getpid()}.txt",
             command_hash=command_hash(command),
             task_hash=task.hash,
+            text_hash=task.text_hash,
         )
         shutil.move(streams.stdout, work / execution.log)
         return _Attempted(work, streams.stderr, execution, given, named)

@@ -125,7 +125,7 @@ class Plan:
         if execution.command_hash != command_hash(self.request.commands[name.agent]):
             return "the command"
         task = self.request.tasks.get(name.scenario)
-        if task and not task.has_hash(execution.task_hash):
+        if task and task.changed_since(execution):
             return "the task or its inputs"
         return None
 

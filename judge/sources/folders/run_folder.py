@@ -156,13 +156,12 @@ class FolderReader(SourceReader):
         for scenario, names in groupby(self._executions, lambda name: name.scenario):
             task = self._task_of(scenario)
             for name in names:
-                if task and not task.has_hash(stored := self._executions[name].task_hash):
-                    given = executions.read_given(self._run, name) or {}
-                    yield name, "inputs" if task.has_same_text(stored, given) else "task"
+                if task and (what := task.changed_since(self._executions[name])):
+                    yield name, what
 
     def _task_of(self, scenario: str) -> Task | None:
-        """Return the task that goes with a scenario's rubric, or None if it has none."""
-        if self._rubrics is None or self._saved or not (self._for_all or scenario in self._rubrics):
+        """Return the task that goes with a scenario's rubric, or None if it has none of its own."""
+        if self._rubrics is None or self._saved or scenario not in self._rubrics:
             return None
         rubric = self._rubrics.root if self._for_all else self._rubrics.path_of(scenario)
         return read_task(rubric)

@@ -47,6 +47,28 @@ def test_no_gate_passes_on_an_attempt_at_another_task(
     assert (project.batch().code, project.ranges) == (0, {"a": RIGHT})
 
 
+def test_a_systems_file_among_the_inputs_changes_nothing(project, cli, run):
+    project.write("evals/one/inputs/map.txt", "A map.\n")
+    run("echo Paris > answer.md")
+    project.write("evals/one/inputs/.DS_Store", "x")
+    assert (project.batch().code, cli("compare", "run", "--min-score", "90").code) == (0, 0)
+
+
+def test_an_input_that_was_masked_is_not_taken_for_another_task(project, run, monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", "sk-made-up-0123456789abcdef")
+    project.write("evals/one/inputs/key.txt", "sk-made-up-0123456789abcdef\n")
+    run("echo Paris > answer.md")
+    project.write("evals/one/inputs/map.txt", "A map.\n")
+    assert (project.batch().code, project.ranges) == (0, {"a": RIGHT})
+
+
+def test_one_rubric_for_all_may_have_a_task_of_its_own(project, run):
+    run("echo Paris > answer.md")
+    project.write("general/task.md", "Answer well.")
+    rubric = project.write("general/criteria.json", json.dumps({"checklist": [SAYS_PARIS]}))
+    assert (project.batch("--rubrics", rubric).code, project.ranges) == (0, {"a": RIGHT})
+
+
 def test_a_rubric_without_a_task_scores_any_attempt(project, run):
     run("echo Paris > answer.md")
     rubric = project.write("other.json", json.dumps({"checklist": [SAYS_PARIS]}))
@@ -72,6 +94,7 @@ def test_a_copy_of_a_named_file_earns_nothing(project, run, command, score):
     assert run(command).code == 0
     scored = project.batch()
     assert (project.ranges, "command names" in scored.err) == ({"a": score}, True)
+    assert ("A copy may be the work" in scored.out + scored.err) == (score == OPEN)
 
 
 @pytest.mark.parametrize(
