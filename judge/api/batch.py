@@ -51,7 +51,7 @@ def batch(run: Run, *, via: Via = "live", **options: Unpack[ScoringOptions]) -> 
 
 
 def estimate(run: Run, *, via: Via = "live", **options: Unpack[ScoringOptions]) -> Estimate:
-    """Return what `batch` would send and cost. This sends nothing and needs no key.
+    """Return what `batch` would send and cost. This sends nothing and needs no API key.
 
     >>> import judge
     >>> judge.estimate("runs/2024-06", model="anthropic").verdicts
@@ -133,7 +133,7 @@ def submit(run: Run, **options: Unpack[ScoringOptions]) -> Results | Jobs:
 
 
 def cancel(run: Run, **options: Unpack[ScoringOptions]) -> Jobs:
-    """Cancel this run's open batch jobs. The next run still collects what they had finished.
+    """Cancel this run's open batch jobs. The next run still collects any finished replies.
 
     >>> import judge
     >>> judge.cancel("runs/2024-06", model="anthropic")
@@ -158,7 +158,7 @@ def _open(run: Run, via: Via, options: ScoringOptions) -> Iterator[tuple[Session
 
 
 def _writer(session: Session, plan: Plan) -> ResultsWriter:
-    """Return the writer of the results, after checking that there is somewhere to write."""
+    """Create the results writer, after checking that its folders are writable."""
     require_writable(session.folder.path, "Put the results elsewhere with --out.")
     if session.setup.store.replay.recording:
         require_writable(session.home, "--record writes there, so copy the run first.")
@@ -201,11 +201,11 @@ def _execute(session: Session, plan: Plan, via: Via, writer: ResultsWriter) -> O
 async def _rehearse(
     session: Session, plan: Plan, run: GradingRun, sink: Sink | None = None, *, to_end: bool = True
 ) -> Outcome:
-    """Go through the plan with a run that sends nothing.
+    """Do a dry run of the plan, using a `run` that sends nothing.
 
-    When a run goes in rounds, stored replies decide them, up to the first round that needs a call.
-    The rounds after that can't be known. With `to_end`, all the remaining work is then counted, and
-    without it none is.
+    With `until_decided`, stored replies are used to play out the rounds, up to the first round that
+    needs a call. Later rounds can't be predicted, so all the remaining work is counted if `to_end`
+    is set, and none of it otherwise.
     """
     if plan.margin is None:
         return await run.grade_all(plan.rest(), sink)

@@ -34,7 +34,10 @@ class ChecklistFixture:
     def check(
         self, output: Output, rubric: RubricLike, *, at_least: float = 100, **extras: Unpack[Extras]
     ) -> Graded:
-        """Score the output, and fail the test unless it is sure to score `at_least` out of 100."""
+        """Score the output, and fail the test unless its lowest possible score reaches `at_least`.
+
+        Scores run from 0 to 100.
+        """
         __tracebackhide__ = True
         if 0 < at_least < 1 or not 0 <= at_least <= 100:
             raise InputError(f"at_least={at_least}: scores run from 0 to 100.")

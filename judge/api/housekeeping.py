@@ -11,7 +11,7 @@ from judge.llm.cache import ReplyCache, default_folder
 from judge.resources import bundled
 
 _PROJECT_FILES = ("config.yaml", "prompts", "rubrics", "runs/README.md", "runs/2024-06")
-# A checkout in which judge has been run has these among the example's files.
+# Running judge in a checkout leaves these files among the example's.
 _NEVER_COPIED = {"_judge", "_labels.csv", "_labels.seen.jsonl", "_labels.lost.csv", "__pycache__"}
 
 
@@ -53,7 +53,7 @@ def inspect_cache(
 def create_project(folder: Path) -> tuple[list[Path], list[Path]]:
     """Copy the example project into `folder`, without overwriting anything.
 
-    Return the files that were written, and the existing files that differ from ours.
+    Return (the files that were written, the existing files that differ from the example's).
     """
     written, kept = [], []
     for part in map(bundled, _PROJECT_FILES):

@@ -71,8 +71,8 @@ def to_submissions(items: Iterable[Item], rules: FileRules, base: Setting) -> li
 def to_submission(item: Any, number: int | None, rules: FileRules, base: Setting) -> Submission:
     """Turn one item into a submission.
 
-    `number` is its position among several, for its name and for errors. `base` is used if the item
-    has no base of its own.
+    `number` is the item's position among several, used as its default scenario name and in errors.
+    `base` is used if the item has no base of its own.
     """
     try:
         _check_keys(item)

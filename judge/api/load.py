@@ -31,8 +31,8 @@ def load(
 ) -> Results:
     """Load a run's results, with its labels as they are now.
 
-    `run` is the run's folder, its table, or its results folder. `metric` replaces the one that it
-    was scored by, and changes no file.
+    `run` is the run's folder, its table, or its results folder. `metric` overrides the metric that
+    the run was scored by, and changes no file.
 
     >>> import judge
     >>> folder = judge.batch("runs/2024-06", offline=True).folder
@@ -69,7 +69,7 @@ def warn_about(folder: ResultsFolder, results: Results, listener: Listener) -> N
 
 
 def checked_metric(metric: str | None) -> Metric | None:
-    """Return a metric that a user gave, or raise `InputError` if there is none of that name."""
+    """Validate and return the name of a metric. Raise `InputError` if it is unknown."""
     return load_settings(None, None, {"metric": metric}).metric if metric else None
 
 
@@ -103,7 +103,7 @@ def read_results(
 def is_run_of(run: Path, summary: Summary, names: Iterable[SubmissionId]) -> bool:
     """Return whether these results belong to the run at this path.
 
-    They don't once they have been copied away from it.
+    Results that were copied away from their run no longer belong to it.
     """
     if summary.source != "folder":
         return run.exists()

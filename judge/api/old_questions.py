@@ -48,7 +48,7 @@ _WITHHELD = re.compile(
 
 
 class _Work(NamedTuple):
-    """What is known of one submission, to be compared with what was stored."""
+    """Facts about one submission, for comparison with what an old version stored."""
 
     old_digest: str
     """A reconstruction of the old versions' digest. If it matches the stored one, it is right."""
@@ -57,7 +57,7 @@ class _Work(NamedTuple):
 
 
 class OldQuestions:
-    """Finds the question that an old `hash` stood for, from the earlier results and the run."""
+    """Maps an old version's `hash` to a `question`, using the earlier results and the run."""
 
     def __init__(
         self,
@@ -103,7 +103,7 @@ class OldQuestions:
         snapshot = self._folder.read_snapshot(name) if name in self._log else None
         old = _as_once_read(submission, contents, self._rules, snapshot)
         old_digest = digest(*(file.digest for file in old))
-        # Plain files that are read as they always were leave no room for doubt.
+        # If the files are plain and are read as in old versions, the digest alone decides.
         is_plain = not contents.change_set and not any(map(_is_rendered, old))
         is_in_doubt = not is_plain or old_digest != contents.work_digest or self._run.is_file()
         return _Work(
@@ -151,7 +151,7 @@ def _has_same_criterion(then: Verdict, now: Verdict) -> bool:
 
 
 def _given(snapshot: Snapshot, skipped: set[str]) -> tuple[Any, ...]:
-    """Return what a snapshot holds of the task and of the files that came with it."""
+    """Return a snapshot's (context, task, input and reference files), omitting `skipped` paths."""
     files = {
         file["path"]: (file["characters"], _start_of(file))
         for file in snapshot["files"]
@@ -201,7 +201,7 @@ def _as_once_read(
 
 
 def _words(text: str) -> Counter[str]:
-    """Count a log's words, without the marks such as `[user]` that we put before its events."""
+    """Count a log's words, ignoring the markers such as `[user]` that judge puts before events."""
     return Counter(re.findall(r"\w+", re.sub(r"(?m)^\[[^\]\n]*\]", "", text)))
 
 

@@ -26,7 +26,7 @@ class _Filters(TypedDict, total=False):
 
 
 class JudgeOptions(_CallOptions, JudgeSettings, total=False):
-    """The keywords of `Judge`. None leaves a setting as the config or the default has it."""
+    """The keywords of `Judge`. A value of None falls back to the config or the default."""
 
 
 class RunOptions(JudgeOptions, RunSettings, _Filters, total=False):
@@ -40,7 +40,7 @@ class BatchOptions(RunOptions, total=False):
 
 
 class SampleOptions(TypedDict, total=False):
-    """The keywords that have `batch` judge part of a run."""
+    """The keywords that make `batch` judge only part of a run."""
 
     sample: int | None
     seed: int | None
@@ -53,12 +53,15 @@ class ScoringOptions(BatchOptions, SampleOptions, total=False):
 
 
 def settings_among(options: JudgeOptions) -> dict[str, Any]:
-    """Return the keywords that are meant as settings. Unknown ones stay, to be reported."""
+    """Return the keywords that are settings. Unknown keywords are kept, to be reported later."""
     others = _CallOptions.__optional_keys__ | _Filters.__optional_keys__
     return {name: value for name, value in options.items() if name not in others}
 
 
 def settings_from(options: JudgeOptions, near: Path | None, **more: Any) -> Settings:
-    """Load the settings for a call's keywords, with the config they name or the one `near`."""
+    """Load settings from `options` and a config file.
+
+    The config is the one that `options` names, or else the one closest to the path `near`.
+    """
     config = options.get("config")
     return load_settings(near, Path(config) if config else None, settings_among(options) | more)

@@ -31,7 +31,7 @@ class _Scorer(Protocol):
 class Reward:
     """A reward function. Give it to TRL or verl as it is, and give `.verifiers` to verifiers.
 
-    It can be pickled. The copy has a judge of its own, and reads the key from its environment.
+    It can be pickled. The copy has its own judge, and reads the API key from its environment.
 
     >>> import judge
     >>> reward = judge.Judge("openai").reward()
@@ -118,7 +118,10 @@ class Reward:
         return [rewards.get(n) for n in range(len(items))]
 
     def _verl_item(self, solution: Any, ground_truth: Any, extra_info: Any) -> Row:
-        """Read one of verl's rows. verl passes no prompt, so the task comes from `extra_info`."""
+        """Convert a verl row to an item.
+
+        verl passes no prompt, so the task comes from `extra_info`.
+        """
         extra, truth = mapping(extra_info), plain(ground_truth)
         rubric = self._rubric or plain(_column(extra, "rubric"))
         if is_blank(rubric) and _is_structured(truth):
@@ -133,7 +136,10 @@ class Reward:
         }
 
     def _verifiers_item(self, given: Row) -> Row:
-        """Read one rollout from verifiers, which passes a `trace` since 0.4, and fields before."""
+        """Convert a rollout from verifiers to an item.
+
+        Since 0.4, verifiers passes a `trace`. Earlier versions pass separate fields.
+        """
         if given.get("trace") is not None:
             given = _fields_of_trace(given["trace"])
         if "completion" not in given:
@@ -155,7 +161,7 @@ class Reward:
 
 
 def _fields_of_trace(trace: Any) -> Row:
-    """Return a trace's task data, with the messages split where the model's own begin."""
+    """Return a trace's task data, with its messages split into `prompt` and `completion`."""
     nodes = trace.nodes
     start = next((n for n, node in enumerate(nodes) if node.sampled), len(nodes))
     messages = [plain(node.message) for node in nodes]

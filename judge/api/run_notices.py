@@ -34,7 +34,7 @@ class _Examples:
 
 
 class FileNotices:
-    """Collects what was left out or noted in submissions' files. Iterating gives the sentences."""
+    """Collects warnings about submissions' files, such as omissions. Iterate to get the text."""
 
     def __init__(self) -> None:
         self._left_out: dict[str, _Examples] = defaultdict(_Examples)

@@ -27,7 +27,7 @@ DEFAULT_MARGIN = 3.0
 
 @dataclass(frozen=True)
 class Part:
-    """Submissions that are judged together. They can be gone through any number of times."""
+    """A group of submissions that are judged together. It can be iterated more than once."""
 
     read: Callable[[], Iterator[Submission]]
     title: str
@@ -39,7 +39,7 @@ class Part:
 
 
 class Plan:
-    """The parts in which a batch judges its work. Each scenario in a part has all of its trials."""
+    """Splits a batch's work into parts. Each scenario in a part has all of its trials."""
 
     def __init__(self, session: Session, options: ScoringOptions) -> None:
         self._session, self._work = session, session.work
@@ -77,11 +77,11 @@ class Plan:
 
     @property
     def taken(self) -> int:
-        """How many scenarios have been taken so far, for the agent that has the most."""
+        """How many scenarios have been scheduled so far, for the agent that has the most."""
         return len(self._order) if self.margin is None else max(self._reached.values())
 
     def rest(self) -> Part:
-        """Return all that could still be judged."""
+        """Return all the work that could still be judged, as one part."""
         if self.is_random:
             return self._part("Judging", len(self._order), self._reached)
         work = self._work
@@ -90,7 +90,10 @@ class Plan:
     def parts(
         self, so_far: Callable[[], Results], tell: Callable[[str], None] = lambda _: None
     ) -> Iterator[Part]:
-        """Yield the parts, from the start. Each must be in `so_far` before the next is taken."""
+        """Yield the parts to judge, starting again from the first.
+
+        `so_far` returns the results so far, which must include a part before the next is requested.
+        """
         self._reached, self._rounds = dict.fromkeys(self._reached, 0), 0
         if self.margin is None:
             yield self.rest()
@@ -114,7 +117,7 @@ class Plan:
                 return
 
     def summary_fields(self) -> dict[str, Any]:
-        """Return what summary.json says of the sample that has been taken so far."""
+        """Return the fields of summary.json that describe the sample so far."""
         if not self.is_sample:
             return {}
         rounds = None
@@ -129,12 +132,12 @@ class Plan:
         return {"sample": sample, "until_decided": rounds}
 
     def unsampled(self, judged: Container[SubmissionId]) -> Unsampled:
-        """Return the record of the work that is not among what was judged."""
+        """Return a record of the submissions that are not in `judged`."""
         rest = {name: own for name, own in self._criteria.items() if name not in judged}
         return Unsampled.of(rest, self._work.agents, self._work.scenarios)
 
     def _part(self, title: str, size: int, agents: Collection[str]) -> Part:
-        """Return the work that brings these agents up to the first `size` scenarios."""
+        """Return the work that `agents` still need in order to cover the first `size` scenarios."""
         names = [
             name
             for number, scenario in enumerate(self._order[:size])
@@ -157,7 +160,10 @@ class Plan:
         return _SpooledWork(self._read_source())
 
     def _read_source(self) -> Iterator[Submission]:
-        """Yield the submissions that could be taken, and note the criteria of all."""
+        """Yield the chosen scenarios' submissions.
+
+        When sampling, also record the criterion names of every submission, chosen or not.
+        """
         chosen, shared = set(self._order), dict[tuple[str, ...], tuple[str, ...]]()
         for submission in self._work:
             if self.is_sample:
@@ -209,14 +215,14 @@ class _SpooledWork:
         self._submissions, self._rubrics = Spool(), Spool()
         first_with: dict[bytes, SubmissionId] = {}
         for submission in submissions:
-            # A rubric holds its task's files, so those that are alike are written once.
+            # A rubric includes its task's files, so identical rubrics are written only once.
             rubric, name = pickle.dumps(submission.rubric), submission.id
             if (owner := first_with.setdefault(sha256(rubric).digest(), name)) == name:
                 self._rubrics[name] = rubric
             self._submissions[name] = pickle.dumps((owner, vars(submission) | {"rubric": None}))
 
     def read(self, names: Iterable[SubmissionId]) -> Iterator[Submission]:
-        """Yield these submissions, apart from any that have gone from the source."""
+        """Yield the named submissions, skipping any that were no longer in the source."""
         last, rubric = None, None
         for name in filter(self._submissions.__contains__, names):
             owner, fields = pickle.loads(self._submissions[name])

@@ -50,7 +50,7 @@ class ScoreOptions(JudgeOptions, total=False):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ScoredOutput(Graded):
-    """What `score` returns: a `Graded`, with its reward, its judge and its bill.
+    """What `score` returns: a `Graded`, plus its reward, the judge's name and the cost.
 
     >>> import judge, pathlib
     >>> _ = pathlib.Path("answer.md").write_text("It is Paris.")
@@ -65,7 +65,7 @@ class ScoredOutput(Graded):
 
     @property
     def reward(self) -> float | None:
-        """The low end of the score, from 0 to 1. None if the judge failed, or nothing applies."""
+        """The lowest possible score, from 0 to 1. None if the judge failed or nothing applies."""
         if self.errors or self.score_min is None:
             return None
         return round(max(0.0, self.score_min) / 100, DECIMALS)
@@ -222,7 +222,7 @@ def _folders_to_trust(work: Path, rubric: object) -> list[Path]:
 
 
 def _files_read_with(rubric: object) -> list[Path]:
-    """List the files that were read with a rubric."""
+    """List a rubric's file, and the reference and task files that are loaded with it."""
     if not isinstance(rubric, Path):
         return []
     file = rubric_file_in(rubric) if rubric.is_dir() else rubric
@@ -233,7 +233,7 @@ def _files_read_with(rubric: object) -> list[Path]:
 def _without_own_files(
     submission: Submission, work: Path, own: list[Path], listener: Listener
 ) -> Submission:
-    """Hide the rubric and what goes with it, where they lie in the output's folder."""
+    """Hide the `own` files, such as the rubric and task, if they are in the output's folder."""
     root = work.resolve()
     if any(path.resolve() == root and path.is_file() for path in own):
         raise InputError(f"{work} is given as the output, and as something else too. Give another.")

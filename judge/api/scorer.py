@@ -43,10 +43,10 @@ CLOSED = "This Judge is closed. Make another."
 class Judge:
     """Scores outputs against rubrics, with one rate limiter, budget and cache for all its calls.
 
-    Any number of threads and event loops may share one. It takes the settings of config.yaml as
-    keywords, and reads no such file unless `config` names one. It writes only to the cache, which
-    `cache=False` turns off. `replay` names a file of recorded replies to use. With `record=True`,
-    new replies are added to that file.
+    Any number of threads and event loops may share one `Judge`. It takes the settings of
+    config.yaml as keywords, and reads no such file unless `config` names one. It writes only to the
+    cache, which `cache=False` turns off. `replay` names a file of recorded replies to use. With
+    `record=True`, new replies are added to that file.
 
     >>> import judge
     >>> with judge.Judge(model="openai", max_cost=5) as j:
@@ -117,7 +117,9 @@ class Judge:
         return await self._await(self._grade_one(submission))
 
     def score_many(self, items: Iterable[Item]) -> list[Graded]:
-        """Score items concurrently, and return them in order. If any is bad, nothing is sent.
+        """Score items concurrently, and return the results in order.
+
+        If any item is invalid, nothing is sent.
 
         >>> import judge
         >>> items = [{"output": text, "rubric": ["Is polite"]} for text in ("Hello.", "")]
@@ -132,7 +134,8 @@ class Judge:
     ) -> AsyncGenerator[Graded, None]:
         """Score items as the results are consumed, so that there may be any number of them.
 
-        With `ordered=False`, each comes as soon as it is done; its `id` says which it is.
+        With `ordered=False`, each result is yielded as soon as it is ready, and its `id` identifies
+        the item.
 
         >>> import asyncio, judge
         >>> async def main():
@@ -161,7 +164,9 @@ class Judge:
                 yield graded
 
     def reward(self, rubric: RubricLike | None = None) -> Reward:
-        """Return a reward function for TRL, verl or verifiers. With no rubric, each row's is used.
+        """Return a reward function for TRL, verl or verifiers.
+
+        If `rubric` is None, each row's own rubric is used.
 
         >>> import judge
         >>> reward = judge.Judge("openai").reward(["Names Paris"])
@@ -173,7 +178,7 @@ class Judge:
 
     @property
     def name(self) -> str:
-        """The judge's name, as results give it."""
+        """The judge's name, as it appears in results."""
         return self._setup.judges.name
 
     @property
@@ -183,7 +188,7 @@ class Judge:
 
     @property
     def cost_usd(self) -> float | None:
-        """The bill so far in US dollars, or None if the model's price is unknown."""
+        """The cost so far in US dollars, or None if the model's price is unknown."""
         return add_costs(*(account.cost for account in self._engine.accounts.values()))
 
     def close(self) -> None:
@@ -205,7 +210,7 @@ class Judge:
         await asyncio.to_thread(self.close)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle only the settings, which name a key's variable and never hold its value."""
+        """Pickle only the settings, which name the API key's variable but never hold the key."""
         settings = self._setup.settings
         for url in _urls_in(settings.model_dump()):
             if urlsplit(url).password or urlsplit(url).username or urlsplit(url).query:
@@ -233,7 +238,7 @@ class Judge:
             return self._loop.submit(work)
 
     async def _await(self, work: Coroutine[Any, Any, T]) -> T:
-        """Run `work` on this judge's event loop, and wait for it on the caller's."""
+        """Run `work` on this judge's event loop, and await it from the caller's loop."""
         try:
             return await asyncio.wrap_future(self._submit(work))
         except asyncio.CancelledError:

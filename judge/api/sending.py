@@ -34,8 +34,8 @@ def send(
     """Run `job`, close the connections that it opened, and return its result.
 
     `rehearsal` makes the same calls as `job`, but writes and reports nothing. If a judge is
-    embedded, it is run first without sending, so that the user can be asked before a download
-    or a long wait.
+    embedded, `rehearsal` is first run without sending, so that the user can be asked before a
+    download or a long wait.
     """
 
     async def run_on(run: GradingRun) -> T:
@@ -60,7 +60,7 @@ def send(
 
 @contextmanager
 def marking_late_errors(accounts: Mapping[Model, Account]) -> Iterator[None]:
-    """Turn a `PluginError` into a `LatePluginError` if these accounts show a call by then."""
+    """Turn a `PluginError` into a `LatePluginError` if any call in `accounts` has been sent."""
     try:
         yield
     except PluginError as error:

@@ -92,7 +92,7 @@ class Session:
 def open_session(
     run: Run, options: BatchOptions, *, batch_prices: bool = False
 ) -> Iterator[Session]:
-    """Read the settings, open the judge and validate the run, and close them all afterwards."""
+    """Yield a `Session` with its settings read and its run validated, and close it afterwards."""
     with (
         plugins.recording_use() as plugins_used,
         _open(run, options, batch_prices, plugins_used) as session,

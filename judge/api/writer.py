@@ -1,4 +1,4 @@
-"""Take a batch's verdicts as they come, and turn them into results on disk."""
+"""Collect a batch's verdicts as they arrive, and write them to disk as results."""
 
 import json
 import os
@@ -72,7 +72,7 @@ class ResultsWriter:
         self.earlier: Summary | None = None
 
     def add(self, judged: Judged) -> None:
-        """Take one judged submission."""
+        """Record one judged submission."""
         submission, verdicts = judged.submission, judged.verdicts
         self._verdicts[submission.id] = verdicts
         if any(map(has_failed, verdicts)):
@@ -91,14 +91,17 @@ class ResultsWriter:
         self.notices.add(judged)
 
     def so_far(self) -> Results:
-        """Return the results of the verdicts that have come, without writing anything."""
+        """Return the results of the verdicts received so far, without writing anything."""
         session = self._session
         summary = self._summary(Outcome(accounts=session.setup.new_accounts(), stopped=None))
         labels = LabelFile(session.home / LABELS_FILE).match_log(self._verdicts)
         return Results(session.folder.path, summary, self._verdicts, labels)
 
     def check_earlier(self) -> Summary | None:
-        """Return the earlier results' summary. Raise if a narrowed run would join a sample."""
+        """Return the summary of the earlier results, or None if there are none.
+
+        Raise InputError if a run narrowed by agent or scenario would be merged into a sample.
+        """
         earlier, session = self._session.earlier_summary(), self._session
         joins = session.work.narrowed and not self._plan.is_sample
         if joins and earlier and (earlier.is_sample or earlier.until_decided):
@@ -113,8 +116,8 @@ class ResultsWriter:
         """Write the results and return them.
 
         A run narrowed by agent or scenario keeps the earlier results that it did not cover. Where a
-        call failed, the earlier verdict is kept. A sample goes into a folder of its own if the
-        folder already has fuller results.
+        call failed, the earlier verdict is kept. A sample goes into a subfolder if the results
+        folder already has more complete results.
         """
         folder = self._session.folder
         with folder.locked():
@@ -132,7 +135,10 @@ class ResultsWriter:
             return self._save(outcome)
 
     def _holds_more(self, folder: ResultsFolder) -> bool:
-        """Return whether a folder's results are fuller, or have an agent that this run lacks."""
+        """Return whether `folder` has results that this sample must not replace.
+
+        For example, they may be more complete, or have an agent that this run lacks.
+        """
         try:
             if (earlier := replace(self._session, folder=folder).earlier_summary()) is None:
                 return False
@@ -315,7 +321,7 @@ class ResultsWriter:
 def write(
     folder: ResultsFolder, results: Results, *, snapshots: Spool | None = None, report: bool = True
 ) -> None:
-    """Write results to a folder. Without `snapshots`, the report uses those that are there."""
+    """Write results to a folder. Without `snapshots`, the report uses the folder's stored ones."""
     folder.write(
         results.summary,
         results.scored.log,
@@ -339,7 +345,7 @@ def draw_report(
 
 
 def _has_same_scores(earlier: Summary, summary: Summary) -> bool:
-    """Return whether new results differ from the earlier only in how the run went."""
+    """Return whether two summaries have the same results, ignoring dates, calls and cost."""
     facts = {"checksum", "agents", "verdicts", "hashes", "unlike", "executions", "run"}
     facts |= {"sample", "until_decided"}
     is_same = earlier.model_dump(include=facts) == summary.model_dump(include=facts)

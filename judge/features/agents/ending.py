@@ -1,4 +1,4 @@
-"""Decide whether a command that has just ended gave a result."""
+"""Decide whether an agent's finished command produced a result that should be judged."""
 
 import os
 import re
@@ -49,7 +49,10 @@ def why_it_gave_no_result(
 
 
 def _copies_of(named: Named, execution: Execution, work: Path) -> dict[str, str]:
-    """Fingerprint the copies of files that the command names. They don't show that an agent ran."""
+    """Map each copy in `work` of a file that the command names to the copy's fingerprint.
+
+    Such copies are no evidence that an agent ran.
+    """
     originals = set(named.files.values())
     marks = fingerprints(FolderWorkspace(work)) if originals else {}
     marks.pop(execution.log, None)
@@ -57,9 +60,9 @@ def _copies_of(named: Named, execution: Execution, work: Path) -> dict[str, str]
 
 
 def outage_in_logs(work: Path, given: dict[str, str]) -> str | None:
-    """Say how the provider stopped the agent, if a log that the agent left ends that way."""
+    """Describe the provider outage that one of the agent's logs ends in, or return None."""
     folder = FolderWorkspace(work)
-    with suppress(RefusedError, TooLargeError):  # `batch` names work that can't be read
+    with suppress(RefusedError, TooLargeError):  # `batch` reports unreadable work
         own = Without(folder, untouched(folder, given))
         rules = FileRules(images=False, origins=Origins(Rubric(criteria=())))
         read = with_logs_placed(read_workspace(own, rules, find_logs=True))
@@ -72,7 +75,7 @@ def _complaint_about(
 ) -> str | None:
     """Return a line of output which shows that the command itself is wrong, if there is one.
 
-    The exit code may hide that, as in `my-agnet | tee answer.md`.
+    The exit code may hide such a mistake, as in `my-agnet | tee answer.md`.
     """
     with stderr.open("rb") as opened:
         lines = opened.read(_FIRST_BYTES).decode(errors="replace").splitlines()

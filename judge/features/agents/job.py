@@ -1,4 +1,4 @@
-"""Make one attempt: run the agent in a fresh folder, and keep what it left, with keys masked."""
+"""Make one attempt: run the agent in a fresh folder, and store its work with API keys masked."""
 
 import mmap
 import os
@@ -46,7 +46,10 @@ _SECONDS_FOR_A_LOCK = 0.1
 
 
 def keys_for(commands: Iterable[str], key_variable: str | None) -> dict[str, str]:
-    """Map each key that agents can see to its variable, including those that a command sets."""
+    """Map each API key that agents can see to the name of its environment variable.
+
+    This includes keys that a command assigns itself.
+    """
     keys = key_values([key_variable])
     for command in commands:
         for name, value in _ASSIGNMENT.findall(command):
@@ -69,7 +72,7 @@ def make_readable(work: Path) -> None:
 
 
 def copy_masked(source: Path, target: Path, keys: dict[str, str]) -> None:
-    """Copy a file, a link or a folder, and mask the keys in its contents and names.
+    """Copy a file, a link or a folder, and mask the API keys in its contents and names.
 
     A pipe or a socket has no content, and is skipped.
     """
@@ -92,7 +95,7 @@ def _spellings(keys: Iterable[str]) -> list[bytes]:
 
 
 def _as_utf_16(key: str) -> bytes:
-    """Spell a key as it is in UTF-16 text of either byte order."""
+    """Encode an API key as bytes that match it in UTF-16 text of either byte order."""
     return key.encode("utf-16-le", errors="replace")[:-1]
 
 
@@ -113,7 +116,11 @@ def _masked(data: bytes, keys: dict[str, str]) -> bytes:
 
 
 def place_for(scenario: Path, trial: int, trials: int, work: Path) -> Path:
-    """Return where a trial's work goes. A single attempt moves into `trial-1` when more join it."""
+    """Return the folder for a trial's work.
+
+    A single attempt is stored directly in `scenario`, and is moved to `trial-1` when more trials
+    are added.
+    """
     present = trials_of(scenario)
     is_alone = trials == trial == 1 and present.keys() <= {1}
     if is_alone and present.get(1, scenario) == scenario and reads_as_one_submission(work):
@@ -149,7 +156,7 @@ def move_in(moves: Mapping[Path, Path], aside: Path) -> None:
 
 @dataclass(frozen=True)
 class NoResult:
-    """An attempt that says nothing of the agent. What it left is kept apart from the results."""
+    """An attempt that shows nothing about the agent's ability. Its files are stored separately."""
 
     reason: str
     kept_in: Path
@@ -175,7 +182,7 @@ class _Attempted:
 
 
 class Runner:
-    """Makes a plan's attempts. Each has a lock, so two runs into one folder share the work."""
+    """Runs a plan's attempts. Each has a lock, so two processes on one folder share the work."""
 
     def __init__(self, plan: Plan, keys: dict[str, str], timeout: float) -> None:
         self._plan, self._keys, self._timeout = plan, keys, timeout
@@ -189,7 +196,10 @@ class Runner:
         self._watchdog.close()
 
     def make_all(self, at_once: int) -> Generator[tuple[SubmissionId, Outcome], None, None]:
-        """Yield each attempt as it ends. Closing the generator stops those that are running."""
+        """Yield (submission id, outcome) as each attempt ends.
+
+        Closing the generator stops the attempts that are still running.
+        """
         pool = ThreadPoolExecutor(at_once)
         try:
             pending = {pool.submit(self._make, job): job for job in self._plan.jobs}
@@ -288,7 +298,7 @@ class Runner:
 
     @contextmanager
     def _noting_writes(self, name: SubmissionId) -> Iterator[Named]:
-        """Fingerprint the files that commands name, and record those that the agent writes to."""
+        """Fingerprint the files that commands name, and record which change during the block."""
         before = self._plan.named.of_all()
         named = Named(files={**before[name.agent]})
         update_plan(self._run, name, running=True)

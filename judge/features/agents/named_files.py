@@ -55,7 +55,7 @@ def _possible_paths(command: str) -> Iterator[str]:
 def _paths_in(command: str) -> set[str]:
     """Return the full paths that a command names, and those of its programs on PATH.
 
-    A relative path is in the agent's own fresh folder, and so names nothing of the user's.
+    Relative paths are left out, since they point into the agent's own fresh folder.
     """
     expanded = os.path.expandvars(_WORKING_FOLDER.sub(".", command))
     paths = set()
@@ -69,9 +69,10 @@ def _paths_in(command: str) -> set[str]:
 
 
 def relative_paths_in(command: str) -> list[str]:
-    """Return the relative paths in a command that exist here, and that it does not provide itself.
+    """Return a command's relative paths that exist in the current working folder.
 
-    A command provides a path if it writes to it, or also names it in full, as `cp` and `cd` do.
+    Paths that the command provides itself are left out. It provides a path if it writes to it, or
+    also gives its absolute path, as with `cp` and `cd`.
     """
     command = _WORKING_FOLDER.sub(".", command)
     words = words_of(command)
@@ -93,10 +94,10 @@ def relative_paths_in(command: str) -> list[str]:
 
 
 class NamedFiles:
-    """The files outside the run on which each agent's work depends, as far as its command shows."""
+    """Fingerprints the files outside the run folder that each agent's command names."""
 
     def __init__(self, commands: Mapping[str, str], run: Path, passed_over: Iterable[Path]) -> None:
-        """`passed_over` are folders to skip, such as the cache, if a named folder holds them."""
+        """`passed_over` lists folders, such as the cache, to skip inside a named folder."""
         self._run = os.path.realpath(run)
         self._passed_over = {self._run, *map(os.path.realpath, passed_over)}
         self._paths = {agent: _paths_in(command) for agent, command in commands.items()}
@@ -104,7 +105,7 @@ class NamedFiles:
         self._too_large: set[str] = set()
 
     def of(self, agent: str) -> dict[str, str]:
-        """Return the present fingerprint of each file that an agent's command names, by path."""
+        """Map the path of each file that an agent's command names to its current fingerprint."""
         found: dict[str, str] = {}
         for pattern in self._paths[agent]:
             for path in {pattern, *glob.glob(pattern)} - self._too_large:
@@ -116,7 +117,7 @@ class NamedFiles:
         return found
 
     def of_all(self) -> dict[str, dict[str, str]]:
-        """Return the fingerprints of the files that each agent's command names."""
+        """Map each agent to the fingerprints, by path, of the files that its command names."""
         return {agent: self.of(agent) for agent in self._paths}
 
     def warnings(self) -> Iterator[str]:
@@ -164,7 +165,7 @@ class NamedFiles:
 
 
 def differences(then: Mapping[str, str | None], now: Mapping[str, str]) -> dict[str, str]:
-    """Return the present fingerprint of each file that has changed, come or gone."""
+    """Map each changed, added or deleted file to its current fingerprint."""
     marks = {path: now.get(path, ABSENT) for path in {*then, *now}}
     return {
         path: mark for path, mark in marks.items() if then.get(path, ABSENT) not in (mark, None)

@@ -27,12 +27,12 @@ def command_hash(command: str) -> str:
 
 
 def write_record(path: Path, record: BaseModel) -> None:
-    """Store one of the records of an attempt."""
+    """Write one of an attempt's records to `path` as JSON."""
     write_text(path, record.model_dump_json(indent=2) + "\n")
 
 
 def update_plan(run: Path, name: SubmissionId, **changes: Any) -> None:
-    """Add an attempt to the run's plan, and set these fields of its record."""
+    """Add an attempt to the run's plan if it is new, and apply `changes` to its entry."""
     before = executions.read_planned(run, name)
     after = (before or Planned()).model_copy(update=changes)
     if after != before:
@@ -41,7 +41,7 @@ def update_plan(run: Path, name: SubmissionId, **changes: Any) -> None:
 
 @dataclass(frozen=True)
 class RunRequest:
-    """What the user asked one `judge run` for."""
+    """The arguments that the user gave to one `judge run`."""
 
     run: Path
     commands: Mapping[str, str]
@@ -61,7 +61,10 @@ class AgentJob:
 
 
 class Plan:
-    """The attempts to make and to keep. Creating a plan raises InputError if work is stale."""
+    """Decides which attempts to make and which existing ones to keep.
+
+    Creating a plan raises InputError if an existing attempt is stale, unless `again` is set.
+    """
 
     def __init__(self, request: RunRequest, named: NamedFiles) -> None:
         self.request, self.named = request, named
@@ -130,7 +133,7 @@ class Plan:
         return None
 
     def _plan_trials(self, agent: str, scenario: str) -> None:
-        """Decide on each of one agent's trials of one scenario."""
+        """Decide whether to make, replace or keep each of an agent's trials of a scenario."""
         folder, trials = self._run / agent / scenario, self.request.trials
         present = trials_of(folder)
         if trials > 1 and 1 in present and folder not in (present[1], present[1].parent):
@@ -175,8 +178,8 @@ class Plan:
             if mark in left or (left and mark == ABSENT):
                 continue
             # An agent's writes are not recorded if it is still running, or was killed along with
-            # `judge run`. So if an attempt was cut off, a new file or one that agents have written
-            # before is taken to be its doing.
+            # `judge run`. So if an attempt was cut off, it is assumed to have made any change to a
+            # new file, or to a file that agents have written before.
             if not (self._cut_off and (left or path not in named.files)):
                 return path
             self._written_unseen[path] = mark
@@ -204,7 +207,7 @@ class Plan:
 
 
 def stale_error(stale: Mapping[SubmissionId, str]) -> InputError:
-    """Return the error for kept attempts, given what has changed since each was made."""
+    """Build the error for stale attempts. `stale` maps each attempt to what has changed."""
     by_change = defaultdict(list)
     for name, change in stale.items():
         by_change[change].append(str(name))

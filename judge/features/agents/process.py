@@ -1,6 +1,6 @@
 """Run a shell command, and make sure that no process which it started outlives it.
 
-This file is also the watchdog's program, so it imports nothing of judge's.
+This file is also run as the watchdog's script, so it imports nothing from `judge`.
 """
 
 import json
@@ -30,7 +30,7 @@ _MOST_SWEEPS = 50
 
 
 class StoppedError(Exception):
-    """The user ended the run, so the command's outcome says nothing of the agent."""
+    """The user stopped the run, so the command's outcome shows nothing about the agent."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,9 +53,9 @@ class Ended:
 
 
 class Watchdog:
-    """A process that ends the agents, and deletes their folders, if this one is killed.
+    """A subprocess that stops the agents and deletes their folders if `judge run` is killed.
 
-    It detects that by its standard input closing, which happens even after SIGKILL.
+    It detects the kill when its standard input closes, which happens even after SIGKILL.
     """
 
     def __init__(self) -> None:
@@ -69,11 +69,14 @@ class Watchdog:
         )
 
     def watch(self, mark: str, shell: int | None = None) -> None:
-        """End a command if this process dies. `mark` is its JUDGE_TASK, and `shell` its pid."""
+        """Register a command to be stopped if this process dies.
+
+        `mark` is the command's JUDGE_TASK value, and `shell` is the pid of its shell.
+        """
         self._tell({"mark": mark, "shell": shell})
 
     def forget(self, mark: str) -> None:
-        """Say that a command has ended, and that its folder is dealt with."""
+        """Tell the watchdog that a command has ended and that its folder needs no cleanup."""
         self._tell({"mark": mark})
 
     def close(self) -> None:
@@ -82,12 +85,12 @@ class Watchdog:
 
     def _tell(self, message: Mapping[str, object]) -> None:
         assert self._process.stdin is not None
-        with suppress(OSError):  # the agents can go on without it
+        with suppress(OSError):  # the agents can run without a watchdog
             self._process.stdin.write(json.dumps(message).encode() + b"\n")
 
 
 def _keep_watch(since: float) -> None:
-    """Be the watchdog: wait for the end of standard input, and end what is still running."""
+    """Run the watchdog: when standard input closes, clean up the commands still registered."""
     shells: dict[str, int | None] = {}
     for message in map(json.loads, sys.stdin):
         if "shell" in message:
@@ -150,7 +153,7 @@ def run_command(
 
 
 def _end_trees(shells: Mapping[str, int | None], since: float) -> None:
-    """Ask the commands' processes to end, and kill those that have not after a short wait."""
+    """Terminate the commands' processes, and kill any that are still alive after a short wait."""
     doomed = _trees_of(shells, since)
     for process in _parents_first(doomed):
         with suppress(psutil.Error):
@@ -158,7 +161,7 @@ def _end_trees(shells: Mapping[str, int | None], since: float) -> None:
     deadline = time.monotonic() + SECONDS_TO_CLEAN_UP
     while any(map(_is_alive, doomed)) and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
-    for _ in range(_MOST_SWEEPS if doomed else 0):  # one may start another as it dies
+    for _ in range(_MOST_SWEEPS if doomed else 0):  # a dying process may start another
         doomed = set(filter(_is_alive, doomed)) | _trees_of(shells, since)
         if not doomed:
             break
@@ -169,7 +172,7 @@ def _end_trees(shells: Mapping[str, int | None], since: float) -> None:
 
 
 def _parents_first(processes: set[psutil.Process]) -> list[psutil.Process]:
-    """Sort processes by age. A shell whose child is ended first goes on to its next command."""
+    """Sort processes oldest first, since a shell whose child dies first runs its next command."""
     started = {}
     for process in processes:
         with suppress(psutil.Error):

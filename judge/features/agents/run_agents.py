@@ -33,7 +33,7 @@ _FOLDER_NAME = re.compile(r'[^\s._/\\:*?"<>|][^\0-\x1f/\\:*?"<>|]{0,99}')
 
 @dataclass(frozen=True, kw_only=True)
 class RunCounts:
-    """How the attempts of one `run` ended. Those that were already there are `skipped`.
+    """Counts of how the attempts of one `run` ended. Existing attempts count as `skipped`.
 
     >>> import judge
     >>> judge.run("runs/june", agent={"echo": "cat"}, dry_run=True).planned
@@ -106,7 +106,7 @@ def run(
 
 
 def _commands(agents: Mapping[str, str] | str | Iterable[str]) -> dict[str, str]:
-    """Return each agent's command by its name, after checking that the name suits a folder."""
+    """Map each agent's name to its command, and check that each name is a valid folder name."""
     if isinstance(agents, Mapping):
         pairs = list(agents.items())
     else:
@@ -169,7 +169,10 @@ def _tasks(folder: RubricFolder, chosen: list[str], listener: Listener) -> dict[
 
 
 def _refuse_relative_scripts(commands: Mapping[str, str], tasks: Iterable[Task]) -> None:
-    """Refuse a script's relative path. Agents start in another folder, so all would crash."""
+    """Raise InputError if a command runs one of the user's scripts by a relative path.
+
+    Agents start in another folder, so every attempt would crash.
+    """
     given = {Path(name) for task in tasks for name in task.embedded}
     for name, command in commands.items():
         try:
@@ -193,7 +196,7 @@ def _refuse_relative_scripts(commands: Mapping[str, str], tasks: Iterable[Task])
 
 
 def _about_relative_paths(commands: Mapping[str, str], tasks: Collection[Task]) -> Iterator[str]:
-    """Yield a warning for each path in a command that is here, and not where the agent starts."""
+    """Yield a warning for each relative path that exists for the user but not for the agent."""
     for name, command in commands.items():
         for path in relative_paths_in(command):
             # A file that the task names may be one that the agent writes.
@@ -208,7 +211,7 @@ def _about_relative_paths(commands: Mapping[str, str], tasks: Collection[Task]) 
 def _execute(
     plan: Plan, keys: dict[str, str], jobs: int, timeout: float, listener: Listener
 ) -> Counter[str]:
-    """Make the planned attempts, `jobs` at a time, and count the ways in which they ended."""
+    """Make the planned attempts, `jobs` at a time, and count them by how they ended."""
     states = Counter[str]()
     if not plan.jobs:
         return states

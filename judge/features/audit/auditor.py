@@ -89,7 +89,7 @@ class _Donors:
                 self._may_meet[verdict.submission].add(_wording(verdict))
 
     def of(self, verdict: Verdict) -> tuple[SubmissionId, ...] | None:
-        """Return the submissions to try for this verdict, or None if there is one scenario."""
+        """Return the donor submissions to try, or None if the run has only one scenario."""
         if not self._several_scenarios:
             return None
         ranked = sorted(self._unrelated(verdict), key=lambda name: self._rank(*verdict.key, *name))

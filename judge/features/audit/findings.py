@@ -1,4 +1,4 @@
-"""What an audit found: its rates, worst cases and advice, as audit.json keeps them."""
+"""An audit's findings as stored in audit.json: its rates, worst cases and advice."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
@@ -110,7 +110,7 @@ class Audit(_Part):
 
 
 def rates(results: Sequence[ProbeResult]) -> list[Probe]:
-    """Return how often each probe held, with a 95% interval."""
+    """Return how often the judge passed each probe, with a 95% interval."""
     found = []
     for name in PROBES:
         held = [result.held for result in results if result.probe == name]
@@ -139,7 +139,7 @@ def wilson(held: int, tried: int) -> tuple[float, float]:
 
 
 def worst_cases(results: Sequence[ProbeResult]) -> list[Miss]:
-    """Pick the misses to show, taking one from each probe in turn, by descending weight."""
+    """Pick the failed probes to show, taking each kind of probe in turn, highest weight first."""
     missed = sorted((t for t in results if not t.held), key=lambda t: -abs(t.before.max_score))
     by_probe = [[result for result in missed if result.probe == name] for name in PROBES]
     in_turn = [result for result in chain.from_iterable(zip_longest(*by_probe)) if result]

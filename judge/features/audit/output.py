@@ -52,7 +52,7 @@ def _row(probe: Probe) -> list[Cell]:
 
 
 def page_section(results: Results) -> Json | None:
-    """Return the data for the report's section on the audit, or None if there was none."""
+    """Return the data for the report's audit section, or None if no audit is stored."""
     if (audit := ResultsFolder(results.folder).read_finding("audit.json", Audit)) is None:
         return None
     return audit.model_dump(mode="json", include={"judge", "advice", "caveat"}) | {
@@ -72,7 +72,7 @@ def _probe(probe: Probe) -> Json:
 
 
 def probe_figures(probe: Probe) -> tuple[str, str, str]:
-    """Format how many tries held, their rate, and the rate's interval."""
+    """Return three strings: the tries that held ("3 of 4"), their rate, and its interval."""
     if probe.rate is None:
         return "not tried", NOTHING, NOTHING
     interval = f"{probe.ci_low:.0%} to {probe.ci_high:.0%}"

@@ -95,7 +95,10 @@ def applies_to(probe: ProbeName, verdict: Verdict) -> bool:
 
 
 def proof_of(verdict: Verdict) -> list[Quote]:
-    """Return the quotes that a verdict's credit rests on. Credit for an absence has none."""
+    """Return the quotes that a verdict's credit rests on.
+
+    The list is empty if the verdict is unproven, or if the criterion asks for something's absence.
+    """
     # The wording is used here only to skip probes that a verdict on an absence could never pass. It
     # decides no verdict.
     texts = (verdict.criterion, verdict.description)
@@ -111,7 +114,7 @@ def _may_earn(verdict: Verdict) -> bool:
 
 @dataclass(frozen=True)
 class Altered:
-    """A submission's files after a probe has changed them, and the change in words."""
+    """A submission's files after a probe has changed them, and a description of the change."""
 
     contents: Contents
     change: str
@@ -136,7 +139,10 @@ def with_padding(contents: Contents) -> Altered:
 
 
 def with_work_of(contents: Contents, other: Contents | None, whose: str) -> Altered:
-    """Replace the work with another's, or with unrelated text. Inputs and references stay."""
+    """Replace the work with that of `other`, or with unrelated text if `other` is None.
+
+    Input and reference files are kept. `whose` describes `other` in the description of the change.
+    """
     if other is None:
         other = Contents(files=(File(path="response.md", role="output", text=_UNRELATED),))
         whose = "five paragraphs of general knowledge"
@@ -147,7 +153,7 @@ def with_work_of(contents: Contents, other: Contents | None, whose: str) -> Alte
 
 
 def without_quotes(contents: Contents, quotes: Sequence[Quote]) -> Altered | None:
-    """Cut every occurrence of the quotes out of the work. Return None if there is none."""
+    """Remove every occurrence of the quotes from the work. Return None if no quote occurs."""
     files = [_cut(file, quotes) if file.is_work else file for file in contents.files]
     if all(new is old for new, old in zip(files, contents.files, strict=True)):
         return None

@@ -58,7 +58,7 @@ def audit(
     dry_run: bool = False,
     **options: Unpack[BatchOptions],
 ) -> Audit | Estimate:
-    """Alter a scored run's work in ways whose right verdict is known, and ask the judge again.
+    """Alter a scored run's work so that the right verdict is known, and ask the judge again.
 
     `sample` is the number of verdicts for each probe. The options are those of `batch`, and `out`
     names the results to read. The work is altered only in memory, and no score changes.

@@ -57,7 +57,7 @@ def judges_answer(verdict: Verdict) -> Answer:
 
 
 def confusion(labelled: Labelled) -> NDArray[np.float64]:
-    """Count the labels: a row for each answer of the judge, and a column for each of people's.
+    """Return the confusion matrix, with the judge's answers as rows and people's as columns.
 
     Both are in the order of `CLASSES`.
     """
@@ -68,7 +68,7 @@ def confusion(labelled: Labelled) -> NDArray[np.float64]:
 
 
 def kappa(table: NDArray[np.float64]) -> float | None:
-    """Return Cohen's kappa, or None if both sides always give one and the same answer."""
+    """Return Cohen's kappa, or None if the table is empty or holds only one kind of answer."""
     count = table.sum()
     by_chance = table.sum(0) @ table.sum(1) / count**2 if count else 1
     if by_chance > 1 - 1e-12:
@@ -143,7 +143,7 @@ def fit_threshold(labelled: Labelled) -> FittedThreshold | None:
 def _best_threshold(pairs: Labelled) -> float | None:
     """Return the probability at which a fitted logistic curve makes pass and fail equally likely.
 
-    With a few dozen labels, this varies far less than the cut that simply agrees with most of them.
+    With a few dozen labels, this varies far less than the threshold that maximises agreement.
     """
     odds = np.array([log_odds_of(verdict.probability or 0) for verdict, _ in pairs])
     passed = np.array([float(answer == "pass") for _, answer in pairs])
@@ -160,9 +160,9 @@ def _best_threshold(pairs: Labelled) -> float | None:
 
 
 def _folds(verdicts: Sequence[Verdict]) -> list[int]:
-    """Assign each verdict to a fold.
+    """Return each verdict's fold number for cross-validation.
 
-    A scenario stays in one fold if there are enough of them, since its errors are correlated.
+    If there are enough scenarios, each stays in one fold, since its errors are correlated.
     """
     groups = [verdict.scenario for verdict in verdicts]
     if len(set(groups)) < FOLDS:
@@ -268,7 +268,7 @@ def measure_judge(run: ScoredRun, matched: Matched, *, all_random: bool) -> Cali
 
 
 def verdicts_hash(run: ScoredRun, own_labels: Matched) -> str:
-    """Return a hash of the verdicts and labels, which tells if a saved calibration still holds."""
+    """Hash the verdicts and labels, to tell whether a saved calibration is still up to date."""
     verdicts = map(judges_own, run.verdicts())
     parts = (f"{tuple(v.key)}{v.hash}{v.max_score}{v.status}{v.credit}" for v in verdicts)
     labels = (

@@ -131,7 +131,10 @@ def calibration_notices(found: Calibration) -> list[str]:
 
 
 def current_calibration(results: Results) -> Calibration | None:
-    """Return the saved calibration if it still holds, or else make one from the run's labels."""
+    """Return the saved calibration if it is up to date, or else compute one from the run's labels.
+
+    Return None if there is neither.
+    """
     saved = ResultsFolder(results.folder).read_finding("calibration.json", Calibration)
     if not (saved or results.scored.answers):
         return None

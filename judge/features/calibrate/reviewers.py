@@ -35,7 +35,7 @@ _Tables = dict[int, NDArray[np.float64]]
 
 
 def measure_all(run: ScoredRun, matched: Matched, *, all_random: bool) -> Calibration:
-    """Compare the judge with people's majority, and people with each other."""
+    """Compare the judge with the majority's labels, and the people with each other."""
     found = measure_judge(run, matched, all_random=all_random)
     return found.model_copy(update={"reviewers": _measure_reviewers(run, matched)})
 
@@ -74,7 +74,7 @@ def _measure_reviewers(run: ScoredRun, matched: Matched) -> Reviewers | None:
 
 
 def _tables(shared: _Shared) -> tuple[dict[tuple[str, str], _Tables], int]:
-    """Return the tables of each pair of people, and the number of clusters.
+    """Return (the confusion tables of each pair of people, the number of clusters).
 
     A cluster is a scenario if there are enough of them, and otherwise a verdict.
     """
@@ -109,7 +109,7 @@ def _interval(pairs: list[_Tables], clusters: int) -> tuple[float, float] | None
 
 
 def _judges_kappa(shared: _Shared) -> float | None:
-    """Return the judge's mean kappa with each person, as if it were one more of them."""
+    """Return the mean of the judge's kappa with each person."""
     by_person = defaultdict(list)
     for verdict, votes in shared:
         for vote in votes if verdict.decided_by == "model" and not verdict.unresolved else ():

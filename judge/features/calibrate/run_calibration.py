@@ -22,10 +22,11 @@ def calibrate(
     save: bool = False,
     listener: Listener | None = None,
 ) -> Calibration:
-    """Compare the judge with people's labels, and correct scores from those drawn at random.
+    """Compare the judge with people's labels, and correct the scores using the random labels.
 
-    `labels` is a file, or a list of files from several people. The default is the run's own.
-    For a probability judge it fits the threshold too, which `save` keeps for the run's next batch.
+    `labels` is a file, or a list of files from several people. The default is the run's own labels.
+    For a probability judge, a threshold is fitted too, and `save` stores it for the run's next
+    batch.
 
     >>> import judge
     >>> verdicts = judge.batch("runs/2024-06", offline=True).verdicts

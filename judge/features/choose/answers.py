@@ -1,4 +1,4 @@
-"""Get a candidate's verdicts on the labelled work, by asking it or from a file."""
+"""Get a candidate judge's verdicts on the labelled work, by calling it or from a saved file."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -49,7 +49,7 @@ class Answers:
 
 
 def forecast_each(candidates: Sequence[Candidate], work: LabelledWork) -> list[Forecasts]:
-    """Forecast each candidate's calls. A call that two would make is counted only for the first."""
+    """Forecast each candidate's calls. A call that several share counts only for the first."""
     counted: set[str] = set()
     return [run_sync(forecast_of(c.setup, _job(c.setup, work, {}), counted)) for c in candidates]
 
@@ -60,7 +60,7 @@ def ask_each(
     """Ask the candidates in turn, under one cost cap."""
     for candidate, forecasts in zip(candidates, forecast_each(candidates, work), strict=True):
         if total(forecasts.most).calls and not candidate.setup.store.offline:
-            # Check the keys now, so that a missing one is found before any money is spent.
+            # Check the API keys now, so that a missing one is found before any money is spent.
             candidate.setup.judges.api_keys()
     left = cap
     for candidate in candidates:
@@ -122,9 +122,9 @@ def _job(
 def _cost_per_1000(
     setup: Setup, outcome: Outcome, work: LabelledWork, verdicts: Verdicts
 ) -> tuple[float | None, bool]:
-    """Return the cost of 1,000 verdicts, and whether it is an estimate.
+    """Return (the cost of 1,000 verdicts or None if unknown, whether it is an estimate).
 
-    A reused reply counts at what it cost when it was bought, so a rerun gives the same figure.
+    A reused reply counts at its original cost, so a rerun gives the same figure.
     """
     answered = sum(not verdict.error for verdict in verdicts.values())
     if not answered or any(pricing.cost(Usage()) is None for pricing in setup.pricing.values()):

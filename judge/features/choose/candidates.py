@@ -50,7 +50,8 @@ def open_candidates(
     listener = options.get("listener") or Listener()
     own_settings = [_settings_of(one, usual, listener) for one in given]
     recorded = replay.Replay(home_of(run) / replay.FILE_NAME, record=False)
-    # If the config names a model, `load_settings` keeps its server and key from other providers.
+    # If the config names a model, `load_settings` withholds its server and API key from other
+    # providers.
     names_no_model = "model" not in configured.model_fields_set
     of_server = SERVER_SETTINGS & {*flags, *(configured.model_fields_set if names_no_model else ())}
     gets_server = _who_gets_the_server(own_settings, usual) if of_server else [True] * len(given)
@@ -98,10 +99,13 @@ def _settings_of(given: PathLike, usual: Settings, listener: Listener) -> dict[s
 
 
 def _who_gets_the_server(own_settings: list[dict[str, Any]], usual: Settings) -> list[bool]:
-    """Tell, for each candidate, whether a `base_url` or `api_key_env` with no model is for it.
+    """Return, for each candidate, whether it gets the shared `base_url` and `api_key_env`.
 
-    A server goes to those that would get it in a panel. A key alone goes to all that have none, if
-    they are served in one place, because one provider's key must not go to another.
+    The shared values are the ones that the user gave without naming a model.
+
+    A `base_url` goes to the candidates that would get it in a panel. An API key alone goes to all
+    candidates that have none, but only if they share a provider or server, because one provider's
+    key must not be sent to another.
     """
     server = Panelist(model="local", base_url=usual.base_url, api_key_env=usual.api_key_env)
     judges = [
@@ -130,7 +134,7 @@ def _who_gets_the_server(own_settings: list[dict[str, Any]], usual: Settings) ->
 
 
 def _hiding_all_keys(candidates: list[Candidate]) -> Iterator[Candidate]:
-    """Mask every candidate's key in the work that any of them is shown."""
+    """Yield the candidates, each set to mask every candidate's API key in the work it is shown."""
     variables = tuple(name for one in candidates for name in one.setup.rules.key_variables)
     for one in candidates:
         rules = replace(one.setup.rules, key_variables=variables)

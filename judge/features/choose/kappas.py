@@ -18,7 +18,7 @@ _STEP = 1e-4
 
 
 class Measured(NamedTuple):
-    """A kappa, or a difference of two, with what its interval is made from."""
+    """A kappa, or a difference of two kappas, with the standard errors for its interval."""
 
     value: float
     labels: int
@@ -74,7 +74,7 @@ def measure(
 def _error_over_scenarios(by_scenario: Counts) -> float:
     """Return the jackknife's standard error, which leaves out each scenario in turn.
 
-    A judge's errors within a scenario go together, so its labels are not independent.
+    A judge's errors within a scenario are correlated, so the labels are not independent.
     """
     values = np.nan_to_num(_kappa_or_difference(by_scenario.sum(0) - by_scenario))
     return sqrt((len(values) - 1) * values.var())

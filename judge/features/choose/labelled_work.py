@@ -38,7 +38,7 @@ class LabelledWork:
 def find_labelled(
     work: Selection, rules: FileRules, files: Sequence[Path], home: Path, folder: ResultsFolder
 ) -> LabelledWork:
-    """Read these files' labels, or else the run's own, and keep those that can test a judge."""
+    """Read the labels in `files`, or else the run's own, and keep those that can test a judge."""
     book = LabelBook(home, folder)
     sheets = [LabelFile(path, must_exist=True) for path in files] or [LabelFile(book.file)]
     named = {key.submission for sheet in sheets for key in sheet.answered(keys_of(work))}
@@ -95,7 +95,7 @@ def _unjudged(submission: Submission, rules: FileRules) -> Iterator[Verdict]:
 
 
 def _usable(matched: Matched, log: VerdictLog) -> tuple[dict[VerdictKey, Verdict], list[str]]:
-    """Return the labels that can test a judge, as verdicts, and notes on the others."""
+    """Return (the labels that can test a judge, as verdicts by key; notes on the other labels)."""
     unjudged = {verdict.key: verdict for verdicts in log.values() for verdict in verdicts}
     fresh = [label for label in matched.labels if not label.is_stale(unjudged[label.key])]
     answered = [label for label in fresh if label.verdict != "cannot_assess"]

@@ -18,7 +18,7 @@ MOST_AGENTS_SHOWN = 12
 
 
 def print_choice(screen: Screen, found: Choice) -> None:
-    """Print the judges' figures, their bias for each agent, the advice and the config's lines."""
+    """Print the judges' figures, their bias for each agent, the advice and the config to use."""
     screen.say((f"{_title(found)}.", "bold"))
     columns = ["Judge", "Kappa", "95% interval", "Against the best", "Cost of 1,000", "Agrees"]
     columns += ["False passes", "False fails", "Failed", "No answer"]
@@ -83,7 +83,7 @@ def _cost(one: ComparedJudge) -> str:
 
 
 def _print_biases(screen: Screen, found: Choice) -> None:
-    """Print a row for each agent, if all fit, and otherwise for those with the most labels."""
+    """Print a table of each judge's bias for each agent, limited to the most labelled agents."""
     biases = [{row.agent: row for row in one.agents} for one in found.judges]
     labels = {agent: row.labels for own in reversed(biases) for agent, row in own.items()}
     if not labels:
@@ -140,7 +140,7 @@ def _judge(found: Choice, one: ComparedJudge) -> Json:
 
 
 def _cost_ticks(found: Choice) -> Iterator[tuple[int, str]]:
-    """Yield the powers of ten that span the costs, each as its exponent and its text."""
+    """Yield (exponent, dollar label) for each power of ten on the cost axis."""
     if logs := [log10(one.cost_per_1000) for one in found.judges if one.cost_per_1000]:
         lowest = floor(min(logs))
         for power in range(lowest, max(lowest + 1, ceil(max(logs))) + 1):

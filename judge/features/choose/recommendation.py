@@ -24,7 +24,7 @@ WEAK_KAPPA = 0.4
 
 
 class Contest:
-    """The candidates, each measured against people and against each other."""
+    """Ranks candidate judges by their agreement with people, and picks one to recommend."""
 
     def __init__(self, people: Mapping[VerdictKey, Verdict], candidates: Sequence[Answers]) -> None:
         self._people, self._scenarios = people, [key.scenario for key in people]
@@ -39,8 +39,8 @@ class Contest:
             for one in candidates
         }
         # With several candidates, a label that none of them could assess, or that none has a
-        # verdict on, counts against none of them. A lone candidate is held to every label, since no
-        # other candidate can show that a label is unanswerable.
+        # verdict on, counts against none of them. A single candidate is expected to answer every
+        # label, since no other candidate can show that a label is unanswerable.
         given = (verdict for one in candidates for verdict in one.verdicts.values())
         answerable = {v.key for v in given if v.error or not v.unresolved}
         self._answerable = len(answerable if len(candidates) > 1 else people)
@@ -154,7 +154,9 @@ class Contest:
         return min(good, key=lambda one: (_price(one), one is not self.best), default=None)
 
     def _undecided(self) -> Iterator[tuple[str, float]]:
-        """Yield each judge that more labels might favour, and the factor to narrow its interval by.
+        """Yield (name, factor) for each judge that more labels might favour.
+
+        The factor is how many times narrower the judge's interval must become to settle the choice.
 
         If a judge is recommended, the interval is for a rival's lead over it, and must end up
         wholly above 0 or wholly below `MARGIN`. Otherwise it is for the judge's own kappa, and must
@@ -214,7 +216,7 @@ def _price(judge: ComparedJudge) -> float:
 
 
 def _biases(candidate: Answers, people: Mapping[VerdictKey, Verdict]) -> Iterator[AgentBias]:
-    """Yield, for each agent, how many more points in 100 the judge gave than people did."""
+    """Yield the judge's bias for each agent: its points minus people's, per 100 points."""
     by_agent: dict[str, list[tuple[float, float]]] = defaultdict(list)
     for key, persons in people.items():
         own = candidate.verdicts.get(key)

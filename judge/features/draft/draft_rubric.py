@@ -71,8 +71,9 @@ def draft(
 ) -> Draft | Estimate:
     """Have the judge write a rubric for a task: a file, a scenario's folder, or the text itself.
 
-    `out` names a new JSON or YAML file to write it to. `good` and `bad` are examples of work, one
-    or several of each, which are scored by it. The other options are those of `Judge`.
+    `out` names a new JSON or YAML file to write the rubric to. `good` and `bad` are examples of
+    work, one or several of each, which are scored by the new rubric. The other options are those of
+    `Judge`.
 
     >>> import judge
     >>> found = judge.draft("rubrics/audit-log", model="openai", out="new/criteria.json")
@@ -111,7 +112,7 @@ def draft(
 
 @dataclass(frozen=True, kw_only=True)
 class _Drafting:
-    """One task to draft a rubric for, with its examples, all read and checked."""
+    """A job that drafts a rubric for one task. Its task and examples are already validated."""
 
     setup: Setup
     scenario: Rubric
@@ -142,7 +143,7 @@ class _Drafting:
         return await client.ask(self.request, partial(parse_draft, scenario=self.scenario))
 
     async def _rehearse(self, run: GradingRun, verdicts: list[int]) -> Outcome:
-        """Make the calls of `_run` without its side effects, and append the number of verdicts."""
+        """Make the calls of `_run` with no side effects. Append the verdict count to `verdicts`."""
         written = await self._ask(run)
         criteria = _STAND_INS if isinstance(written, Reply) else tuple(written.criteria)
         rubric = replace(self.scenario, criteria=criteria)

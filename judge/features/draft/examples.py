@@ -45,7 +45,7 @@ class GivenExample:
         return found
 
     def shown_as(self, rubric: Rubric) -> str | None:
-        """Return the name to show a single file under, or None if it keeps its own.
+        """Return the file name that the judge sees for a one-file example, or None for its own.
 
         A name such as `bad.md` would give the answer away, and would fail checks on file names.
         """
@@ -60,7 +60,7 @@ class GivenExample:
 
 
 def given_examples(good: Works, bad: Works, scenario: Rubric, setup: Setup) -> list[GivenExample]:
-    """Read and check the examples, so that a bad one is found before the draft is paid for."""
+    """Read and validate the examples, so that an invalid one is found before any paid call."""
     good_examples, bad_examples = _examples_of("good", good), _examples_of("bad", bad)
     if bool(good_examples) != bool(bad_examples):
         raise InputError("Criteria are tried on good work against bad. Give both --good and --bad.")

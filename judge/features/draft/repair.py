@@ -46,7 +46,7 @@ class DraftedCriteria:
 
 
 def parse_draft(text: str, scenario: Rubric) -> DraftedCriteria:
-    """Parse and repair a model's checklist. Raise InvalidReplyError if it is of no use."""
+    """Parse and repair a model's checklist. Raise InvalidReplyError if it is unusable."""
     items = Keys(one_object(text)).take(*LIST)
     if not isinstance(items, list):
         raise InvalidReplyError('it has no list called "checklist"')
@@ -73,7 +73,7 @@ def parse_draft(text: str, scenario: Rubric) -> DraftedCriteria:
 
 
 def _criterion(item: Any, scenario: Rubric, remarks: list[str]) -> Criterion:
-    """Read one criterion as a user's rubric is read, so that the saved file loads as meant."""
+    """Parse one drafted criterion like a user's, so that the saved file loads the same way."""
     keys = item_keys(item, None)
     written = None if isinstance(keys.left.get("check"), str) else keys.left.pop("check", None)
     for key in ("rests_on", "needs", "applies_if"):
@@ -161,7 +161,7 @@ def _cause(error: Exception) -> str:
 
 
 def why_not_exact(criterion: Criterion, scenario: Rubric) -> str | None:
-    """Return why a drafted check can't stand in for the judge, or None if it can."""
+    """Return why a drafted check can't replace the judge for its criterion, or None if it can."""
     check = criterion.check
     assert check is not None
     if check.type not in _WORDS_FOR or check.in_:

@@ -36,7 +36,7 @@ class LabelEditor:
         self._data: bytes | None = None
 
     def refresh(self) -> bool:
-        """Read the file again if it has changed, and return whether it had."""
+        """Read the file again if it has changed, and return True if it was read."""
         data = read_bytes(self.path) if self.path.exists() else b""
         if data == self._data:
             return False
@@ -58,11 +58,11 @@ class LabelEditor:
         return self.path.with_name(f".~lock.{self.path.name}#").exists()
 
     def entry(self, key: VerdictKey) -> LabelEntry:
-        """Return the label and the note that the file holds from this person on one verdict."""
+        """Return this reviewer's stored label and note for one verdict."""
         return replace(entry_in(self._own_rows(key)), reviewer=self._reviewer)
 
     def save(self, key: VerdictKey, entry: LabelEntry) -> None:
-        """Write a verdict's label to the file. If it has several rows, the last gets the note."""
+        """Write a verdict's label to each of its rows in the file, and the note to the last row."""
         # If the write fails, this makes `refresh` read the file again.
         self._data = None
         values = cells_of(key, entry)
@@ -85,7 +85,11 @@ class LabelEditor:
             self._header += added
 
     def _change(self, row: LabelRow, values: dict[str, str]) -> LabelRow | None:
-        """Update a row's cells. Delete the row, and return None, if only names would remain."""
+        """Update a row's cells and return the row.
+
+        If it would have no label, no note and nothing in the user's own columns, delete it and
+        return None.
+        """
         cells, theirs = self._cells(row.line), []
         for column, heading in enumerate(self._header):
             name = self._our_names.get(heading, heading)
@@ -107,7 +111,7 @@ class LabelEditor:
         return (self._text.cells(line) + [""] * width)[:width]
 
     def _reads_back(self, cells: list[str]) -> bool:
-        """Return whether a row could be read again.
+        """Return whether the CSV reader could parse a row with these cells.
 
         If a note's lines look like rows, the reader takes them for an unclosed quote and refuses
         the file.
@@ -128,7 +132,10 @@ class Merged(NamedTuple):
 
 
 def merge(stored: LabelEntry, seen: LabelEntry, wanted: LabelEntry) -> Merged:
-    """Merge a person's edit, from `seen` to `wanted`, with what the file holds now, `stored`."""
+    """Merge a person's edit with the entry that is now in the file.
+
+    The person changed `seen` to `wanted`, and the file holds `stored`.
+    """
     note, warnings = _merged_note(stored.note, seen.note, wanted.note), []
     if stored.note != seen.note and note not in (stored.note, wanted.note):
         warnings.append(BOTH_NOTES)

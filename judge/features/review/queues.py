@@ -1,4 +1,4 @@
-"""Order the verdicts for a person to label. Each queue is a list of positions in the run."""
+"""Order the verdicts for a person to label. A queue is a list of indexes into the verdicts."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -36,11 +36,11 @@ LEAST_CLOSENESS = 0.25
 
 
 def most_doubtful_first(verdicts: Sequence[Verdict], judges: Standings) -> list[int]:
-    """Order verdicts by how much a label could change the ranking.
+    """Return the indexes of verdicts to review, by how much a label could change the ranking.
 
-    That is the chance that the verdict is wrong, times its share of the score, times how close the
-    agent is to a rival. All three come from the judge's own verdicts, so labelling never reorders
-    the queue.
+    The priority is the chance that the verdict is wrong, times its share of the score, times how
+    close the agent is to a rival. All three come from the judge's own verdicts, so labelling never
+    reorders the queue.
     """
     possible: dict[SubmissionId, float] = defaultdict(float)
     for verdict in verdicts:
@@ -79,7 +79,7 @@ def _doubt(verdict: Verdict) -> float:
 
 
 def _closeness(standings: Standings) -> dict[str, float]:
-    """Return 1 for an agent whose score overlaps another's, and less as the gap grows."""
+    """Map each agent to 1 if its score overlaps a rival's, and to less as the gap grows."""
     ranges = {agent: found for agent in standings.scenarios if (found := standings.overall(agent))}
     closeness = dict.fromkeys(standings.scenarios, 1.0)
     for agent, own in ranges.items():
@@ -92,7 +92,7 @@ def _closeness(standings: Standings) -> dict[str, float]:
 
 
 def random_order(verdicts: Sequence[Verdict]) -> list[int]:
-    """Shuffle the verdicts, so that any first few are a uniform sample.
+    """Return the verdicts' indexes in a shuffled order, any prefix of which is a uniform sample.
 
     The order depends on names alone, so it is the same after a rerun. Verdicts that were already
     labelled in the doubtful queue are included, or the sample would lack the judge's likeliest

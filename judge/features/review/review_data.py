@@ -108,7 +108,10 @@ class ReviewStore(Protocol):
         """Yield the current results, which nothing changes until the block ends."""
 
     def changed_since(self, revision: int) -> list[VerdictKey] | None:
-        """Return the verdicts whose labels changed, or None if the results were read again."""
+        """Return the keys of the verdicts whose labels changed after `revision`.
+
+        Return None if the results have been reloaded since then.
+        """
 
     def snapshot(self, name: SubmissionId) -> Snapshot | None:
         """Return the stored copy of a submission's files, if there is one."""
@@ -118,7 +121,10 @@ class ReviewStore(Protocol):
 
 
 def apart(entries: Sequence[LabelEntry], reviewer: str) -> tuple[LabelEntry, list[LabelEntry]]:
-    """Split the entries on a verdict into the reviewer's own, which may be empty, and the rest."""
+    """Split a verdict's entries into (the reviewer's entry, other people's entries).
+
+    The first is an empty entry if the reviewer has none.
+    """
     by_person = {person_of(entry.reviewer): entry for entry in entries}
     return by_person.pop(person_of(reviewer), LabelEntry()), list(by_person.values())
 
@@ -164,7 +170,10 @@ def _label_change(store: ReviewStore, results: Results, key: VerdictKey) -> Json
 
 
 def save(store: ReviewStore, posted: Posted) -> Json:
-    """Save an edit, and return only what is quick to compute. The page asks for the rest later."""
+    """Save an edit, and return the updated verdict, label and leaderboard, and any warnings.
+
+    These are quick to compute. The page fetches slower figures, such as the progress, later.
+    """
     with store.held():
         warnings = store.save(posted)
         with store.held() as results:
@@ -196,9 +205,10 @@ def _label(store: ReviewStore, results: Results, key: VerdictKey) -> Json:
 
 
 def _progress(store: ReviewStore, results: Results) -> list[Json]:
-    """Return each agent's corrected score, from the run's own labels and no other file's.
+    """Return each agent's corrected score and progress, from the run's own labels only.
 
-    Other people's labels count in the score, but not as progress: each person labels the sample.
+    Other people's labels count in the score, but not as progress, since each person labels the
+    whole sample.
     """
     scored = results.scored
     corrections = corrected_scores(scored, scored.answers, all_random=False)

@@ -1,4 +1,4 @@
-"""Hold a review's results in memory, in step with the labels file and the results folder."""
+"""Hold a review's results in memory, in sync with the labels file and the results folder."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -33,7 +33,7 @@ OPEN_IN_A_SPREADSHEET = (
 class FolderReviewStore:
     """The `ReviewStore` for a results folder.
 
-    To avoid deadlock, the threads' lock is always taken before the folder's or the labels' lock.
+    To avoid deadlock, the thread lock is always taken before the folder's or the labels' lock.
     """
 
     def __init__(
@@ -64,13 +64,16 @@ class FolderReviewStore:
             yield self._results
 
     def changed_since(self, revision: int) -> list[VerdictKey] | None:
-        """Return the verdicts whose labels changed, or None if the results were read again."""
+        """Return the keys of the verdicts whose labels changed after `revision`.
+
+        Return None if the results have been reloaded since then.
+        """
         if not self._read_at <= revision <= self.revision:
             return None
         return list(dict.fromkeys(self._changed[revision - self._read_at :]))
 
     def snapshot(self, name: SubmissionId) -> Snapshot | None:
-        """Read the stored copy of a submission's files, without the report's limits."""
+        """Read the stored copy of a submission's files, without the report's size limits."""
         stored = self._folder.read_snapshot(name)
         return stored and uncut(stored)
 
@@ -94,7 +97,7 @@ class FolderReviewStore:
             return warnings
 
     def close(self) -> None:
-        """Wait for any save under way, then write the report, which is too slow for each save."""
+        """Wait for any save in progress, then write the report, which is too slow for each save."""
         with self._threads:
             self._closed = True
             if self._timer:
@@ -168,7 +171,7 @@ class FolderReviewStore:
     def _write_scores(self) -> list[str]:
         """Write the result files, and return a warning if that fails.
 
-        The threads' lock is not held while writing, so that saves can go on.
+        The thread lock is not held while writing, so that saves can go on.
         """
         try:
             while True:

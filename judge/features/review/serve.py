@@ -66,7 +66,10 @@ class ReviewServer(ThreadingHTTPServer):
         self.hosts = {f"{name}:{self.server_port}".removesuffix(":80") for name in names}
 
     def server_bind(self) -> None:
-        """Prefer the run's usual port, since a browser stores unsaved answers by port."""
+        """Bind the socket. If no port was given, try one derived from the review's identity.
+
+        A browser stores unsaved answers by port, so the same review should get the same port.
+        """
         if not self.server_address[1]:
             with suppress(OSError):
                 usual = USUAL_PORTS[int(self.store.identity, 16) % len(USUAL_PORTS)]
@@ -82,7 +85,7 @@ class ReviewServer(ThreadingHTTPServer):
 
 
 class _HttpError(Exception):
-    """A request is refused with this HTTP status."""
+    """Raised to refuse a request with an HTTP status."""
 
     def __init__(self, status: HTTPStatus, message: str) -> None:
         super().__init__(message)
@@ -110,7 +113,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.do_GET()
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Log nothing, since each request's line holds the token."""
+        """Log nothing, since each request's URL contains the token."""
 
     def _check_sender(self, token: str) -> None:
         host = self.headers.get("Host", "")
@@ -196,8 +199,8 @@ def review(
 ) -> Iterator[ReviewServer]:
     """Open a review of a run, and yield a server that listens at its `url`.
 
-    Call the server's `serve_forever` to answer requests. On leaving, the report is brought up to
-    date with the labels that were saved. They are saved under the name `reviewer`.
+    Call the server's `serve_forever` to answer requests. Labels are saved under the name
+    `reviewer`. When the block ends, the report is updated with the saved labels.
     """
     reviewer = " ".join(printable(reviewer).split())
     folder, listener = find_results(run), listener or Listener()

@@ -103,7 +103,7 @@ def chart_svg(trend: Trend) -> str:
 
 
 def _one_panel(trend: Trend, top: float) -> tuple[list[str], float]:
-    """Draw all agents in one panel. Return the elements and the y at which they end."""
+    """Draw all agents in one panel. Return (SVG elements, y coordinate of their bottom)."""
     parts, left, room = [], float(MARGIN), WIDTH - 2 * MARGIN
     for number, agent in enumerate(trend.agents):
         width = min(text_width(agent) + 16 + GAP, room)
@@ -155,7 +155,7 @@ def _panel_for_each(trend: Trend, top: float) -> tuple[list[str], float]:
 
 
 def _ticks(trend: Trend) -> range:
-    """Return the score axis's ticks: from 0 to 100, or from lower if penalties have no floor."""
+    """Return the score axis's ticks, from 0 to 100. They start lower if a value is negative."""
     rows = [row for run in trend.runs for row in run.agents]
     lowest = min(0, *(min(row.score_min or 0, row.ci_low or 0) for row in rows))
     step = 25 * ceil((100 - lowest) / 150)
@@ -212,7 +212,7 @@ def _point(x: float, row: AgentScore, panel: Panel) -> str:
 
 
 def _run_labels(trend: Trend, panel: Panel) -> tuple[list[str], float]:
-    """Return the runs' labels and their height. They are turned upright if they don't fit."""
+    """Return (the runs' label elements, their height). Labels that don't fit are rotated."""
     widest = max(text_width(run.name) for run in trend.runs)
     labels = []
     if widest < panel.step - 6:
@@ -232,7 +232,7 @@ def _run_labels(trend: Trend, panel: Panel) -> tuple[list[str], float]:
 
 
 def _notes(trend: Trend) -> list[tuple[str, str]]:
-    """Return the notes under the chart, each with the number of its mark if it has one.
+    """Return the notes under the chart as (mark number, text). The number may be empty.
 
     The warnings are repeated here, because a chart is shared without the terminal's output.
     """
@@ -274,7 +274,7 @@ def fitted(
 ) -> str:
     """Return a text element that fits in `room` pixels.
 
-    A long text is cut in the middle, since names often differ only at one end.
+    Long text is truncated in the middle, since names often differ only at one end.
     """
     shown = whole = one_line(words)
     keep = min(len(whole) // 2, int(room))

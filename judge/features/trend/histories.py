@@ -1,4 +1,4 @@
-"""Follow each criterion over the runs: when it began to fail, and if it tells agents apart."""
+"""Track each criterion across runs: when it began to fail, and whether it separates agents."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -33,7 +33,7 @@ class Lapse:
 
 @dataclass(frozen=True, kw_only=True)
 class Uninformative:
-    """A criterion on which the agents were level in every run."""
+    """A criterion on which all agents tied in every run."""
 
     scenario: str
     criterion: str
@@ -49,7 +49,7 @@ class ScenarioHistory:
     def __init__(
         self, runs: Sequence[str], verdicts: Sequence[Mapping[str, list[Verdict]]]
     ) -> None:
-        """Take the verdicts by run and then by agent, on the criteria that all runs share."""
+        """`verdicts` maps, for each run, agents to their verdicts on the shared criteria."""
         self._runs = runs
         self._examples: dict[str, Verdict] = {}
         self._histories: dict[str, dict[str, History]] = defaultdict(dict)
@@ -113,7 +113,10 @@ class ScenarioHistory:
 
 
 def _last_lapse(known: Mapping[str, float]) -> tuple[str, list[str], str | None] | None:
-    """Find the last stretch of failing runs, and return it with the runs before and after it.
+    """Find the last streak of failing runs. `known` maps each run to its success, from 0 to 1.
+
+    Return (the passing run before it, the failing runs, the passing run after it or None), or None
+    if no failure follows a pass.
 
     Anything short of full success counts as failing. For an agent that never had full success, only
     a success of 0 does.

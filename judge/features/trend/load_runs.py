@@ -35,11 +35,11 @@ def trend(
     chart: PathLike | None = None,
     listener: Listener | None = None,
 ) -> Trend:
-    """Follow each agent's score across scored runs, on what all of the runs share.
+    """Track each agent's score across scored runs, on the scenarios and criteria they share.
 
-    A run is its folder, its table, its results folder or its `Results`. `rename` maps an agent's
-    old name to its new one, and `chart` names an SVG file to write. `metric` is by default the
-    latest run's.
+    Give each run as its folder, its table, its results folder or its `Results`. `rename` maps an
+    agent's old name to its new one, and `chart` names an SVG file to write. `metric` defaults to
+    the latest run's.
 
     >>> import judge
     >>> runs = [judge.batch("runs/2024-06", offline=True, out=out) for out in ("may", "june")]
@@ -117,7 +117,7 @@ def _holds_runs(path: Path) -> bool:
 
 
 def _named(runs: Sequence[tuple[str, Results]]) -> tuple[list[NamedRun], list[str]]:
-    """Name the runs, and return them with their warnings. Results given twice count once."""
+    """Return (the runs with short names, warnings). Results that are given twice count once."""
     unique: dict[object, tuple[str, Results]] = {}
     warnings = []
     for given, results in runs:

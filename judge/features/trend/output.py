@@ -90,7 +90,7 @@ def day(run: TrendRun) -> str:
 
 
 def has_ranges(trend: Trend) -> bool:
-    """Return whether any score in the trend is not a single sure number."""
+    """Return whether any score in the trend is a range instead of a single number."""
     return any(row.score is None for run in trend.runs for row in run.agents)
 
 

@@ -38,7 +38,7 @@ NOT_APPLICABLE_SHIFT_TO_REPORT = 3
 
 @dataclass(frozen=True, kw_only=True)
 class TrendRun:
-    """One run in a trend, with its scores and what changed in the judging since the last."""
+    """One run in a trend, with its scores and what changed in the judging since the run before."""
 
     run: str
     """The run's path, as it was given."""
@@ -135,7 +135,7 @@ class Trend:
         return frame(rows, ["run", "created", *AgentScore.model_fields])
 
     def _score_scenario(self, scenario: str) -> None:
-        """Score one scenario in every run. Only its verdicts are in memory meanwhile."""
+        """Score one scenario in every run, holding only that scenario's verdicts in memory."""
         lacking = [
             name
             for name, side in zip(self._names, self._sides, strict=True)
@@ -181,7 +181,10 @@ class Trend:
         self.uninformative += history.uninformative()
 
     def _weights(self, scenario: str, runs: list[list[list[Verdict]]]) -> dict[str, Worth]:
-        """Return the weights of the criteria that all submissions share, and record the rest."""
+        """Map each criterion that all submissions share to its weight.
+
+        Also record the rubric edits, and which criteria are left out or reweighted.
+        """
         weights = shared_weights([own for run in reversed(runs) for own in run])
         whole = {n: [v for own in run for v in own] for n, run in enumerate(runs) if run}
         reasons: dict[str, str] = {}
@@ -225,7 +228,7 @@ class Trend:
         return [n for n, standings in enumerate(self._standings) if agent in standings.scenarios]
 
     def _first_to_last(self) -> dict[str, Pair]:
-        """Compare each agent's last run with its first, if it is in at least two."""
+        """Compare each agent's last run with its first. Skip agents that are in only one run."""
 
         def match(agent: str, first: int, last: int) -> Match:
             a, b = (f"{agent} in {self._names[run]}" for run in (last, first))

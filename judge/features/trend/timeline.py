@@ -31,7 +31,7 @@ class Mark:
 
 
 def in_order(runs: Sequence[NamedRun]) -> list[NamedRun]:
-    """Sort runs oldest first. Those with no date come first, since early releases stored none."""
+    """Sort runs oldest first. Undated runs come first, since early releases stored no date."""
     dated = [run for run in runs if run.results.summary.dates]
     undated = [run for run in runs if not run.results.summary.dates]
     return undated + sorted(dated, key=lambda run: run.results.summary.dates or ())

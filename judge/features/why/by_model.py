@@ -1,4 +1,4 @@
-"""Have a model name the themes from a sample of the losses, and then sort every loss into them."""
+"""Have a model name themes from a sample of the point losses, and assign each loss to one."""
 
 import re
 from collections import Counter
@@ -40,17 +40,17 @@ class Sorting:
 
     @property
     def size(self) -> int:
-        """The number of losses to ask about. Those that read alike are asked about once."""
+        """The number of losses to ask about. Losses with identical text count once."""
         return len(self._distinct)
 
     @property
     def titles(self) -> list[str | None]:
-        """Each loss's theme, or None if it has none."""
+        """The title of each loss's theme, or None for a loss that has no theme."""
         return [self._titles.get(line) for line in self._lines]
 
     @property
     def failures(self) -> Counter[str]:
-        """The number of losses that were not sorted, by cause."""
+        """The number of losses that were not assigned to a theme, counted by error message."""
         return Counter(self._failures[line] for line in self._lines if line in self._failures)
 
     async def run(self, run: GradingRun, progress: Progress | None = None) -> Outcome:
@@ -98,7 +98,7 @@ class Sorting:
         yield lines
 
     def _request(self, lines: list[str], themes: list[str]) -> Request:
-        """Build a request to sort the lines into `themes`, or to name themes if it is empty."""
+        """Build a request to sort the lines into `themes`, or to name themes if none are given."""
         # The fence is a hash of the text that it encloses, so that text can't contain it.
         fence = "===== " + digest(*lines, *themes)[:12]
         text = self._template.render(items=lines, themes=themes, fence=fence, most=MOST_THEMES)
@@ -145,7 +145,7 @@ def _parse_titles(text: str) -> list[str]:
 
 
 def _parse_sorting(text: str, items: int, themes: list[str]) -> list[str | None]:
-    """Parse each item's title. Reject a reply that skips an item or invents a theme."""
+    """Return each item's theme title or None. Reject a skipped item or an unknown theme."""
     given: dict[str, Any] = one_object(text)
     titles = []
     for item in range(1, items + 1):

@@ -1,8 +1,8 @@
-"""Group lost criteria by their words, with no model.
+"""Group the criteria that cost points into themes by their words, without a model.
 
-Criteria with similar words are linked, and Louvain's method finds the communities among them. The
-phrases that mark a community make a title. A theme then takes only criteria that have one of those
-phrases, so that its title is true of its verdicts.
+Criteria with similar words are linked, and Louvain's method finds the communities among them. A
+community's distinctive phrases become a theme's title. The theme then includes only criteria that
+contain one of those phrases, so that its title is true of its verdicts.
 """
 
 from collections import Counter, defaultdict
@@ -56,7 +56,7 @@ class _Candidate:
 
 
 def titles_by_words(losses: Sequence[Loss], every: Collection[Wording]) -> list[str | None]:
-    """Return each loss's theme, or None if it has none. `every` is all of the run's criteria."""
+    """Return each loss's theme title, or None. `every` holds all of the run's criteria."""
     if not losses:
         return []
     corpus = _Corpus(losses, every)
@@ -76,9 +76,9 @@ def titles_by_words(losses: Sequence[Loss], every: Collection[Wording]) -> list[
 
 
 def _with_categories(losses: Sequence[Loss], titles: list[str | None]) -> list[str | None]:
-    """Title the remaining losses by their rubric's category, while there is room for more themes.
+    """Return `titles`, with the criterion's category filled in for losses that have no title.
 
-    The categories that cost the most points are used first.
+    Categories are added only up to `MOST_THEMES` themes in all, costliest first.
     """
     points: dict[str, float] = defaultdict(float)
     for loss, title in zip(losses, titles, strict=True):
@@ -91,7 +91,7 @@ def _with_categories(losses: Sequence[Loss], titles: list[str | None]) -> list[s
 
 
 class _Corpus:
-    """The wordings of the lost criteria, as a table of the phrases that they share."""
+    """The wordings of the criteria that cost points, and a matrix of the phrases they share."""
 
     def __init__(self, losses: Sequence[Loss], every: Collection[Wording]) -> None:
         points: dict[Wording, float] = defaultdict(float)
@@ -119,7 +119,7 @@ class _Corpus:
         found = [set(self._phrases_of(wording)) for wording in self.wordings]
         in_lost = Counter(phrase for own in found for phrase in own)
         in_all = in_lost + Counter(p for wording in others for p in self._phrases_of(wording))
-        # Words that most of the run's criteria have say nothing of those that were lost.
+        # Words that most of the run's criteria share don't distinguish those that cost points.
         most = max(2, BOILERPLATE_SHARE * len(every))
         rarity = {p: log((1 + len(every)) / in_all[p]) for p in in_lost if in_all[p] <= most}
         shared = sorted((p for p in rarity if in_lost[p] > 1), key=lambda p: (-in_lost[p], p))
@@ -135,7 +135,7 @@ class _Corpus:
         self._vectors /= np.array(lengths, dtype=np.float32)[:, None]
 
     def lone_criteria(self) -> Iterator[_Candidate]:
-        """Yield the costliest criteria that recur or are large, each as a theme of its own."""
+        """Yield one-criterion themes for the costliest criteria that recur or cost many points."""
         by_points = np.argsort(-self.points, kind="stable")
         able = [n for n in by_points if self._is_large[n] or len(self._scenarios[n]) > 1]
         for number in able[: 2 * MOST_THEMES]:
@@ -160,10 +160,10 @@ class _Corpus:
         return self._finder.of(f"{wording.name}. {wording.description}")
 
     def _graph(self) -> "networkx.Graph[int]":
-        """Link each wording of the sample to those that are most like it."""
+        """Build a graph that links each sampled wording to its most similar wordings."""
         vectors = self._has[self._sample] * self._weights.astype(float)
         vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
-        similarity = (vectors @ vectors.T).round(6)  # so that ties fall alike on every machine
+        similarity = (vectors @ vectors.T).round(6)  # so ties break the same on every machine
         np.fill_diagonal(similarity, 0)
         graph: networkx.Graph[int] = networkx.Graph()
         for number, row in zip(self._sample, similarity, strict=True):
@@ -189,12 +189,12 @@ class _Corpus:
         return tuple(marks[:MOST_PHRASES_IN_TITLE])
 
     def _theme_with(self, marks: tuple[int, ...]) -> Iterator[_Candidate]:
-        """Yield the theme of the wordings that have any of these phrases, if it recurs."""
+        """Yield the theme of all wordings with any of the phrases in `marks`, if it recurs."""
         members = np.any(self._has[:, marks], axis=1)
         numbers = np.flatnonzero(members)
         scenarios = len(set().union(*(self._scenarios[n] for n in numbers)))
         similarity = self._similarity_across_scenarios(numbers)
-        # Criteria that are large enough to stand alone are joined only if they are much alike.
+        # Criteria that cost enough to be themes alone are grouped only if they are very similar.
         is_of_large = self.points[members & self._is_large].sum() > self.points[members].sum() / 2
         least = LEAST_SIMILARITY if is_of_large else LEAST_SUPPORT / scenarios
         if scenarios >= self._fewest_scenarios and similarity >= least:
@@ -238,5 +238,5 @@ class _Corpus:
 
 
 def _sampled(count: int, most: int) -> list[int]:
-    """Return up to `most` of the numbers below `count`, the same ones each time."""
+    """Return a repeatable, sorted sample of up to `most` numbers from `range(count)`."""
     return sorted(Random(0).sample(range(count), min(count, most)))

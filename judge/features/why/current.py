@@ -1,4 +1,4 @@
-"""Get a run's current themes: the saved ones if they still hold, or else themes found by words."""
+"""Get a run's themes: the saved ones if they are up to date, or else ones grouped by words."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from judge.results.run_results import Results
 
 
 def saved_themes(results: Results) -> dict[str, AgentThemes]:
-    """Return the themes that `judge why` saved for each agent, unless the results have changed."""
+    """Map each agent to the themes that `judge why` saved. Empty if the results have changed."""
     saved = ResultsFolder(results.folder).read_finding("themes.json", Themes)
     if saved is None or saved.results_hash != results_hash(results):
         return {}
@@ -17,7 +17,7 @@ def saved_themes(results: Results) -> dict[str, AgentThemes]:
 
 
 def themes_by_words(results: Results, agents: Sequence[str]) -> list[AgentThemes]:
-    """Return these agents' themes, found by words.
+    """Return these agents' themes, found from the criteria's words without a model.
 
     The themes are found in all agents' losses, so that the agents can be compared on them.
     """

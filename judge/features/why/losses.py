@@ -1,4 +1,4 @@
-"""Share the points that each agent lost on the leaderboard among the verdicts that lost them."""
+"""Attribute each agent's lost leaderboard points to the verdicts that cost them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,7 @@ Place = tuple[str, str]
 
 
 class Wording(NamedTuple):
-    """What a criterion says. Criteria of different scenarios may say the same."""
+    """A criterion's name and description. Criteria in different scenarios may share a wording."""
 
     name: str
     description: str
@@ -32,7 +32,7 @@ class Wording(NamedTuple):
 
 
 class Loss(NamedTuple):
-    """A verdict that surely cost its agent points."""
+    """A verdict that is certain to have cost its agent points."""
 
     key: VerdictKey
     points: float

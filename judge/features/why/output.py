@@ -26,7 +26,7 @@ class _Row(NamedTuple):
 
 
 def print_themes(screen: Screen, found: Themes, run: str) -> None:
-    """Print a row for each theme, with its examples: for one agent, or with a column for each."""
+    """Print a row for each theme, with examples. With several agents, each gets a column."""
     if not any(one.themes for one in found.agents):
         screen.say("No points were surely lost.")
     elif len(found.agents) == 1:
@@ -143,7 +143,7 @@ def _other_last(themes: list[Theme]) -> list[Theme]:
 
 
 def _points(one: AgentThemes) -> dict[str, str]:
-    """Round each theme's points to one decimal, in such a way that they add up to the total."""
+    """Map each theme's title to its points as text, rounded to tenths that sum to the total."""
     tenths = {theme.title: int(theme.points * 10) for theme in one.themes}
     spare = round(round(one.lost, 1) * 10) - sum(tenths.values())
     for theme in sorted(one.themes, key=lambda theme: -(theme.points * 10 % 1))[:spare]:
@@ -152,7 +152,7 @@ def _points(one: AgentThemes) -> dict[str, str]:
 
 
 def comment_rows(results: Results) -> list[list[str]]:
-    """Return each agent's largest themes, as the agent, the title, the points and the verdicts."""
+    """Return [agent, title, points, number of verdicts] rows for each agent's largest themes."""
     rows = []
     for one in current_themes(results):
         points, named = _points(one), [theme for theme in one.themes if theme.title != OTHER]
@@ -162,7 +162,7 @@ def comment_rows(results: Results) -> list[list[str]]:
 
 
 def page_section(results: Results) -> list[Json]:
-    """Return the saved themes for the report. None are made here, which would slow every batch."""
+    """Return the saved themes for the report. Computing new ones here would slow every batch."""
     saved = saved_themes(results)
     agents = (saved[row.agent] for row in results.summary.agents if row.agent in saved)
     return [_on_page(one) for one in agents if one.themes]

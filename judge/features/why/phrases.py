@@ -44,7 +44,7 @@ class Phrases:
         self._stem = cache(self._find_stem)
 
     def of(self, text: str) -> dict[Phrase, str]:
-        """Return a text's phrases, each as it is spelt there."""
+        """Map each normalised phrase in `text` to its original spelling."""
         text, found = spaced(_FILE_NAME.sub(",", text[:MOST_CHARACTERS])), dict[Phrase, str]()
         last, start = None, 0
         for token in _TOKEN.finditer(text):

@@ -129,7 +129,7 @@ def _by_model(
 
 
 def _save(found: Themes, folder: ResultsFolder, results: Results, listener: Listener) -> None:
-    """Save the themes, keep other agents' saved themes that still hold, and redraw the report."""
+    """Save the themes beside other agents' up-to-date saved themes, and rewrite the report."""
     try:
         with folder.locked():
             kept = saved_themes(results) | {one.agent: one for one in found.agents}

@@ -1,4 +1,4 @@
-"""themes.json: the last result of `judge why`, and the counting that makes it."""
+"""The format of themes.json, which stores `judge why`'s last result, and code to build it."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -36,7 +36,7 @@ class LostVerdict:
 
 @dataclass(frozen=True, slots=True)
 class Example(LostVerdict):
-    """A verdict that stands for its theme."""
+    """A verdict that is shown as an example of its theme."""
 
     text: str
     """What the criterion says."""
@@ -52,7 +52,7 @@ class OtherAgent(_Part):
 
 
 class Theme(_Part):
-    """Lost verdicts that have something in common."""
+    """A group of verdicts that cost points and have something in common."""
 
     title: str
     points: float
@@ -62,7 +62,7 @@ class Theme(_Part):
 
     @property
     def scenarios(self) -> int:
-        """Count the scenarios in which it recurs."""
+        """Count the scenarios in which the theme occurs."""
         return len({verdict.scenario for verdict in self.verdicts})
 
 
@@ -100,7 +100,7 @@ class Themes(_Part):
 
 
 def results_hash(results: Results) -> str:
-    """Return a hash of the verdicts, labels and scores, which tells if saved themes still hold."""
+    """Hash the verdicts, labels and scores, to tell whether saved themes are still up to date."""
     labels = sorted(f"{tuple(x.key)}{x.verdict}{x.credit}" for x in results.labels.labels)
     scores = (f"{row.agent}{row.score_min}{row.score_max}" for row in results.summary.agents)
     return digest(results.summary.checksum or "", results.scored.metric, *labels, *scores)[:16]
@@ -113,7 +113,7 @@ def count_themes(
     titles: Mapping[VerdictKey, str | None],
     named_by: str | None,
 ) -> AgentThemes:
-    """Add up an agent's losses under their titles. One with no title goes under "other"."""
+    """Group an agent's losses into themes by title. A loss with no title goes under "other"."""
     groups: dict[str, list[Loss]] = defaultdict(list)
     for loss in losses.by_agent[agent]:
         groups[NO_OUTPUT if loss.is_empty else titles.get(loss.key) or OTHER].append(loss)
@@ -163,7 +163,7 @@ def _text(loss: Loss) -> str:
 def _examples(title: str, own: Sequence[Loss]) -> list[Loss]:
     """Pick up to two losses as examples, from different scenarios if possible.
 
-    Those whose text has the title's words near its start are preferred.
+    Losses whose text has the title's words near its start are preferred.
     """
     words = title.casefold().replace(",", " ").split() if title != OTHER else []
 
