@@ -46,7 +46,7 @@ Work = Iterable[Submission]
 
 
 class WantedCall(NamedTuple):
-    """A call that has no reply yet. Its request waits in a temporary file, at `offset`."""
+    """A call that has no reply yet. Its request is stored in a temporary file, at `offset`."""
 
     model: Model
     id: str
@@ -60,7 +60,7 @@ class WantedCall(NamedTuple):
 
 
 class BatchSender:
-    """Answers calls from the replies that have come, and notes the calls that have none yet."""
+    """Answers calls from the replies received so far, and queues the other calls for a job."""
 
     def __init__(self, model: Model, setup: Setup) -> None:
         self.replies: dict[str, Reply] = {}
@@ -72,7 +72,7 @@ class BatchSender:
         self._spool = tempfile.TemporaryFile(dir=self._folder, buffering=0)  # noqa: SIM115
 
     async def send(self, call: Call) -> Reply:
-        """Return the call's reply if it has come. Otherwise, note the call for the next job."""
+        """Return the call's reply if it has arrived. Otherwise, queue the call for a job."""
         if call.id in self.replies:
             return self.replies[call.id]
         if not call.request.speculative and call.id not in self.wanted:
@@ -88,7 +88,7 @@ class BatchSender:
         return items
 
     def end_round(self) -> None:
-        """Forget the waiting calls. The next round notes those that it still needs."""
+        """Clear the queued calls. The next round queues those that it still needs."""
         self.wanted.clear()
         self._spool.truncate(0)
 
@@ -139,7 +139,7 @@ def into_jobs(
 
 
 def about_short_rounds(cap: float, worst_cost: float) -> str:
-    """Return the warning that a cap is too low for calls with this worst case to go at once."""
+    """Return the warning that the cost cap is too low to submit all the calls at once."""
     return (
         f"A batch job must fit under the cap at its worst case, so ${cap:g} has no room for all "
         f"the calls. After {MOST_SHORT_ROUNDS} rounds of those that fit, the run may stop. "
@@ -221,7 +221,7 @@ class BatchRun:
         return cancelled
 
     async def _cancel(self, model: Model, job: SavedJob) -> bool:
-        """Cancel a job whose claim this run holds, and return whether it was still running."""
+        """Cancel a job that this run has locked, and return whether it was cancelled."""
         state = await self._tracker.state(model, job)
         if state is None or state.finished:
             return False
@@ -236,11 +236,11 @@ class BatchRun:
         return True
 
     async def _grade_from_replies(self, work: Work, sink: Sink | None = None) -> Outcome:
-        """Grade everything with the replies so far, which also notes the calls still wanted."""
+        """Grade all the work with the replies so far, and queue the calls that lack one."""
         return await dry_run(self._setup, self._senders).grade_all(work, sink)
 
     async def _round(self, wait: bool) -> list[str]:
-        """Submit the wanted calls and collect the jobs. Return the ids of any still running."""
+        """Submit the queued calls and collect the jobs. Return the ids of jobs still running."""
         jobs, self._left_to_others = self._saved_jobs(), []
         for model, job in jobs:
             self._listener.note(f"Picking up batch job {job.id or 'that was being submitted'}.")
@@ -255,7 +255,7 @@ class BatchRun:
         if not jobs and self._left_to_others:
             for key in self._left_to_others:
                 async with self._tracker.claims.holding(key):
-                    pass  # the next round finds its reply in the cache, or its call in a note
+                    pass  # the next round finds its reply in the cache, or its call in a saved job
         elif not jobs:
             self._stopped = self._stopped or self._about_the_cap()
             not_sent = Reply(fault=Fault.NOT_SENT, detail=f"Not sent. {self._stopped}")
@@ -264,7 +264,7 @@ class BatchRun:
         return await self._await(jobs, wait)
 
     def _saved_jobs(self) -> list[tuple[Model, SavedJob]]:
-        """Return the saved jobs that hold a wanted call and have not been collected."""
+        """Return (model, job) for each uncollected saved job that contains a queued call."""
         wanted = {m: {call.key for call in s.wanted.values()} for m, s in self._senders.items()}
         return [
             (model, job)
@@ -274,9 +274,10 @@ class BatchRun:
         ]
 
     def _ready(self, jobs: list[tuple[Model, SavedJob]]) -> list[WantedCall]:
-        """Return the wanted calls that are in none of these jobs, and that the queues would take.
+        """Return the calls that are not in `jobs` yet and that fit in the providers' queues.
 
-        All judges' calls are in one order, so that a cap buys whole submissions from a panel too.
+        All judges' calls are sorted together by priority, so that under a cost cap a panel finishes
+        whole submissions too.
         """
         submitted, ready = {key for _, job in jobs for key in job.keys}, []
         for model, sender in self._senders.items():
@@ -291,7 +292,10 @@ class BatchRun:
     def _within_cap(
         self, calls: list[WantedCall], jobs: list[tuple[Model, SavedJob]]
     ) -> list[WantedCall]:
-        """Return the calls to submit beside these jobs, and count the round if it is short."""
+        """Return the leading calls that fit under the cost cap, given the pending `jobs`.
+
+        If only some of the calls fit, the round counts towards `MOST_SHORT_ROUNDS`.
+        """
         if (cap := self._setup.settings.max_cost) is None:
             return calls
         left = cap - self._spent - sum(job.reserved_usd for _, job in jobs if not job.counted)
@@ -299,7 +303,7 @@ class BatchRun:
         if room == len(calls):
             return calls
         if jobs:
-            return []  # collecting them frees most of what is set aside
+            return []  # collecting the jobs frees most of the reserved budget
         if self._short_rounds >= MOST_SHORT_ROUNDS:
             # Only submissions that had all their calls in the last round go on, to their repairs,
             # votes and further parts. So the cap adds no more rounds.
@@ -317,7 +321,7 @@ class BatchRun:
         return sum(call.worst_cost for call in self._wanted())
 
     def _about_the_cap(self) -> str:
-        """Return the message that says what the cap kept back, and what cap would send it."""
+        """Return a message with the number of unsent calls, and the cost cap that they need."""
         calls = self._wanted()
         return (
             f"The cost cap of ${self._setup.settings.max_cost:g} has no room for the worst case of "
@@ -356,7 +360,7 @@ class BatchRun:
         return jobs
 
     async def _submit_job(self, model: Model, job: SavedJob, part: list[WantedCall]) -> None:
-        """Submit those of a new job's calls that no other run is paying for, if there are any."""
+        """Submit a new job, leaving out the calls that another run is already paying for."""
         async with self._tracker.noting(job, self._collected):
             sender, keys = self._senders[model], job.keys
             self._left_to_others += [call.key for call in part if call.key not in keys]
@@ -418,7 +422,7 @@ class BatchRun:
                     continue  # the user stopped it, so it is simply submitted anew
                 reply = replace(reply, detail=f"In batch job {job.id}: {reply.detail}")
             self._senders[model].replies[call] = reply
-        # The note stays until the run ends, so that --no-wait remembers which replies were bad.
+        # The job's file stays until the run ends, so that --no-wait remembers the bad replies.
         job.counted, job.spent_before_usd = True, self._spent
         job.calls = [call for call in job.calls if call in self._senders[model].replies]
         self._book.save(job)
@@ -434,7 +438,7 @@ class BatchRun:
             if self._lone_calls_turned_away >= MOST_LONE_CALLS_TURNED_AWAY:
                 self._stopped = f"The run stopped at {model}: {problem}"
             return False
-        self._short_rounds = 0  # that job was not taken, and the queue now sets the rounds' size
+        self._short_rounds = 0  # the job was refused, and the queue now sets the rounds' size
         wanted = self._senders[model].wanted
         if half := sum(wanted[call].tokens for call in calls if call in wanted) // 2:
             self._queue_tokens[model] = min(half, self._queue_tokens.get(model, half))
@@ -444,9 +448,9 @@ class BatchRun:
         return True
 
     async def _forget_collected(self) -> None:
-        """Delete the notes of the jobs that this run collected, so that failures are tried again.
+        """Delete the saved jobs that this run collected, so that failed calls are retried.
 
-        A job that another run collected keeps a note of only its calls with no cached reply.
+        A saved job that another run collected is reduced to its calls with no cached reply.
         """
         cache = self._setup.store.cache
         assert cache is not None

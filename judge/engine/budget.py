@@ -1,4 +1,4 @@
-"""Keep the bill under a cap, by setting each call's worst case aside while it is in flight."""
+"""Keep spending under a cap, by reserving each call's worst-case cost while it is in flight."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -36,7 +36,7 @@ def cap_for(cost: float) -> str:
 
 
 class Budget:
-    """A cost cap in US dollars, with what has been spent and set aside under it."""
+    """A cost cap in US dollars, with the amounts spent and reserved so far."""
 
     def __init__(self, cap: float) -> None:
         self.cap = cap
@@ -48,12 +48,12 @@ class Budget:
 
     @property
     def left(self) -> float:
-        """The amount that is neither spent nor set aside."""
+        """The amount that is neither spent nor reserved."""
         return self.cap - self._spent - sum(self._reserved)
 
     @asynccontextmanager
     async def room_for(self, likely_cost: float) -> AsyncIterator[None]:
-        """Start a submission only if that leaves enough to finish those already started."""
+        """Wait until the budget is likely to cover this submission and those already started."""
         async with self._entrance:
             while self._promised and sum(self._promised) + likely_cost > self.left:
                 await self._changed.wait()
@@ -65,10 +65,10 @@ class Budget:
             self._announce()
 
     async def reserve(self, amount: float) -> bool:
-        """Set an amount aside, and return whether there was enough left.
+        """Reserve an amount, and return whether there was enough left.
 
-        If there is too little, it first waits for the calls in flight, which usually cost far less
-        than was set aside for them.
+        If there is too little, first wait for the calls in flight, which usually cost far less than
+        was reserved for them.
         """
         while self._reserved and amount > self.left:
             await self._changed.wait()
@@ -78,11 +78,11 @@ class Budget:
         return True
 
     def settle(self, reserved: float, cost: float) -> None:
-        """Replace an amount that was set aside with what the call really cost."""
+        """Replace a reserved amount with what the call really cost."""
         self._reserved.remove(reserved)
         self._spent += cost
         self._announce()
 
     def _announce(self) -> None:
-        self._changed.set()  # wakes those that wait now
+        self._changed.set()  # wakes the tasks that are waiting now
         self._changed.clear()

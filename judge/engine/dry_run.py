@@ -46,7 +46,7 @@ def offline_run(setup: Setup, accounts: dict[Model, Account] | None = None) -> G
 
 
 async def find_first_prompt(setup: Setup, submissions: Iterable[Submission]) -> str | None:
-    """Return the first prompt that would be sent, or the very first if all are cached."""
+    """Return the first prompt with no stored reply or, if all have one, the first prompt."""
     nothing_kept = ReplyStore(cache=None, replay=Replay(None, record=False), offline=False)
     for store in (setup.store, nothing_kept):
         sender = _FirstCall()
@@ -105,7 +105,7 @@ class Forecast:
         self.worst_batch_cost += other.worst_batch_cost * times
 
     def sources_of(self, model: Model) -> list[str]:
-        """Return the weights that these calls to an embedded judge need."""
+        """Return the sources of the embedded models' weights that these calls need."""
         calls = {model.small_source: self.small_calls, model.source: self.calls - self.small_calls}
         return [source for source, count in calls.items() if source and count]
 
@@ -146,9 +146,10 @@ async def forecast(
 async def forecast_of(
     setup: Setup, job: Callable[[GradingRun], Awaitable[Outcome]], counted: set[str] | None = None
 ) -> Forecasts:
-    """Forecast the calls of any job, by giving it a run that sends nothing.
+    """Forecast the calls that `job` makes, by giving it a run that sends nothing.
 
-    Forecasts that are given the same set as `counted` count a call only once between them.
+    `counted` holds the ids of the calls already counted. Pass the same set to several forecasts to
+    count each call only once among them.
     """
     counted = set() if counted is None else counted
     prices, output_tokens = setup.settings.prices, setup.settings.expected_output_tokens
@@ -287,7 +288,10 @@ def to_estimate(
 
 
 def prepare_embedded(forecasts: Forecasts, listener: Listener, *, fetch: bool) -> None:
-    """Ask before a download or a long run of the embedded judge, and fetch what it surely needs."""
+    """Ask the user to confirm a download or a long run of the embedded judge.
+
+    With `fetch`, also download the models that are certain to be needed.
+    """
     needed = {m: f for m, f in forecasts.most.items() if m.is_local and f.calls}
     if not needed:
         return
@@ -309,7 +313,7 @@ def prepare_embedded(forecasts: Forecasts, listener: Listener, *, fetch: bool) -
 
 
 def confirm_embedded(model: Model, listener: Listener) -> None:
-    """Ask before the embedded judge is downloaded, where the calls are not known beforehand."""
+    """Ask the user to confirm the embedded judge's download, for work with no forecast."""
     _refuse_if_retired(model)
     if notices := _download_notices((), filter(None, (model.small_source, model.source))):
         _confirm(notices, model, listener)

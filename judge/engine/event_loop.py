@@ -1,4 +1,4 @@
-"""Run coroutines from ordinary code, also where an event loop is already running."""
+"""Run coroutines from synchronous code, even if an event loop is already running."""
 
 import asyncio
 import atexit
@@ -71,7 +71,7 @@ class BackgroundLoop:
                 self._loop.call_soon_threadsafe(self._stopping.set)
 
     def close(self) -> None:
-        """Cancel what is under way, and wait for the thread to end."""
+        """Cancel the running tasks, and wait for the thread to end."""
         self.stop()
         if not self.is_forked and threading.current_thread() is not self._thread:
             self._thread.join()

@@ -43,7 +43,7 @@ class Judged:
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
-    """What each judge used in a run, and why the run stopped early, if it did."""
+    """Each judge's calls and costs in a run, and why the run stopped early, if it did."""
 
     accounts: dict[Model, Account]
     stopped: str | None
@@ -105,7 +105,7 @@ class GradingRun:
         return Outcome(accounts=self._accounts, stopped=self.stopped, budget_left=left)
 
     def without_reuse(self) -> "GradingRun":
-        """Return a run that asks the model again, even where an ordinary run has a reply.
+        """Return a run that asks the model again, ignoring replies that ordinary runs stored.
 
         It shares this run's senders, accounts and budget.
         """
@@ -120,7 +120,7 @@ class GradingRun:
         )
 
     def abandon(self) -> None:
-        """Send nothing more. Calls in flight are paid for, so they finish and are cached."""
+        """Stop sending calls. Those in flight are paid for, so they finish and are cached."""
         self._halt.set("Nobody is waiting for it.")
         self.abandoned = True
 

@@ -1,4 +1,4 @@
-"""Submit, find and collect batch jobs, in such a way that a job's note outlives any error.
+"""Submit, find and collect batch jobs, so that no error loses track of a job.
 
 A note is the file that lists a job's calls (see `SavedJob`). A run *holds* a job while it has the
 lock on that note. The note is written before its job is submitted. It is deleted only when the
@@ -20,13 +20,13 @@ from judge.llm.claims import Claims
 from judge.llm.models import Model
 from judge.llm.providers.batch_apis import BatchApi, BatchError, JobState, batch_api_of
 
-SECONDS_UNTIL_LISTED = 10.0  # a provider may still be taking in a job whose sender has died
+SECONDS_UNTIL_LISTED = 10.0  # a provider may be slow to list a job whose submitter has died
 
 _NEW_NOTES = digest("new notes")
 
 
 class JobTracker:
-    """One run's dealings with the Batch APIs, and with the notes that all runs share."""
+    """One run's access to the Batch APIs, and to the saved jobs that all runs share."""
 
     def __init__(self, setup: Setup, listener: Listener) -> None:
         self.book, self.claims = JobBook(setup.cache_folder), Claims(setup.cache_folder)
@@ -37,15 +37,16 @@ class JobTracker:
 
     @asynccontextmanager
     async def holding(self, job: SavedJob) -> AsyncIterator[SavedJob | None]:
-        """Keep other runs from a job's note, and give the note as it is now, if it still exists."""
+        """Lock a saved job and yield its current contents, or None if it has been deleted."""
         async with self.claims.holding(job.claim):
             yield self.book.reread(job)
 
     @asynccontextmanager
     async def noting(self, job: SavedJob, collected: set[str]) -> AsyncIterator[None]:
-        """Write and hold a new job's note, taking out the calls that another run is paying for.
+        """Save and lock a new job, removing from it the calls that another run is paying for.
 
-        `collected` names the jobs that this run has collected, whose failed calls may go again.
+        `collected` names the jobs that this run has collected, whose failed calls may be sent
+        again.
         """
         store = self._setup.store
 
@@ -68,7 +69,7 @@ class JobTracker:
                     self.book.delete(job)
 
     async def submit(self, model: Model, job: SavedJob, items: list[bytes]) -> None:
-        """Submit a job from within `noting`. At Ctrl-C, first wait for the job's id."""
+        """Submit a job, inside a `noting` block. On Ctrl-C, wait for its id before stopping."""
         job.upload, job.key_hash = await self.api(model).upload(items), _key_hash(model)
         starting = asyncio.ensure_future(self._start(model, job, items))
         try:
@@ -94,7 +95,7 @@ class JobTracker:
         self.book.save(job)
 
     async def state(self, model: Model, job: SavedJob) -> JobState | None:
-        """Ask how far a held job has got. If there is no such job, delete its note; return None."""
+        """Return a locked job's state. If the job is gone, delete its file and return None."""
         try:
             if not job.id and (running := await self._identify(model, job)):
                 return JobState(id=running, finished=False, done=0)
@@ -106,9 +107,10 @@ class JobTracker:
         return None
 
     async def _identify(self, model: Model, job: SavedJob) -> str | None:
-        """Look at the provider for a job whose id never reached its note, and note that id.
+        """Search the provider's jobs for a job that was saved without its id, and save the id.
 
-        If a job that may be this one has not finished, so that there is no telling, return its id.
+        Return None, unless a candidate can't be confirmed because it is still running. In that
+        case, return the candidate's id.
         """
         if job.submitted_at is None:
             return None
@@ -131,16 +133,16 @@ class JobTracker:
         return None
 
     async def _answers(self, api: BatchApi, found: JobState, job: SavedJob) -> bool:
-        """Return whether a finished job's results are for the calls in this note."""
+        """Return whether the results of the finished job `found` are for the calls in `job`."""
         calls = set() if found.expired else set(await api.replies(found))
         return bool(calls) and calls <= set(job.calls)
 
     async def collect(
         self, model: Model, job: SavedJob, state: JobState
     ) -> dict[str, Reply] | None:
-        """Fetch a held job's replies and cache them all, whoever they are for.
+        """Fetch a locked job's replies by call id, and cache them, even those for other runs.
 
-        If they have expired, delete the note and return None.
+        If the replies have expired, delete the saved job and return None.
         """
         try:
             if state.expired:
@@ -152,8 +154,8 @@ class JobTracker:
             return None
         cache, pricing = self._setup.store.cache, self._setup.batch_pricing(model)
         assert cache is not None
-        # Nobody can have cached a usable reply while this note stood, unless the note is of a
-        # format that live runs passed over, or the job has been collected before.
+        # Nobody can have cached a usable reply while this saved job existed, unless it has an
+        # old format that live runs ignored, or the job has been collected before.
         replaces = job.format >= 3 and not job.counted
         answers = {}
         for call in job.calls:
@@ -167,9 +169,10 @@ class JobTracker:
     def _raise_unless_expired(
         self, job: SavedJob, error: BatchError, *, said_so: bool = False
     ) -> None:
-        """Raise an error that says how to go on, unless the job's results are gone for good.
+        """Raise an error, unless the job's results have expired, in which case only warn.
 
-        A 404 does not show that they are, since another project's key gets the same answer.
+        A 404 alone does not prove that they expired, since another project's API key gets one too.
+        `said_so` means that the provider reported them as expired.
         """
         is_missing, name = error.status in (404, 410), job.id or "that was being submitted"
         if is_missing and job.id not in self._submitted and (said_so or self.book.is_too_old(job)):

@@ -34,7 +34,7 @@ Connect = Callable[[Model, Key], Provider]
 
 @dataclass
 class _PrefixGroup:
-    """The calls that share a prefix. One goes ahead, so that the rest find it cached."""
+    """The calls that share a prefix. One is sent first, so that the others find it cached."""
 
     warm: bool = False
     """The provider has seen the prefix, so the calls need not wait for one another."""
@@ -43,7 +43,7 @@ class _PrefixGroup:
     prefix_tokens: int | None = None
 
     def release(self, *, warm: bool) -> None:
-        """Let the calls that wait for the leading one go on."""
+        """Wake the calls that are waiting for the group's first call."""
         self.warm = self.warm or warm
         if self.leading_call:
             self.leading_call.set()
@@ -118,7 +118,7 @@ class LiveEngine:
         )
 
     def provider(self, model: Model) -> Provider:
-        """Return the model's provider, made at the first call so that cached work needs no key."""
+        """Return the model's provider. It is created lazily, so cached runs need no API key."""
         if model not in self._providers:
             self._providers[model] = self._connect(model, self.setup.judges.api_keys()[model])
         return self._providers[model]
@@ -130,7 +130,7 @@ class LiveEngine:
 
 
 def _window_of(model: Model, setup: Setup) -> Window | None:
-    """Return a watch for silently cut prompts, if the model's server might cut them."""
+    """Return a detector of silently truncated prompts, or None if the server needs none."""
     if not (model.base_url and model.traits.may_cut_prompts):
         return None
 
@@ -188,7 +188,7 @@ class LiveSender:
         return reply
 
     async def _checking_health(self, call: Call, group: _PrefixGroup) -> Reply:
-        """Send a call. If failures recur, send a harmless one, and stop the run if that fails too.
+        """Send a call. If failures recur, send a test call, and stop the run if it fails too.
 
         An error's wording is not trusted to say whether the call or the server is at fault.
         """
@@ -208,7 +208,7 @@ class LiveSender:
         return reply
 
     async def _after_leading_call(self, call: Call, group: _PrefixGroup) -> Reply:
-        """Wait for the first call with this prefix to be answered, or else be that call."""
+        """Send a call, first waiting for any earlier call that is getting its prefix cached."""
         while group.leading_call:
             await group.leading_call.wait()
         if group.warm:
@@ -221,7 +221,7 @@ class LiveSender:
             group.release(warm=reply is not None and (reply.usage is not None or not reply.fault))
 
     async def _within_budget(self, call: Call, group: _PrefixGroup) -> Reply:
-        """Set the call's worst cost aside while it is sent, or refuse it if that is too much."""
+        """Reserve the call's worst-case cost and send it, or refuse it if it is over budget."""
         budget, endpoint = self._budget, self._endpoint
         if budget is None:
             return await self._attempt(call, group)

@@ -16,7 +16,7 @@ SECONDS_OF_SILENT_WAITING = 5.0
 
 
 class PayOnce:
-    """The `Guard` of one live run. It claims each call, and looks for it in the saved jobs."""
+    """The `Guard` of one live run. It locks each call, and looks for it in saved batch jobs."""
 
     def __init__(
         self, setup: Setup, accounts: dict[Model, Account], halt: Halt, listener: Listener
@@ -30,7 +30,7 @@ class PayOnce:
         """For each job that has been looked at, why each of its calls must not be sent."""
 
     async def claim(self, model: Model, key: str) -> Reply | None:
-        """Wait until no other run is asking this, and claim it. Or return why it can't be sent."""
+        """Wait for the lock on a cache key. Return None, or a failure if it must not be sent."""
         if not self._claims.take(key) and not await self._wait_for(key):
             return Reply(fault=Fault.NOT_SENT, detail=f"Not sent. {self._halt.reason}")
         try:
@@ -45,11 +45,11 @@ class PayOnce:
         return None
 
     def release(self, key: str) -> None:
-        """Give up a claim, once its reply is in the cache or it has failed."""
+        """Release the lock on a call, once its reply is cached or it has failed."""
         self._claims.release(key)
 
     async def _wait_for(self, key: str) -> bool:
-        """Take a claim when its holder is done. Return False if this run is halted first."""
+        """Wait for the lock on a call and take it. Return False if this run is halted first."""
         waited, waits = 0.0, pauses()
         while not self._halt.reason:
             if self._claims.take(key):
@@ -68,7 +68,7 @@ class PayOnce:
         return self._held_back[job.name]
 
     async def _look(self, model: Model, noted: SavedJob) -> dict[str, str]:
-        """Collect a job if it has finished. Otherwise, return why each of its calls must wait."""
+        """Collect a finished job and return {}, or map its cache keys to why they must wait."""
         from judge.engine.job_tracker import JobTracker
         from judge.llm.providers.batch_apis import BatchError
 

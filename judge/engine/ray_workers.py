@@ -1,7 +1,7 @@
 """Send a live run's calls from Ray's nodes.
 
-Only the sending moves. The driver still plans, paces, caps and caches, so the limits hold across
-workers, and workers need none of its files.
+Only the sending runs on the workers. The driver still does the planning, rate limiting, budgeting
+and caching, so the limits hold across workers, and workers need none of its files.
 """
 
 import asyncio
@@ -66,7 +66,7 @@ def _cluster() -> Iterator[Any]:
 
 @contextmanager
 def kept_to_this_machine() -> Iterator[None]:
-    """Make a Ray that is started in this block listen on loopback alone, and call no other host.
+    """Make a Ray cluster started in this block listen only on loopback, and call no other host.
 
     Even with usage statistics and the dashboard off, Ray starts the dashboard's process, which
     asks the cloud providers' metadata addresses where it is running. No option turns that off.
@@ -95,7 +95,7 @@ class JudgeWorker:
 
 
 class Workers:
-    """A provider that sends all calls with one prefix to one worker, which has it cached."""
+    """A provider that sends all calls with the same prefix to the Ray worker that has it cached."""
 
     def __init__(self, ray: Any, nodes: list[str], model: Model, key: Key) -> None:
         self._ray, self._model = ray, model

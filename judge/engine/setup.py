@@ -40,7 +40,7 @@ class Judges:
 
     @classmethod
     def chosen_in(cls, settings: Settings, store: ReplyStore, prompts: Prompts) -> "Judges":
-        """Return the judges that the settings name, or raise `InputError` if they clash."""
+        """Return the judges in the settings. Raise `InputError` if one is invalid or repeated."""
         replay = store.replay
         own = Panelist(
             model=settings.model, base_url=settings.base_url, api_key_env=settings.api_key_env
@@ -80,7 +80,7 @@ class Judges:
 
     @property
     def name(self) -> str:
-        """The name that results give these judges. Results under two names are never mixed."""
+        """The judges' name in results. Results with different judge names are never mixed."""
         name = " + ".join(map(_name_of, self.panel))
         if self.votes > 1:
             name += f", {self.votes} votes"
@@ -92,11 +92,11 @@ class Judges:
         return next((model.caveat for model in self.panel if model.caveat), None)
 
     def api_keys(self) -> dict[Model, Key]:
-        """Read every judge's key, so that a missing one is found before any money is spent."""
+        """Read every judge's API key, so that a missing one is found before money is spent."""
         return {model: model.api_key() for model in self.models}
 
     def announce_servers(self, settings: Settings, listener: Listener) -> None:
-        """Warn of a `base_url` that goes unused, and ask before a key goes to another host."""
+        """Warn of an unused `base_url`, and ask before an API key goes to an unexpected host."""
         if settings.base_url and all(m.base_url != settings.base_url for m in self.models):
             listener.warn(
                 "`base_url` is not used, since each judge goes to its own provider. To send one "
@@ -141,7 +141,7 @@ class Judges:
 def _as_recorded(
     judge: Panelist, probability: bool | None, settings: Settings, store: ReplyStore
 ) -> Model:
-    """Return a judge's model or, if the stored replies are its alone, the one of version 0.2."""
+    """Return a judge's model, or its retired version 0.2 form if only that has stored replies."""
     model = resolve(judge.model_copy(update={"probability": probability}), settings)
     replay = store.replay
     if replay.recording or not model.source or judge.model.startswith("local:cascade"):
@@ -151,7 +151,7 @@ def _as_recorded(
         return model
     if earlier.identity in replay.judges:
         return earlier
-    cache = store.cache if store.offline else None  # a run that can call the model needs none
+    cache = store.cache if store.offline else None  # only offline runs depend on the cache
     if cache is None or cache.has_replies_of(str(model)):
         return model
     return earlier if cache.has_replies_of(str(earlier)) else model
@@ -179,7 +179,7 @@ def _with_version(model: Model) -> str:
 
 
 def _method_of(model: Model) -> tuple[str, bool]:
-    """Return what must differ between two judges for the second to add anything."""
+    """Return (model identity, whether it uses probabilities). Equal pairs mean the same judge."""
     return model.identity, model.probability
 
 
@@ -311,7 +311,7 @@ def _open_cache(settings: Settings) -> ReplyCache:
 
 
 def about_probability(setup: Setup, saved: SavedThreshold | None) -> Iterator[str]:
-    """Yield a note for each setting or file that judging by probability uses or passes over."""
+    """Yield messages that say which settings and files a probability judge uses or ignores."""
     settings, judges = setup.settings, setup.judges
     for model in judges.panel:
         if model.is_retired:

@@ -1,4 +1,4 @@
-"""Work on a few items at a time, taking each only when there is room for it."""
+"""Process a few items at a time, taking the next item only when a slot is free."""
 
 import asyncio
 import itertools
@@ -19,7 +19,7 @@ from judge.grading.prepared import PreparedSubmission, PromptMemory
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-LOOKAHEAD = 4  # times the width: how far the rest may get ahead of one slow item
+LOOKAHEAD = 4  # how far other items may get ahead of a slow one, in multiples of the width
 
 MOST_BYTES_HELD = 100_000_000
 
@@ -96,7 +96,7 @@ class Admission:
     async def admit(
         self, prepare: Callable[[int], PreparedSubmission], in_flight: Sized
     ) -> AsyncIterator[PreparedSubmission]:
-        """Wait for room, read a submission with `prepare`, and hold its place during the block.
+        """Wait for a free slot, and yield the submission that `prepare` reads into memory.
 
         `prepare` gets the submission's number in the order of arrival. `in_flight` holds the calls
         that are under way.

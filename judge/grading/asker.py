@@ -53,7 +53,7 @@ class Asker:
         return self.client.model.evidence_tokens * BYTES_PER_BUDGET_TOKEN
 
     def speculating(self) -> "Asker":
-        """Return an asker for calls that a pending reply may change or make unnecessary."""
+        """Return an asker whose calls are only counted, since they depend on a pending reply."""
         return replace(self, speculative=True)
 
     def whole_view(self, budget: int) -> PromptView | None:
@@ -73,8 +73,8 @@ class Asker:
     ) -> Request:
         """Build a request about some criteria and one view of the files.
 
-        `kind` tells apart, in a replay, the different questions about the same criteria and view.
-        `prefix` replaces the view's own rendering of the files.
+        `kind` names the type of question, so that a replay can distinguish different questions
+        about the same criteria and view. `prefix` replaces the view's own rendering of the files.
         """
         subject = {
             "criterion": " | ".join(criterion.name for criterion in criteria),

@@ -57,7 +57,7 @@ def to_verdict(
 
 
 def work_hash(subject: Subject, work_digest: str) -> str:
-    """Return a verdict's `hash`, which covers the criterion's words and the work."""
+    """Return a verdict's `hash`, which covers the criterion's name and description and the work."""
     # The letter keeps a spreadsheet from reading the hash as a number.
     return "h" + digest(subject.criterion, subject.description, work_digest)[:15]
 
@@ -100,9 +100,9 @@ def decide_without_work(criteria: Sequence[Criterion], contents: Contents) -> li
 
 
 def question_hashes(rubric: Rubric, contents: Contents) -> dict[str, str]:
-    """Return a hash of all that each criterion asks about this work, by the criterion's name.
+    """Map each criterion's name to a hash of its question, the task and the work.
 
-    It does not depend on the judge, or on a criterion's weight, category or tags.
+    The hash does not depend on the judge, or on a criterion's weight, category or tags.
     """
     shared, hashes = _shared_part(rubric, contents), {}
     for criterion in rubric.criteria:
@@ -135,7 +135,7 @@ def _shared_part(rubric: Rubric, contents: Contents) -> str:
 def _method(criterion: Criterion) -> str:
     """Return a hash of the criterion's check or levels, or "" if it has neither.
 
-    It covers the code of a third party's check too.
+    For a plug-in's check, the hash covers the plug-in's code too.
     """
     if not (criterion.check or criterion.levels):
         return ""

@@ -33,10 +33,10 @@ _Step = tuple[PromptView, Sequence[Excerpt]]
 
 
 class Parts:
-    """Builds the views of a submission's parts, for one budget of bytes in a call.
+    """Builds the views of a submission's parts, each limited to `budget` bytes.
 
     Every view has the list of files and the reference. Images go in the first part and in the
-    deciding view.
+    deciding view, which is the one that the final call shows.
     """
 
     def __init__(self, prepared: PreparedSubmission, budget: int, *, images: bool) -> None:
@@ -89,7 +89,7 @@ class Parts:
     def deciding(
         self, criterion: Criterion, quoted: Sequence[Span], *, all_read: bool
     ) -> PromptView | None:
-        """Return a view of the quotes in their context, or None if they don't fit.
+        """Return the final call's view of the quotes in context, or None if they don't fit.
 
         Any room that is left goes to a short output and to the passages that best match the
         criterion.
@@ -121,7 +121,7 @@ class Parts:
         return self._prepared.view(excerpts, listing, images=self._images, stage="decide")
 
     def unread(self, excerpts: Sequence[Excerpt], why: str) -> list[Omission]:
-        """List the files that the excerpts don't cover, those with the most unread text first."""
+        """List the files that the excerpts don't fully cover, with the most unread text first."""
         read: Counter[str] = Counter()
         for excerpt in (*excerpts, *self._reference):
             read[excerpt.file.path] += excerpt.end - excerpt.start
@@ -172,13 +172,13 @@ def _size(excerpts: Sequence[Excerpt]) -> int:
 
 @dataclass(frozen=True)
 class Unsettled:
-    """A combining rule's answer when the parts don't settle the criterion."""
+    """The outcome when the answers on the parts don't decide the criterion, with the reason."""
 
     explanation: str
 
 
 class PartsReader(ABC):
-    """Asks about each part in turn, and combines the answers. An instance reads only once.
+    """Asks about each part in turn, and combines the answers. Use an instance only once.
 
     If all of the text fits in `max_reads` calls, it is read in order, in parts that all criteria
     share. Otherwise the reader searches: it reads the parts most relevant to the criterion first.
@@ -234,7 +234,7 @@ class PartsReader(ABC):
         return await self._conclude()
 
     async def _conclude(self) -> Assessment:
-        """Combine the answers. If text went unread, only a conclusive verdict can stand."""
+        """Combine the answers. If text went unread, accept only a verdict it could not change."""
         unread = self.unread()
         if self.pending:
             await self.count_later_calls(all_read=not unread)
@@ -245,7 +245,7 @@ class PartsReader(ABC):
         return self.finish(await self.finding_despite_unread(names))
 
     def unread(self, why: str = _PAST_THE_LIMIT) -> list[Omission]:
-        """List the files that the search has not read to their end, with `why` as the reason."""
+        """List the files that the search has not read in full, with `why` as the reason."""
         return self.parts.unread(self._read, why) if self.is_searching else []
 
     def finish(
@@ -270,7 +270,7 @@ class PartsReader(ABC):
 
     @abstractmethod
     def keep(self, answer: Assessment, view: PromptView) -> None:
-        """Keep what will be needed later from the verdict on one part."""
+        """Store what `combine` will need from the answer on one part."""
 
     @abstractmethod
     async def combine(self) -> Assessment | Unsettled:

@@ -19,17 +19,17 @@ from judge.llm.calls import Fault
 
 
 class OfflineReader(WrittenReader):
-    """A reader of written verdicts that makes do with the replies that were recorded."""
+    """A `WrittenReader` that falls back on the recorded replies when a call has none."""
 
     async def with_second_look(
         self, first: Assessment, view: PromptView, criterion: Criterion
     ) -> Assessment:
-        """Keep the first answer if no second look was recorded."""
+        """Ask again about unverified quotes, but keep `first` if that call was not recorded."""
         second = await super().with_second_look(first, view, criterion)
         return first if _is_missing(second) else second
 
     async def read_in_parts(self, criterion: Criterion, budget: int, max_reads: int) -> Assessment:
-        """Read as a live run would. If that was not recorded, try a search instead."""
+        """Read as a live run would. If those calls were not recorded, try a search instead."""
         combiner = _OfflineCombiner(self, criterion, budget, max_reads)
         assessment = await combiner.read()
         if not _is_missing(assessment):
@@ -46,7 +46,7 @@ class OfflineReader(WrittenReader):
 
 class _OfflineCombiner(QuoteCombiner):
     async def search(self) -> Assessment:
-        """Leave the verdict open if the recording stops at a quote that no longer settles it."""
+        """Search, but leave the verdict open if the replay ends at an inconclusive quote."""
         assessment = await super().search()
         if _is_missing(assessment) and self.unread() and self.quoted:
             why = (
@@ -57,7 +57,10 @@ class _OfflineCombiner(QuoteCombiner):
         return assessment
 
     async def ask_deciding(self, view: PromptView) -> Assessment:
-        """If the deciding call is missing, use the parts' verdict if all agree and none quoted."""
+        """Make the deciding call, falling back on the parts' verdict if it was not recorded.
+
+        The fallback applies only if all the parts agree and none of them quoted anything.
+        """
         decided = await super().ask_deciding(view)
         if _is_missing(decided) and len(self.verdicts) == 1 and not self.quoted:
             return self.answers[0].assessment

@@ -1,4 +1,4 @@
-"""A submission made ready for grading: the views of it that calls show, and their memory limit."""
+"""Prepare a submission for grading: build the views that prompts show, and limit their memory."""
 
 import asyncio
 import re
@@ -32,7 +32,7 @@ _REMARK_IN_LISTING = re.compile(
 
 @dataclass(frozen=True, kw_only=True)
 class PromptView:
-    """What one call shows of a submission."""
+    """The files, or parts of files, that one call shows to the judge."""
 
     prefix: Prefix
     stage: Stage
@@ -46,7 +46,7 @@ class PromptView:
 
 
 class PreparedSubmission:
-    """A submission's files and rubric, with all that is worked out once for every criterion."""
+    """A submission's files and rubric, with the derived data that all its criteria share."""
 
     def __init__(
         self,
@@ -103,7 +103,7 @@ class PreparedSubmission:
 
     @cached_property
     def omissions(self) -> tuple[Omission, ...]:
-        """What every verdict lists as left out, with the gaps that matter most first."""
+        """The omissions that every verdict lists, with the most important gaps first."""
         ordered = sorted(self.contents.left_out, key=lambda x: (x.bears_on != "any", not x.is_work))
         omissions = [
             Omission(file=x.file, reason=x.reason, code=x.code if x.is_listed else None)
@@ -130,7 +130,11 @@ class PreparedSubmission:
         return self._whole[budget, images]
 
     def work_listed_as(self, quote: str) -> str | None:
-        """Return the agent's file if the quote is its path, its heading or its line in the list."""
+        """Return the path of the agent's file that the quote merely names, or None.
+
+        A quote names a file if it is the file's path, its heading in the prompt, or its line in the
+        list of files.
+        """
         path = quote.strip().strip("`")
         if heading := _FILE_HEADING.match(path):
             path = path[heading.end() :]
@@ -189,7 +193,7 @@ def _is_visual(file: File) -> bool:
 
 
 class PromptMemory:
-    """Limits the memory that prompts take while they wait. All submissions in flight share it."""
+    """Limits the memory used by prompts that await a reply. Submissions in flight share it."""
 
     def __init__(self) -> None:
         self._own_prompts = _ByteSemaphore(MOST_BYTES_OF_OWN_PROMPTS)
@@ -242,9 +246,10 @@ class Grader(Protocol):
 
 
 def cap_omissions(omissions: Sequence[Omission], reason_for_rest: str = "") -> tuple[Omission, ...]:
-    """Keep the first omissions and sum up the rest in one, because every verdict repeats them.
+    """Keep the first `MOST_OMISSIONS` omissions, and replace the others with one summary.
 
-    The summary gives `reason_for_rest`, or else each different reason among the rest.
+    The list is capped because every verdict repeats it. The summary gives `reason_for_rest`, or
+    else each distinct reason among the omissions that it replaces.
     """
     if len(omissions) <= MOST_OMISSIONS:
         return tuple(omissions)

@@ -44,7 +44,7 @@ _PENALTY = (
 
 
 class Template:
-    """One prompt template: the user's `judge-NAME.md` if they edited it, and otherwise ours."""
+    """One prompt template: the user's `judge-NAME.md` if they edited it, or the bundled one."""
 
     def __init__(self, name: str, folder: Path | None) -> None:
         self.path = bundled("prompts") / f"judge-{name}.md"
@@ -72,7 +72,7 @@ class Template:
 
 
 def _is_edited(own: str, bundled_source: str) -> bool:
-    """Return whether a user's template differs from ours, in this release and in earlier ones."""
+    """Return whether a user's template differs from every released version of the bundled one."""
     return own != bundled_source and digest(own)[:16] not in _RELEASED_TEMPLATES
 
 
@@ -147,7 +147,10 @@ class Prompts:
         return Prefix(system=self._system, text=text + "\n\n", images=captioned, priority=priority)
 
     def question(self, criterion: Criterion, missing_quotes: Sequence[str] = ()) -> str:
-        """Render the end of a prompt, for one criterion. `missing_quotes` is for a second look."""
+        """Render the end of a prompt, for one criterion.
+
+        When asking again, `missing_quotes` holds the first reply's quotes that were not found.
+        """
         quotes = tuple(one_line(quote[:300]) for quote in missing_quotes)
         return self._question((_worded(criterion),), False, quotes)
 
@@ -172,7 +175,7 @@ class Prompts:
         return self._templates[name].render(**values)
 
     def _try_out(self) -> None:
-        """Find a mistake in a user's template before anything is sent."""
+        """Render the templates with dummy values, to find a mistake before anything is sent."""
         criterion = Criterion(name="a", description="b")
         rubric = Rubric(criteria=(criterion,), context="c", task="d")
         shown = [Excerpt.whole(File(path="e", role="output", text="f"))]
@@ -200,9 +203,9 @@ def context_lines(criterion: Criterion) -> list[str]:
 
 
 def _worded(criterion: Criterion) -> tuple[str, str]:
-    """Return the name and description, which are all that any template gets of a criterion.
+    """Return the (name, description) that the templates are given for a criterion.
 
-    Only the sign of the weight shows, so a weight can change without a new call.
+    The description reveals only the sign of the weight, so a weight can change without a new call.
     """
     description = full_description(criterion)
     if criterion.description == criterion.name:
@@ -213,7 +216,7 @@ def _worded(criterion: Criterion) -> tuple[str, str]:
 
 
 def which_part(excerpt: Excerpt) -> str:
-    """Return the words after a file's path that say it is a diff or only a part, or ""."""
+    """Return the note after a file's path that marks it as a diff or a part, or "" if neither."""
     file = excerpt.file
     if not file.is_diff:
         return "" if excerpt.is_whole else f" (a part, from line {excerpt.line})"
@@ -257,7 +260,7 @@ class _Line(NamedTuple):
 
     @property
     def rank(self) -> tuple[int, int]:
-        """Deletions come first and then moves, since the list may be all that shows them."""
+        """The sort key. Deletions and then moves go first, as only the list may show them."""
         how = self.change.how if self.change else ""
         return {"deleted": 0, "renamed": 1}.get(how, 2), self.path.count("/")
 

@@ -1,4 +1,4 @@
-"""Check what a reply's quotes prove, and whether text that was not shown could change it."""
+"""Check what a reply's quotes prove, and whether unseen text could change its verdict."""
 
 from dataclasses import dataclass, replace
 
@@ -94,10 +94,11 @@ def as_misquoted(decision: Decision) -> Decision:
 
 
 def basis_of(decision: Decision, criterion: Criterion, said: Basis | None = None) -> Basis | None:
-    """Return what a verdict rests on, by what the judge `said` and the criterion declares.
+    """Return whether a verdict rests on "presence" or "absence", or None if that is unknown.
 
-    A criterion declares what its pass rests on, and its fail rests on the opposite. If either the
-    judge or the criterion says absence, it is absence.
+    `said` is the judge's own answer. The criterion's `rests_on` declares what its pass rests on,
+    and its fail rests on the opposite. If either the judge or the criterion says absence, it is
+    absence.
     """
     if decision.verdict not in ("pass", "fail"):
         # Half credit and not_applicable both claim that something is missing.

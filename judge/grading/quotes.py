@@ -33,7 +33,7 @@ CHUNK_CHARACTERS = 128
 _IGNORED = re.compile(
     r"[^\S ]|[\"'`\u00ab\u00bb\u2018-\u201f\u2032\u2033\u2039\u203a\u300c-\u300f\uff02\uff07]"
     r"|[\u00ad\u200b-\u200f\u2060\ufe0f\ufeff]"  # invisible
-    # Bold and italic. Looking behind only once a mark is found is much the faster.
+    # Bold and italic. Looking behind only once a mark is found is much faster.
     r"|\*\*|[*_](?:(?<![\w*].)(?=\w)|(?<=\w.)(?![\w*]))"
 )
 _TAG = re.compile(r"</?[a-z][a-z0-9]{0,9}(?: [^<>\n]{0,300}+)?/?>")
@@ -92,7 +92,7 @@ class QuoteFinder:
         self._sides: dict[tuple[int, str], LooseText] = {}
 
     def locate(self, file: str, quote: str) -> Quote:
-        """Return the quote with its file and line, or unverified if it is nowhere."""
+        """Return the quote with its file and line number, or unverified if it is not found."""
         place = next(self._places(quote, self._paths(file)), None)
         if place is None:
             return Quote(file=file, quote=quote)
@@ -109,7 +109,7 @@ class QuoteFinder:
         )
 
     def best_place(self, file: str, quote: str, is_good: Callable[[Span], bool]) -> Place:
-        """Return the first place where the quote has a span that `is_good`, or an empty one."""
+        """Return the spans of the quote's first occurrence in which one `is_good`, or ()."""
         places = islice(self._places(quote, self._paths(file)), MOST_PLACES)
         return next((place for place in places if any(map(is_good, place))), ())
 
@@ -134,7 +134,7 @@ class QuoteFinder:
             yield from _by_the_agent(Span(excerpt, excerpt.start, excerpt.end), for_credit=True)
 
     def _paths(self, named: str) -> list[str]:
-        """Order the files to search: the one that the quote names, the work, then the rest."""
+        """Return the paths in search order: `named`, the agent's work, then the other files."""
         named = named.removeprefix("./")
         return sorted(self._of_file, key=lambda path: (path != named, not self._file(path).is_work))
 
@@ -142,7 +142,7 @@ class QuoteFinder:
         return self._excerpts[self._of_file[path][0]].file
 
     def _places(self, quote: str, paths: list[str]) -> Iterator[Place]:
-        """Yield each place where the quote is. It is lazy, so an exact quote costs one search."""
+        """Yield each occurrence of the quote, lazily, so that an exact quote costs one search."""
         whole = _Wanted(quote)
         for path in paths:
             yield from ((span,) for span in self._spans(whole, path))
@@ -155,7 +155,7 @@ class QuoteFinder:
             yield from filter(None, (self._in_order(pieces, path) for path in paths))
 
     def _in_order(self, pieces: list["_Wanted"], path: str) -> Place:
-        """Find the pieces in order and as close together as possible, or return an empty place."""
+        """Return the pieces' spans, in order and as close together as possible, or ()."""
         candidates, end = [], 0
         for piece in pieces:
             later = [span for span in self._spans(piece, path) if span.start >= end]
@@ -179,7 +179,8 @@ class QuoteFinder:
         for number in numbers:
             excerpt = self._excerpts[number]
             yield from self._loose_spans(wanted, number, without_markup=False)
-            # The marks that start a diff's lines say whose they are, so there only links count.
+            # A diff's +/- markers show who wrote a line, so a diff's markup is ignored only if
+            # there are links.
             is_plain_diff = excerpt.file.is_diff and "](" not in excerpt.text + wanted.exact
             if not is_plain_diff and may_differ_in_markup(wanted.exact, excerpt.text):
                 yield from self._loose_spans(wanted, number, without_markup=True)
@@ -187,7 +188,7 @@ class QuoteFinder:
                 yield from self._unmarked_spans(wanted, number)
 
     def _unmarked_spans(self, wanted: "_Wanted", number: int) -> Iterator[Span]:
-        """Search a changed file as it is now and as it was, with and without a diff's marks."""
+        """Search a changed file's new and old text, with and without the diff's +/- markers."""
         excerpt = self._excerpts[number]
         for skipped in (REMOVED, ADDED, "") if excerpt.file.is_diff else ("",):
             if (number, skipped) not in self._sides:
@@ -242,7 +243,7 @@ def _cuts_a_number(span: Span, wanted: _Wanted) -> bool:
 
 
 def _side(excerpt: Excerpt, skipped: str) -> str:
-    """Return a diff's text with its marks, and the lines marked `skipped`, blanked out."""
+    """Return a diff's text with its +/- markers, and the lines marked `skipped`, blanked out."""
     if not excerpt.file.is_diff:
         return excerpt.text
     text = excerpt.file.text
@@ -309,16 +310,17 @@ def bare(quote: str, *, without_markup: bool = False) -> str:
 def may_differ_in_markup(quote: str, text: str) -> bool:
     """Return whether to search again with markup ignored.
 
-    A model may leave out marks that no reader sees, but a tag that it quotes must be there.
+    A model may leave out markup that is invisible when rendered, but an HTML tag that it quotes
+    must be in the text.
     """
     return not _TAG.search(quote) and bool(_ANY_MARKUP.search(quote) or _ANY_MARKUP.search(text))
 
 
 def _masked(text: str, without_markup: bool) -> str:
-    """Replace all that is ignored with spaces, keeping the length. `1 2 5` stays unlike `125`."""
+    """Replace ignored characters with spaces, keeping the length. `1 2 5` won't match `125`."""
     if without_markup:
         text = _MARKUP_AND_BRACKETS.sub(_blank, text)
-    if not text.isascii():  # a private character keeps a power of 10 unlike 102
+    if not text.isascii():  # a private-use character keeps 10 squared from matching 102
         text = _SMALL_AFTER_DIGIT.sub(lambda small: chr(0xF0000 + ord(small[0])), text)
     return _SPACE_BETWEEN_DIGITS.sub("\0", _IGNORED.sub(_blank, text))
 

@@ -140,7 +140,11 @@ class ReplyFormat:
     def _portable(
         self, first: dict[str, Any], after_reasons: dict[str, Any], last: dict[str, Any]
     ) -> dict[str, Any]:
-        """Build the schema for hosted models, with extra fields at three places in its order."""
+        """Build the schema for hosted models.
+
+        Extra fields go at the start (`first`), after the explanation (`after_reasons`) and at the
+        end (`last`).
+        """
         return object_schema(
             **first,
             evidence={"type": "array", "items": object_schema(file=_STRING, quote=_STRING)},
@@ -210,7 +214,7 @@ def one_object(text: str) -> dict[str, Any]:
 
 
 def _after_thinking(text: str) -> Iterator[str]:
-    """Yield the text from each place where the answer could start, never inside thinking."""
+    """Yield each suffix of the text that could be the answer, skipping thinking blocks."""
     opened = _thinking_at_start(text)
     if not opened:
         yield text

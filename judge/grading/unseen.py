@@ -21,7 +21,7 @@ from judge.rubrics.wording import hints_at_looks, hints_at_pictures
 
 @dataclass(frozen=True)
 class Unseen:
-    """What one judge can't see of a submission, as far as it could bear on one criterion."""
+    """The parts of a submission that one judge can't see and that could affect one criterion."""
 
     gaps: tuple[Omission, ...] = ()
     """Work that was left out. Every verdict on the submission already lists it."""
@@ -121,7 +121,10 @@ def _looks_in_question(unseen: Unseen, criterion: Criterion, decision: Decision)
 
 
 def _bears_on(gap: Gap, criterion: Criterion, contents: Contents) -> bool:
-    """Return whether a gap could change the verdict. Litter can only if the criterion names it."""
+    """Return whether a gap could change the verdict.
+
+    Litter, such as compiled code, counts only if the criterion names it or its `files` match it.
+    """
     if gap.change and not gap.change.has_new_content:
         return False
     if gap.bears_on == "any":
@@ -136,7 +139,8 @@ def _bears_on(gap: Gap, criterion: Criterion, contents: Contents) -> bool:
 def _is_ruled_out(path: str, criterion: Criterion, contents: Contents) -> bool:
     """Return whether the criterion's `files` make the file at `path` irrelevant.
 
-    They do if they were shown, and if neither their text nor the criterion mentions that file.
+    That is so if `files` matches other work that was shown, and neither that work nor the criterion
+    mentions the file at `path`.
     """
     globs = criterion.files
     if not (globs and ending_of(path)) or _matches(globs, path) or _is_named(path, criterion):

@@ -63,7 +63,7 @@ class VotingGrader:
         return self._settled_answer(votes) is None
 
     def _at_median_level(self, votes: list[Decision]) -> list[Decision]:
-        """Return the votes for the median level, or none if other votes could still move it.
+        """Return the votes for the median level, or [] if other votes could still move it.
 
         Votes that are yet to come, and votes with no level, could count for any level.
         """
@@ -75,7 +75,7 @@ class VotingGrader:
         return [vote for vote in levelled if vote.credit == levelled[middle].credit]
 
     def _settled_answer(self, votes: list[Decision]) -> Answer | None:
-        """Return the result, or None if a vote yet to come or lost to an error could change it."""
+        """Return the winning answer, or None if an uncast or failed vote could change it."""
         known = [vote.verdict for vote in votes if vote.verdict and not _lacked_work(vote)]
         blind = sum(map(_lacked_work, votes))
         unknown = len(self.voters) - len(known) - blind
@@ -89,7 +89,7 @@ class VotingGrader:
         return results.pop() if len(results) == 1 else None
 
     def _combine(self, criterion: Criterion, votes: list[Decision]) -> Decision:
-        """Return the best-supported vote for the result, with all the votes attached."""
+        """Return the best-supported vote that agrees with the result, with all votes attached."""
         result = self._settled_answer(votes)
         agreeing = [vote for vote in votes if vote.verdict == result]
         if criterion.levels and (at_median := self._at_median_level(votes)):

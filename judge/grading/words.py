@@ -30,7 +30,7 @@ def wording_of(criterion: Criterion) -> str:
 
 
 def spaced(text: str) -> str:
-    """Replace unspaced text with its overlapping pairs of letters, which stand in for words."""
+    """Split scripts that have no spaces into overlapping letter pairs, which serve as words."""
     return text if text.isascii() else re.sub(_UNSPACED, _in_pairs, text)
 
 

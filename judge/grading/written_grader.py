@@ -76,7 +76,7 @@ class WrittenGrader:
     async def _assess_group(
         self, reader: WrittenReader, whole: PromptView, criteria: Sequence[Criterion]
     ) -> list[Assessment]:
-        """Ask about all the criteria in one call, then singly about any that it left unanswered."""
+        """Ask about all the criteria in one call, then separately about any left unanswered."""
         request, answer = await reader.read_group(whole, criteria)
         if isinstance(answer, Assessment) and answer.fault not in _WORTH_ASKING_ALONE:
             return [answer] * len(criteria)

@@ -28,7 +28,7 @@ class WrittenReader:
     format: ReplyFormat
 
     def speculating(self) -> Self:
-        """Return a reader for calls that a pending reply may change or make unnecessary."""
+        """Return a reader whose calls are only counted, since they depend on a pending reply."""
         return replace(self, asker=self.asker.speculating())
 
     async def read(self, view: PromptView, criterion: Criterion) -> Assessment:
@@ -37,7 +37,7 @@ class WrittenReader:
         return await self.with_second_look(first, view, criterion)
 
     async def read_once(self, view: PromptView, criterion: Criterion) -> Assessment:
-        """Ask about one criterion, with no second look."""
+        """Ask about one criterion, without asking again if its quotes are not found."""
         return await self._ask(view, criterion, "first")
 
     async def read_in_parts(self, criterion: Criterion, budget: int, max_reads: int) -> Assessment:
@@ -99,7 +99,7 @@ class WrittenReader:
         return answer if isinstance(answer, Assessment) else self.verify(answer, view, criterion)
 
     def _note_on_unseen(self, criteria: Sequence[Criterion]) -> tuple[str, bool]:
-        """Return a note for the judge on the work that it can't see, and whether that is a gap."""
+        """Return (a note telling the judge what it can't see, whether that includes a gap)."""
         prepared, images = self.asker.prepared, self.asker.takes_images
         unseen = [unseen_for(criterion, prepared, images=images) for criterion in criteria]
         gap = any(one.has_gap for one in unseen)
@@ -144,7 +144,10 @@ class QuoteCombiner(PartsReader):
         return {answer.assessment.decision.verdict for answer in self.answers}
 
     async def ask_part(self, view: PromptView) -> Assessment:
-        """Ask about one part. In a search its verdict may be final, so it gets a second look."""
+        """Ask about one part.
+
+        In a search, this verdict may be final, so a pass with invented quotes is asked about again.
+        """
         if not self.is_searching:
             return await self.reader.read_once(view, self.criterion)
         if self.pending:  # that reply may end the search, so this call is only counted
@@ -161,11 +164,14 @@ class QuoteCombiner(PartsReader):
         self.answers.append(PartAnswer(answer, spans))
 
     def ends_search(self, answer: Assessment) -> bool:
-        """Stop at a quote of something present, which no other part can undo."""
+        """Return whether the answer quotes something present, which no other part can undo."""
         return answer.is_conclusive
 
     def view_for_last_call(self) -> PromptView | None:
-        """Show the quotes of several parts together, as they may prove what none does alone."""
+        """Return one view of the quotes so far, if several parts had any. Otherwise, None.
+
+        Together, the quotes may prove what none does alone.
+        """
         if self.pending or sum(bool(answer.spans) for answer in self.answers) < 2:
             return None
         return self.parts.deciding(self.criterion, self.quoted, all_read=False)
@@ -202,7 +208,7 @@ class QuoteCombiner(PartsReader):
         return replace(decided, decision=decision)
 
     async def ask_deciding(self, view: PromptView) -> Assessment:
-        """Make the deciding call."""
+        """Make the final call, which decides the criterion from the gathered quotes."""
         return await self.reader.read(view, self.criterion)
 
     async def finding_despite_unread(self, unread_files: str) -> Assessment | Unsettled:
@@ -242,7 +248,7 @@ class QuoteCombiner(PartsReader):
         return None
 
     def _one_sided_comparison(self, decided: Assessment) -> str | None:
-        """Return a reason to doubt a verdict that compares two passages but quotes fewer.
+        """Return a reason to doubt a verdict on a comparison that has fewer than two quotes.
 
         If two passages matter only together, neither part may have seen a reason to quote its own.
         """

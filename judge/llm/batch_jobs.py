@@ -1,6 +1,6 @@
-"""Keep a note of each batch job beside the cache, from before it is submitted until it is used.
+"""Keep a record of each batch job beside the cache, from before it is submitted until it is used.
 
-While a note lists a call, no run sends that call again.
+While such a record, called a note, lists a call, no run sends that call again.
 """
 
 import json
@@ -20,7 +20,7 @@ DAYS_KEPT = 31
 
 @dataclass(kw_only=True)
 class SavedJob:
-    """The note that is kept of one batch job."""
+    """The record of one batch job that is saved on disk."""
 
     format: int = FORMAT
     name: str = field(default_factory=lambda: os.urandom(12).hex())
@@ -64,12 +64,12 @@ class SavedJob:
 
     @property
     def claim(self) -> str:
-        """The name of the claim that a run must hold to change this note."""
+        """The name of the lock that a run must hold to change this saved job."""
         return digest(self.name)
 
     @property
     def is_in_cache(self) -> bool:
-        """Whether its replies were put in the cache. Before format 3, only those used were."""
+        """Whether all the job's replies were cached. Formats before 3 cached only those used."""
         return self.counted and self.format >= 3
 
 
@@ -92,13 +92,14 @@ class JobBook:
         return {key for job in jobs for key in job.keys}
 
     def reread(self, job: SavedJob) -> SavedJob | None:
-        """Return a job's note as it is now, or None if it has been deleted."""
+        """Read a saved job from disk again, or return None if it has been deleted."""
         return _read(self.path_of(job))
 
     def with_key(self, key: str) -> list[SavedJob]:
         """Return the jobs that hold, or once held, a call with this cache key.
 
-        A note never gains calls, so the notes are read again only if the folder's list changes.
+        A saved job never gains calls, so the files are read again only if the folder's listing
+        changes.
         """
         try:
             listed = os.listdir(self._folder)
@@ -125,11 +126,11 @@ class JobBook:
         write_text(self.path_of(job), json.dumps(data))
 
     def delete(self, job: SavedJob) -> None:
-        """Delete a job's note, so that any run may send its calls."""
+        """Delete a job's file, so that any run may send its calls."""
         self.path_of(job).unlink(missing_ok=True)
 
     def path_of(self, job: SavedJob) -> Path:
-        """Return the file that holds a job's note."""
+        """Return the path of a saved job's file."""
         return self._folder / f"{job.name}.json"
 
     def is_too_old(self, job: SavedJob) -> bool:

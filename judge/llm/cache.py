@@ -61,7 +61,7 @@ class _TextDisk(diskcache.Disk):  # type: ignore[misc]
 
 
 class ReplyCache:
-    """The cache of replies, which several processes may share. It raises `StorageError`."""
+    """The cache of replies, which processes may share. Disk errors raise `StorageError`."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -125,7 +125,7 @@ class ReplyCache:
         return sum(path.stat().st_size for path in self.folder.glob("cache.db*"))
 
     def prune(self, older_than_days: float) -> int:
-        """Delete the replies that are older than so many days, and return how many there were."""
+        """Delete the replies older than `older_than_days`, and return how many there were."""
         cutoff = time.time() - older_than_days * 86_400
         with self._as_storage_errors():
             old = [k for k in self._rows if (self._entry(k) or {}).get("created", 0) <= cutoff]

@@ -99,7 +99,7 @@ class Request:
 
 @dataclass(frozen=True, kw_only=True)
 class Call:
-    """One try at a request, with the wording and the cap on the reply that this try uses."""
+    """One attempt at a request, with the wording and output token limit of that attempt."""
 
     id: str
     request: Request
@@ -127,7 +127,7 @@ class Usage:
 
 
 def token_count(value: Any) -> int:
-    """Return a server's count of tokens, or raise ValueError or TypeError if it is not one."""
+    """Convert a server's token count to an int. Raise ValueError or TypeError if it is invalid."""
     count = int(value or 0)
     if not 0 <= count <= MOST_TOKENS:
         raise ValueError(value)
@@ -159,7 +159,7 @@ class Fault(Enum):
 
 @dataclass(frozen=True, kw_only=True)
 class Allowance:
-    """What a rate-limit header says is left."""
+    """A rate limit as response headers report it: its size, what is left, and when it resets."""
 
     limit: float
     remaining: float

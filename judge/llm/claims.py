@@ -42,7 +42,7 @@ class _OpenFile:
 
 
 class Claims:
-    """The claims in one cache folder. Each is named by a hash, written in hexadecimal."""
+    """The locks ("claims") in one cache folder. Each is named by a hexadecimal hash."""
 
     # The operating system does not tell one thread's locks from another's, and it drops all of a
     # process's locks when any of its descriptors for the file is closed. So all instances share one
@@ -54,7 +54,7 @@ class Claims:
         self._path = os.path.realpath(cache_folder / FILE_NAME)
 
     def take(self, name: str) -> bool:
-        """Take a claim and return True, or return False at once if somebody has it."""
+        """Take the lock `name` and return True, or return False at once if it is already held."""
         byte = _byte_of(name)
         with self._threads:
             file = self._files.get(self._path) or self._open()
@@ -71,7 +71,7 @@ class Claims:
             return True
 
     def release(self, name: str) -> None:
-        """Give up a claim that `take` gave."""
+        """Release a lock that `take` acquired."""
         byte = _byte_of(name)
         with self._threads:
             file = self._files[self._path]
@@ -80,14 +80,14 @@ class Claims:
             self._close_if_idle(file)
 
     def is_free(self, name: str) -> bool:
-        """Return whether nobody has this claim."""
+        """Return whether nobody holds the lock `name`."""
         if free := self.take(name):
             self.release(name)
         return free
 
     @asynccontextmanager
     async def holding(self, name: str) -> AsyncIterator[None]:
-        """Wait for a claim, and hold it during the block."""
+        """Wait for the lock `name`, and hold it during the block."""
         waits = pauses()
         while not self.take(name):
             await asyncio.sleep(next(waits))

@@ -29,10 +29,10 @@ class Guard(Protocol):
     """Keeps a run from paying for a request that another process is paying for."""
 
     async def claim(self, model: Model, key: str) -> Reply | None:
-        """Wait for the sole right to send a request, or return why it can't be sent."""
+        """Wait for the lock on a request. Return None, or a failure if it must not be sent."""
 
     def release(self, key: str) -> None:
-        """Give up that right."""
+        """Release the lock that `claim` took."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -218,7 +218,10 @@ class Client:
 
 
 def _parse_stored(text: str | None, parse: Callable[[str], T]) -> T | Reply | None:
-    """Parse a stored reply, or return None if it is invalid. No text means "too long"."""
+    """Parse a stored reply, or return None if it is invalid.
+
+    A `text` of None records that the prompt was too long, and gives a TOO_LONG reply.
+    """
     if text is None:
         return Reply(fault=Fault.TOO_LONG, detail="as in an earlier run")
     try:

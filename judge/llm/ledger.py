@@ -117,7 +117,7 @@ class Account:
             self.saved_by_reuse += cost or 0
 
     def charge(self, reply: Reply, pricing: Pricing) -> Reply:
-        """Count a reply, whether or not it is of any use, and return it with its cost."""
+        """Add a reply's tokens and cost, even if it failed, and return it with its cost set."""
         self.sent += 1
         self.rate_limited += reply.fault is Fault.RATE_LIMITED
         usage = reply.usage
@@ -160,7 +160,7 @@ class Halt:
             callback()
 
     async def sleep(self, seconds: float) -> None:
-        """Sleep for so many seconds, or until the run is halted."""
+        """Sleep for `seconds`, or until the run is halted."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self._event.wait(), seconds)
 

@@ -35,7 +35,7 @@ HISTORY_CALLS = 8_000
 
 
 class Slots:
-    """Sets how many calls may be in flight. That rises with answers, and falls if calls queue."""
+    """An adaptive limit on calls in flight. It rises as calls succeed, and falls if they queue."""
 
     def __init__(self, *, most: int, first: int, timeout: float) -> None:
         self._count: float = min(most, first)
@@ -55,7 +55,7 @@ class Slots:
             return  # the server did no work on it
         # A call that timed out would have taken longer still, and twice as long is a guess.
         self._seconds[in_flight].append(seconds * 2 if timed_out else seconds)
-        # At this pace, `room` calls could queue and the last still be answered well in time.
+        # At this pace, `room` calls could queue and the last still finish well before its timeout.
         room = in_flight * self._timeout * TARGET_SHARE_OF_TIMEOUT / max(seconds, 1e-6)
         if room >= self.count + 1 and not timed_out:
             self._count = min(self._most, self._count + self._step)
@@ -107,7 +107,7 @@ class Ticket:
 
 @dataclass(slots=True)
 class _Announced:
-    """The newest rate-limit header for requests or tokens, as a running total to stay under."""
+    """The latest rate-limit header for requests or tokens, as a cumulative total not to exceed."""
 
     total_allowed: float
     until: float
@@ -166,7 +166,7 @@ class Limiter:
             raise
 
     def release(self, ticket: Ticket, reply: Reply | None) -> None:
-        """Give a ticket back, and learn from the reply, if the call got one."""
+        """Return a ticket, and adjust the limits from the call's reply, if it got one."""
         now = monotonic()
         self._in_flight -= 1
         self._probes_in_flight -= ticket.probe
@@ -213,7 +213,7 @@ class Limiter:
         self._paused_until = max(self._paused_until, now + max(retry_after, SHORTEST_PAUSE))
         self._refusals += 1
         if not retry_after and self._refusals < STRAY_REFUSALS:
-            return  # "try again at once" is no rate limit, unless it keeps coming
+            return  # "retry at once" is not a rate limit, unless it keeps recurring
         window = retry_after
         if retry_after > 2 and not self._quota and self._sent:
             # The server's wait covers only the rest of the window, so add the part that has passed.

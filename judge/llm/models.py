@@ -87,7 +87,7 @@ class Model:
 
     @cached_property
     def identity(self) -> str:
-        """A text for cache keys. It holds all that shapes a reply, except prompt and server."""
+        """A string for cache keys, with all that affects a reply except the prompt and server."""
         sampling = {"effort": self.effort, "temperature": self.temperature}
         sampling["structured_output"] = None if self.structured_output else "off"
         chosen = {name: value for name, value in sampling.items() if value is not None}
@@ -108,13 +108,13 @@ class Model:
         raise InputError(f"The judge {self} needs a key. Set the variable {variables[0]}.")
 
     def borrows(self, key: Key) -> bool:
-        """Return whether the key is another service's, and was not chosen for this judge."""
+        """Return whether the API key is another service's, used here only as a fallback."""
         return (
             bool(key.variable) and key.variable == self.traits.borrowed_key and not self.api_key_env
         )
 
     def key_going_astray(self) -> str | None:
-        """Return the variable whose key would go to a remote host that it is not meant for."""
+        """Return the environment variable whose API key would go to the wrong host, or None."""
         traits = self.traits
         if self.api_key_env or not traits.home or self.host in (None, traits.home, *_THIS_MACHINE):
             return None
@@ -204,10 +204,10 @@ def _url_in(variable: str) -> str | None:
 
 
 def on_own_servers(own: Panelist, others: Sequence[Panelist]) -> list[Panelist]:
-    """Give the other judges the main `base_url` and `api_key_env`, where these are meant for them.
+    """Return `others`, with `own`'s `base_url` and `api_key_env` given to those that share them.
 
-    `own` is the judge that `model` names. A judge keeps a server of its own, and never gets one
-    that is meant for another provider.
+    `own` is the judge that the `model` setting names. A judge that has a server keeps it, and no
+    judge gets a server that is meant for another provider.
     """
     without_server = {
         _provider(other) for other in others if not (other.base_url or is_embedded(other))

@@ -53,7 +53,10 @@ def read_choices(reply: Reply, body: dict[str, Any], choices: Sequence[str]) -> 
 
 
 def log_probabilities(text: str, choices: Sequence[str]) -> Mapping[str, float] | None:
-    """Parse the text that `read_choices` wrote. Return None for any other, as in a bad replay."""
+    """Parse the JSON that `read_choices` wrote into each choice's log-probability.
+
+    Return None for any other text, such as that of a damaged replay.
+    """
     try:
         stored = json.loads(text)
         found = {choice: float(stored[choice]) for choice in choices}

@@ -51,7 +51,7 @@ class Replay:
         return self._by_subject.get(_canonical({"judge": judge, **subject}))
 
     def keeps_written_verdicts(self, judge: str) -> bool:
-        """Return whether this judge must write its verdicts for the replay to be of use.
+        """Return whether this judge must give written verdicts to match the replay.
 
         That is so if all of its recorded replies are written verdicts, as they were before there
         were probability judges. A run that is recording may use either kind.
@@ -65,7 +65,7 @@ class Replay:
             self._used[key] = {"format": FORMAT, "key": key, "subject": subject, "reply": reply}
 
     def note_failure(self) -> None:
-        """Record that a request got no reply, so that the next save drops nothing."""
+        """Record that a request got no reply, so that the next save keeps unused replies too."""
         self._a_call_failed = True
 
     def save_additions(self) -> None:

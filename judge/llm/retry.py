@@ -1,4 +1,4 @@
-"""Retry failed calls, and tell a single failing call from a failing server."""
+"""Retry failed calls, and distinguish a single failing call from a failing server."""
 
 from collections.abc import Awaitable, Callable
 from time import monotonic
@@ -71,7 +71,7 @@ class Health:
         self._rejections, self._rejections_to_doubt = 0, REJECTIONS_BEFORE_DOUBT
 
     def forget_failures(self) -> None:
-        """Start counting failures from nothing again."""
+        """Reset the counts of failures."""
         self._since, self._rejections = None, 0
         self._failing.clear()
 
@@ -104,7 +104,7 @@ class Health:
     def doubt(self, reply: Reply) -> str | None:
         """Return a reason to suspect the server itself, if failures keep recurring.
 
-        The caller stops the run for that reason unless a harmless call gets through.
+        The caller stops the run for that reason unless a test call (`harmless_call`) succeeds.
         """
         if reply.fault is Fault.REJECTED and self._rejections >= self._rejections_to_doubt:
             return f"it rejects every call. {reply.explained}"
@@ -125,7 +125,7 @@ class Health:
 
 
 def harmless_call(call: Call, max_tokens: int) -> Call:
-    """Return a call of the same kind that keeps the system prompt, but none of the user's work."""
+    """Return a test call like `call`, with the same system prompt but none of the user's work."""
     prefix = Prefix(system=call.request.prefix.system, text="Hello.\n\n", priority=-1)
     question = "# Criterion: greeting\n\nThe text is a greeting."
     schema, choices = call.request.schema, call.request.choices

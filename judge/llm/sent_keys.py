@@ -1,4 +1,4 @@
-"""Mask keys in what providers send back, since an error may repeat the key that it was given."""
+"""Mask API keys in what providers send back, since an error may repeat the key it was given."""
 
 from judge.core.secrets import key_values, looks_like_a_key, mask_keys
 from judge.llm.models import Key
@@ -7,9 +7,10 @@ _keys: dict[str, str] = {}
 
 
 def remember_key(key: Key) -> None:
-    """Have a provider's key masked from now on, with the others that the environment holds now.
+    """Add this API key, and those now in the environment, to the keys that are masked.
 
-    Reading the environment for each reply would be slow, and a Ray worker's key is not in it.
+    They are stored because reading the environment for each reply would be slow, and a Ray worker's
+    key is not in its environment.
     """
     global _keys
     sent = {key.value: key.variable} if key.variable and looks_like_a_key(key.value) else {}
@@ -18,5 +19,5 @@ def remember_key(key: Key) -> None:
 
 
 def without_keys(text: str) -> str:
-    """Return a provider's text with each key replaced by a mask."""
+    """Return a provider's text with each API key replaced by a mask."""
     return mask_keys(text, _keys)

@@ -1,8 +1,8 @@
-"""Notice a server that cuts a prompt to fit its window and answers as if it had read it all.
+"""Detect a server that silently truncates a prompt to fit its context window.
 
-Ollama does this. The only sign is the number of prompt tokens that the server reports, and we
-can't check that number without its tokenizer. So when the number looks too low, we send a slightly
-longer prompt. If the number does not rise, the server is cutting.
+Ollama does this. The only sign is the number of prompt tokens that the server reports, and we can't
+check that number without its tokenizer. So when the number looks too low, we send a slightly longer
+prompt. If the number does not rise, the server is truncating.
 """
 
 import asyncio
@@ -25,7 +25,7 @@ _ADVICE = "Give the server a larger window (in Ollama, OLLAMA_CONTEXT_LENGTH)."
 
 
 class Window:
-    """Watches one model's server for cut prompts, and remembers how many tokens it reads."""
+    """Watches one model's server for truncated prompts, and remembers how many tokens it reads."""
 
     def __init__(self, *, may_be_small: Callable[[], bool]) -> None:
         """`may_be_small` returns whether this server might have a small context window.
@@ -41,10 +41,10 @@ class Window:
         self._testing = asyncio.Lock()
 
     def refusal(self, call: Call) -> Reply | None:
-        """Return a TOO_LONG reply for a prompt that would surely be cut, and None for any other.
+        """Return a TOO_LONG reply if the prompt would surely be truncated, and otherwise None.
 
-        A server that cuts a prompt keeps at least half a window of it. So once we have seen a
-        prompt cut to N tokens, we know that no prompt of over 2 * N tokens fits.
+        A server that truncates a prompt keeps at least half a context window of it. So once a
+        prompt has been truncated to N tokens, no prompt of over 2 * N tokens fits.
         """
         if self._cut_to and self._count_pieces(call) * self._suspect_share > 2 * self._cut_to:
             return self._too_long(Reply())
@@ -74,10 +74,10 @@ class Window:
         return reply
 
     def _looks_cut(self, call: Call, count: int) -> bool:
-        """Return whether the server's count of tokens suggests that it cut the prompt.
+        """Return whether the server's token count suggests that it truncated the prompt.
 
-        A cut prompt fills the whole window or half of it, and most window sizes are round numbers.
-        So a count is suspect if it is round, or far too low for the prompt's length.
+        A truncated prompt fills the whole context window or half of it, and most window sizes are
+        round numbers. So a count is suspect if it is round, or far too low for the prompt's length.
         """
         size = call.request.prefix.size + len(call.question)
         is_round = _is_near(count, 512) or (count > 1_000 and _is_near(count, 500))

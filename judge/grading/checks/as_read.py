@@ -1,4 +1,4 @@
-"""Let a check read a document as a person does, whatever the typesetting did to its text."""
+"""Normalise a document's text, so that a check reads it as a person sees it on the page."""
 
 import re
 import unicodedata
@@ -31,7 +31,7 @@ _ADDED_MARK = r"\[(?:field:|footnote|endnote|comment) [^]\n]{1,300}\]| <(?:https
 
 
 def with_plain_letters(passage: Passage) -> Passage:
-    """Spell out a document's ligatures, and drop its invisible characters."""
+    """Expand a document's ligatures, and drop its invisible characters."""
     return replace(passage, text=passage.text.translate(_TYPESET)) if passage.document else passage
 
 
@@ -57,7 +57,7 @@ def with_changes_accepted(passage: Passage) -> Passage:
 
 
 def typeset_pattern(text: str, *, wrapped: bool) -> str:
-    """Return a pattern for the text with any spaces and quotation marks that a document may use.
+    """Return a regex that matches `text` with any spacing and style of quotation marks.
 
     With `wrapped`, as in a PDF, a line may end between any two words, or inside one at a hyphen.
     """
@@ -76,9 +76,11 @@ def _word_pattern(word: str, wrapped: bool) -> str:
 
 
 def as_running_text(passage: Passage) -> list[Passage]:
-    """Remove what breaks up sentences: a PDF's line and page ends, or a reader's marks.
+    """Return versions of a passage without the interruptions inside its sentences.
 
-    A hyphen at the end of a PDF's line may or may not belong to its word, so that has two readings.
+    For a PDF, line and page breaks are removed. A hyphen at the end of a line may or may not belong
+    to its word, so there is a version for each case. For other documents, the markers that the
+    file's reader added for fields, notes and links are removed.
     """
     if passage.document != "pdf":
         return [replace(passage, text=re.sub(_ADDED_MARK, "", passage.text))]

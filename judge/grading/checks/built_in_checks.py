@@ -152,7 +152,7 @@ def changed(files: ChosenFiles, *, how: Hows = ()) -> CheckResult:
 
 
 def _matches_of(pattern: str, files: ChosenFiles, ignore_case: bool) -> Iterator[Hit]:
-    """Find a pattern's matches. Record a gap if a document has more of them as running text."""
+    """Find a pattern's matches. Record a gap if a document's line breaks or markers hide any."""
 
     def count_in(passage: Passage) -> int:
         return sum(1 for _ in find_all(pattern, [passage], ignore_case))

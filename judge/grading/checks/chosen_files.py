@@ -42,7 +42,7 @@ class Passage:
 
     @cached_property
     def masks(self) -> list[tuple[int, int]]:
-        """Where a secret value has been replaced by a mask."""
+        """The (start, end) offsets of the masks that replace secret values in the text."""
         return [found.span() for found in MASK.finditer(self.text)]
 
     def is_masked(self, start: int, end: int) -> bool:
@@ -64,7 +64,7 @@ class Hit:
     end: int
 
     def quote(self) -> Quote:
-        """Quote the lines that the hit is on, cut short if they are long."""
+        """Quote the lines that the hit is on, truncated if they are long."""
         text = self.passage.text
         start = self.end - len(text[self.start : self.end].lstrip("\n"))
         line_end = text.find("\n", max(start, self.end - 1))
@@ -76,7 +76,7 @@ class Hit:
 
 
 class Chooser:
-    """Tells whether a check's `files` choose a path. With no globs, it chooses every path."""
+    """Tests whether a path matches a check's `files` globs. With no globs, every path matches."""
 
     def __init__(self, globs: tuple[str, ...], comparison: ChangeSet | None) -> None:
         self._folder = comparison.folder if comparison else ""
@@ -93,7 +93,7 @@ class Chooser:
         return matches_any(self.globs, path, path.removeprefix("outputs/"), self._folder + path)
 
     def leads_into(self, gap: Gap) -> bool:
-        """Tell whether a glob points at, or inside, something that was left out."""
+        """Tell whether a glob points at, or inside, the file or folder that was left out."""
         places = (gap.file, self._folder + gap.file)
         name = gap.file.removesuffix("/").rpartition("/")[2]
         is_folder = gap.file.endswith("/")
@@ -103,7 +103,7 @@ class Chooser:
         )
 
     def names(self, path: str) -> bool:
-        """Tell whether a glob chooses the path by its name or ending, not just by its folder."""
+        """Tell whether a glob matches the path by its name or extension, not just its folder."""
         endings = tuple(glob.removesuffix("/").rpartition("/")[2] for glob in self.globs)
         own = tuple(ending for ending in endings if ending.strip("*."))
         return self(path) and matches_any(own, path.removesuffix("/").rpartition("/")[2])
@@ -140,7 +140,7 @@ class ChosenFiles(Mapping[str, str]):
 
     @property
     def where(self) -> str:
-        """Return words for what was read, such as "the added lines of a.py"."""
+        """Describe the text that the check read, such as "the added lines of a.py"."""
         names = some_of(list(dict.fromkeys(passage.path for passage in self.passages)), 3)
         if self.lines == "all":
             return names

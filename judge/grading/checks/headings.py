@@ -79,7 +79,7 @@ def _headings_in(path: str, text: str) -> Iterator[re.Match[str]]:
 
 
 def _may_be_heading_in(path: str, text: str, words: str) -> bool:
-    """Tell whether the words are on a short line of a document, whose font we can't see."""
+    """Tell whether `words` are on a short line of a document, which its font may make a heading."""
     if ending_of(path) not in ("pdf", "docx", "odt", "pptx", "odp"):
         return False
     wanted = words.lstrip("# ").lower()

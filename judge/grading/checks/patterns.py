@@ -1,6 +1,6 @@
 """Search with a rubric's regular expressions, under a time limit.
 
-They run on the `regex` package because, unlike `re`, it can be given one.
+They run on the `regex` package because, unlike `re`, it supports timeouts.
 """
 
 import re
@@ -29,13 +29,13 @@ def valid_pattern(pattern: str) -> str:
 
 
 def literal_pattern(text: str) -> str:
-    """Return a pattern for the text, whether or not its accents are characters of their own."""
+    """Return a regex that matches `text` literally, with composed or decomposed accents."""
     forms = {text, *(unicodedata.normalize(form, text) for form in ("NFC", "NFD"))}
     return f"(?:{'|'.join(map(re.escape, sorted(forms)))})"
 
 
 def find_all(pattern: str, passages: Iterable[Passage], ignore_case: bool) -> Iterator[Hit]:
-    """Yield every match that lies outside the masks in the passages. They share one time limit."""
+    """Yield every match that overlaps no masked secret. All the passages share one time limit."""
     compiled = _compile(pattern, ignore_case)
     deadline = time.process_time() + TIME_LIMIT_SECONDS
     try:

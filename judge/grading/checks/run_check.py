@@ -83,7 +83,7 @@ def _without_a_file(bound: BoundCheck, criterion: Criterion, files: ChosenFiles)
 
 
 def _call_as_read(bound: BoundCheck, files: ChosenFiles) -> CheckResult:
-    """Call the check on documents as they finally read, without deleted or hidden text.
+    """Call the check on the documents without their deleted, struck-out or hidden text.
 
     That text is still in the file, so a result that depends on it is left open.
     """
@@ -119,7 +119,7 @@ def _call(bound: BoundCheck, files: ChosenFiles) -> CheckResult:
 
 
 def _completed(result: CheckResult, type_name: str, files: ChosenFiles) -> CheckResult:
-    """Give a third party's result an explanation if it has none, and look up its quotes."""
+    """Give a plug-in's result a default explanation, and locate its quotes in the files."""
     outcome = {True: "holds", False: "does not hold", None: "can't tell"}[result.passed]
     explanation = result.explanation or f"The check {type_name} {outcome} for {files.where}."
     quotes = [_look_up(quote, files) for quote in result.quotes[:MOST_QUOTES]]
@@ -127,7 +127,7 @@ def _completed(result: CheckResult, type_name: str, files: ChosenFiles) -> Check
 
 
 def _look_up(quote: str | Quote, files: ChosenFiles) -> Quote:
-    """Return the quote with its file and line. It is verified only if we find it ourselves."""
+    """Return the quote with its file and line number. It is verified only if it is found."""
     path, words = ("", quote) if isinstance(quote, str) else (quote.file, quote.quote)
     shown = well_formed(words[:QUOTED_CHARACTERS])
     for passage in files.passages:
@@ -140,7 +140,7 @@ def _look_up(quote: str | Quote, files: ChosenFiles) -> Quote:
 def _reopen_if_summary_decides(
     decision: Decision, bound: BoundCheck, criterion: Criterion, contents: Contents
 ) -> Decision:
-    """Leave a check on a change open if only the agent's summary of that change settles it.
+    """Leave the verdict on a change open if it would differ without the agent's summary.
 
     A summary that says "I removed print(" must not settle a check on the code.
     """

@@ -66,7 +66,7 @@ def choose_files(
 
 
 def summaries(contents: Contents) -> list[File]:
-    """Return the files in which an agent describes its change, and that are no part of it."""
+    """Return the output files that describe the agent's change and are not part of the change."""
     outside = (file for file in contents.work if file.role == "output" and not file.change)
     return [file for file in outside if contents.changed_paths and _SUMMARY.search(file.path)]
 
@@ -74,7 +74,7 @@ def summaries(contents: Contents) -> list[File]:
 def find_changes(
     wanted: tuple[How, ...], chosen: Chooser, contents: Contents
 ) -> tuple[list[tuple[str, Change]], list[Gap]]:
-    """Return the chosen files that changed in a wanted way, and gaps that could hide more."""
+    """Return (path, change) pairs for the wanted changes, and the gaps that could hide more."""
     found: list[tuple[str, Change]] = []
     unseen: list[Gap] = []
     items: list[File | Gap] = [*contents.files]
@@ -106,7 +106,7 @@ def _may_hold_match(gap: Gap, chosen: Chooser, others: list[File]) -> bool:
 
 
 def _add_left_out_path(found: ChosenFiles, gap: Gap, scope: Scope, chosen: Chooser) -> None:
-    """Record a file or folder that was left out as a match, or as a gap that may hold one."""
+    """Add a left-out file or folder to `found`, as a match or as a gap that may hide one."""
     is_folder = gap.file.endswith("/")
     is_tools_folder = is_folder and gap.textless
     inside = [path for path in gap.matching_paths or () if chosen.names(path)]
@@ -228,7 +228,7 @@ def _add_file(
             if reads != "whole_files":
                 found.passages += _marked_lines(file, CONTEXT + ADDED)
     elif reads == "text_in_context":
-        # Whether a line is a heading, or a comment in a block of code, turns on those around it.
+        # Whether a line is a heading, or a comment in a block of code, depends on nearby lines.
         mark = REMOVED if scope == "removed" else ADDED
         marked = _marked_lines(file, mark)
         lines = frozenset(line.strip() for part in marked for line in part.text.split("\n"))
@@ -241,14 +241,14 @@ def _add_file(
 
 
 def _marked_lines(file: File, marks: str) -> list[Passage]:
-    """Return the runs of lines in a diff that have one of these marks."""
+    """Return a passage for each run of diff lines that start with a character in `marks`."""
     return [Passage(file.path, text, line) for text, line in stretches(file.text, marks)]
 
 
 def _add_unchanged(
     found: ChosenFiles, reads: Reads, scope: Scope, chosen: Chooser, contents: Contents
 ) -> None:
-    """Take account of the files that the change did not touch."""
+    """Update `found` for the files that the change did not touch."""
     comparison = contents.change_set
     assert comparison is not None
     if reads == "paths" and chosen.patches:

@@ -46,7 +46,7 @@ class _Search:
     """The origins of the calls that count."""
 
     def first(self, wanted: ToolPattern, calls: list[ToolCall]) -> int | None:
-        """Return the position of the first call that fits, or None."""
+        """Return the index of the first call that matches `wanted`, or None."""
         for position, call in enumerate(calls):
             if wanted.name and not fnmatch.fnmatchcase(call.name.lower(), wanted.name.lower()):
                 continue
@@ -56,7 +56,7 @@ class _Search:
         return None
 
     def may_be_in(self, event: Event) -> bool:
-        """Tell whether the event could be the wanted call, in a form that no reader knows."""
+        """Tell whether the event could be the wanted call, logged in an unknown format."""
         wanted, text = self.wanted, event.shown
         if event.kind not in ("assistant", "other") or not _LOOKS_LIKE_A_CALL.search(text):
             return False

@@ -46,10 +46,17 @@ _ONLY_A_CLAIM = (
 
 @dataclass(frozen=True, kw_only=True)
 class CascadeReader(ProbabilityReader):
-    """Reads for `local`, and for `local:fast`, which leaves open what needs the large model."""
+    """The reader for `local` and `local:fast`, which asks the small model first where it can.
+
+    `local:fast` has no large model, so it leaves open any verdict that needs one.
+    """
 
     async def read(self, view: PromptView) -> Assessment:
-        """Return the verdict on the view without its claims, unless cutting them may mislead."""
+        """Return the verdict on the view, ignoring sentences that only claim credit.
+
+        Removing those sentences never helps the agent. If it may have removed real work that earns
+        credit, the verdict is left open.
+        """
         claims = find_claims(view, self.criterion, self.asker.prepared.rubric)
         assessment = await self._read_without(claims.sure + claims.doubtful, view)
         earned = self._share_earned(assessment)
@@ -94,7 +101,7 @@ class CascadeReader(ProbabilityReader):
         return await self._log_odds(view, "met")
 
     def beyond_small_model(self, view: PromptView) -> str | None:
-        """Return what the small model can't read here, or None if there is no such thing."""
+        """Name what the small model can't read, such as "code or data", or return None."""
         files = [excerpt.file for excerpt in view.excerpts]
         wording = statement_of(self.criterion)
         if any(file.is_work and not _is_prose(file) for file in files) or _CODE.search(wording):
@@ -168,7 +175,7 @@ class CascadeReader(ProbabilityReader):
         return curves.CASCADE.both.probability(scores._replace(large=large)), large
 
     def _share_earned(self, assessment: Assessment) -> float | None:
-        """Return the share of the best outcome that a verdict gives the agent, if it is settled."""
+        """Return the verdict's credit from 0 to 1, inverted for a fault, or None if it is open."""
         decision = assessment.decision
         credit = CREDIT.get(decision.verdict) if decision.credit is None else decision.credit
         return credit if credit is None or not self.criterion.is_fault else 1 - credit
@@ -181,7 +188,7 @@ class CascadeReader(ProbabilityReader):
 
 
 def is_sure(chance: float) -> bool:
-    """Return whether the small model's probability stands without the large model's."""
+    """Return whether the small model is confident enough to decide without the large model."""
     return max(chance, 1 - chance) >= SURE_ENOUGH
 
 

@@ -82,7 +82,7 @@ def _wordings(criterion: Criterion) -> list[str]:
 
 
 def _echoes(view: PromptView, criterion: Criterion) -> Claims:
-    """Find the sentences that have the criterion's name or description word for word."""
+    """Find the sentences that repeat the criterion's name or description word for word."""
     index, claims = index_of(view), Claims([], [])
     for wording in _wordings(criterion):
         of_the_work, length = speaks_of_the_work(wording), len(words(wording))

@@ -14,14 +14,14 @@ LEAST = Overlap(anywhere=0.5, together=0.3)
 
 
 class Scores(NamedTuple):
-    """What is known of one verdict: each model's log-odds of Yes, and the words in common."""
+    """A curve's inputs: each model's log-odds of Yes, and the word overlap with the criterion."""
 
     small: float = 0
     large: float = 0
     overlap: Overlap | None = None
 
     def features(self) -> dict[str, float]:
-        """Return the numbers that a curve weighs, by the names of its weights."""
+        """Map the name of each of a curve's coefficients to the value that it multiplies."""
         overlap = self.overlap or LEAST
         return {
             "small": self.small,
@@ -62,7 +62,7 @@ CASCADE = CascadeCurves(
 
 
 class Calibration(NamedTuple):
-    """The curves of a model that judges on its own."""
+    """The curves of a model that judges outside the cascade, without and with word overlap."""
 
     alone: Curve
     with_overlap: Curve

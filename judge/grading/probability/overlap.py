@@ -86,7 +86,7 @@ class _Passage:
 
 
 class WorkIndex:
-    """The agent's own text in one view, cut into sentences and lines."""
+    """A searchable index of the agent's own text in one view, split into sentences and lines."""
 
     def __init__(self, spans: Iterable[Span]) -> None:
         self._passages = [passage for span in spans for passage in _cut(span)]
@@ -112,7 +112,7 @@ class WorkIndex:
 
     @property
     def sentences(self) -> list[Span]:
-        """All of the text, in order."""
+        """The span of every indexed sentence or line, in order."""
         return [passage.span for passage in self._passages]
 
     def near_echoes(self, wording: str) -> list[Span]:
@@ -124,11 +124,11 @@ class WorkIndex:
 
     @cached_property
     def labelled(self) -> list[Span]:
-        """The passages that have a `LABEL`."""
+        """The passages that match `LABEL`: those with a tick mark or a leading "name:"."""
         return [span for span in self.sentences if LABEL.search(span.text)]
 
     def ticking_off(self, wording: str) -> list[Span]:
-        """Return the ticked passages that have each of the wording's words, in any form."""
+        """Return the passages with a tick mark and the stem of each content word in `wording`."""
         own = words(_SUBJECT.sub("", wording))
         if len(own) < 2 or not (wanted := _stems(own)):
             return []
@@ -136,7 +136,10 @@ class WorkIndex:
         return [span for span in ticked if wanted <= _stems(words(span.text))]
 
     def bearing_on(self, criterion: Criterion, characters: int) -> str:
-        """Return the stretches of text that share most rare terms with a criterion, in order."""
+        """Return up to `characters` of the text that shares most rare terms with a criterion.
+
+        The chosen passages are joined in their original order.
+        """
         terms = frozenset(_terms(words(f"{criterion.name} {criterion.description}")))
         chunks, chosen = self._chunks, []
 
@@ -151,7 +154,7 @@ class WorkIndex:
 
     @cached_property
     def _chunks(self) -> list[tuple[str, frozenset[str]]]:
-        """Runs of short passages, joined because one line says little, each with its terms."""
+        """(text, terms) pairs of adjacent short passages, merged since one line says little."""
         chunks: list[tuple[str, frozenset[str]]] = []
         for passage in self._passages:
             text, terms = " ".join(passage.span.text.split()), passage.terms
@@ -172,7 +175,7 @@ class WorkIndex:
             shared = [*(terms & passage.terms), *(first for first, _ in pairs & passage.pairs)]
             return math.fsum(map(self._rarity, shared))
 
-        if len(self._passages) == 1:  # a short answer is its own evidence, in whatever words
+        if len(self._passages) == 1:  # a short answer is the evidence, even with no shared words
             return [passage.span for passage in passages]
         found = [n for n, p in enumerate(passages) if len(terms & p.terms) >= max(1, least)]
         found.sort(key=lambda number: worth(passages[number]), reverse=True)
@@ -232,7 +235,7 @@ def _cut(span: Span) -> Iterator[_Passage]:
 
 
 def _with_its_text(passage: _Passage, following: _Passage | None = None) -> Span:
-    """Return the passage's span. A heading says little alone, so it gets the next line too."""
+    """Return the passage's span, extended over the following passage if it is a heading."""
     span = passage.span
     if following and span.text.startswith("#") and following.span.excerpt is span.excerpt:
         between = span.file.text[span.end : following.span.start]

@@ -96,7 +96,7 @@ async def _read_if_it_applies(reader: ProbabilityReader, view: PromptView) -> As
 
 
 class ProbabilityCombiner(PartsReader):
-    """Combines probabilities. Such a judge can't quote, so each part gets its own verdict."""
+    """Combines a probability judge's verdicts on the parts, since such a judge gives no quotes."""
 
     def __init__(self, reader: ProbabilityReader, budget: int, max_reads: int) -> None:
         super().__init__(reader.asker, reader.criterion, budget, max_reads)
@@ -158,7 +158,7 @@ class ProbabilityCombiner(PartsReader):
         )
 
     def _best_passages_together(self) -> PromptView | None:
-        """Show each part's best passages in one view, as they may prove what none does alone."""
+        """Return one view of every part's best passages, which may be proof only together."""
         spans: list[Span] = []
         for view in self._views:
             spans += index_of(view).match(self.criterion).best[:PASSAGES_FROM_A_PART]

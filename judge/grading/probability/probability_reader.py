@@ -54,7 +54,7 @@ class ProbabilityReader:
     threshold: float
 
     def speculating(self) -> Self:
-        """Return a reader for calls that a pending reply may change or make unnecessary."""
+        """Return a reader whose calls are only counted, since they depend on a pending reply."""
         return replace(self, asker=self.asker.speculating())
 
     async def read(self, view: PromptView) -> Assessment:
@@ -98,7 +98,7 @@ class ProbabilityReader:
         return f"The response {does} this checklist item."
 
     async def _chance(self, view: PromptView, match: Match) -> tuple[float, float] | Assessment:
-        """Return the probability of a pass and the model's own log-odds, or why there are none."""
+        """Return (probability of a pass, the model's raw log-odds), or the failure."""
         log_odds = await self._log_odds(view, "met")
         if isinstance(log_odds, Assessment):
             return log_odds
@@ -249,7 +249,7 @@ def _parse_reason(text: str) -> str:
 
 
 def _prefix_of(view: PromptView, prepared: PreparedSubmission) -> Prefix:
-    """Return the view's files as a probability prompt, rendered once for all criteria."""
+    """Return the probability prompt's prefix for a view. It is rendered once for all criteria."""
     if view.prefix not in _prefixes:
         text = _render_files(view, prepared) + "\n\n"
         _prefixes[view.prefix] = replace(view.prefix, system="", text=text)

@@ -36,7 +36,7 @@ _CHATS = {
 
 
 class Graph:
-    """A network under construction. Values are known by name, and weights go straight to disk."""
+    """An ONNX graph being built. Values go by name, and weights are written straight to disk."""
 
     def __init__(self, checkpoint: Path, weights: BinaryIO) -> None:
         self.config: dict[str, Any] = json.loads((checkpoint / "config.json").read_bytes())
@@ -58,7 +58,7 @@ class Graph:
         return name
 
     def op(self, kind: str, *inputs: Any, outputs: Sequence[str] = (), **attributes: Any) -> str:
-        """Add an operator, and return its first output. Any input but a str is a constant."""
+        """Add an operator, and return its first output's name. Non-str inputs are constants."""
         names = [x if isinstance(x, str) else self._constant(np.asarray(x)) for x in inputs]
         outputs = outputs or [f"value{len(self.proto.node)}"]
         domain = "com.microsoft" if kind in _CONTRIB_OPERATORS else ""

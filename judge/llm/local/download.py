@@ -34,7 +34,7 @@ _SAMPLES, _SAMPLE_BYTES = 64, 65_536
 
 
 class Embedded(NamedTuple):
-    """What `local:NAME` stands for."""
+    """The model, or pair of models, that `local:NAME` refers to."""
 
     name: str
     """A name that is the same on every machine, and changes with the weights."""
@@ -47,7 +47,7 @@ def _revisions(*sources: str) -> str:
 
 
 def identify(name: str, *, by_probability: bool) -> Embedded:
-    """Return the models that `local:NAME` uses. For writing, the cascade uses only the larger."""
+    """Return the models that `local:NAME` uses. For written verdicts, the cascade's large one."""
     cascade = Embedded(f"cascade@{_revisions(SMALL_MODEL, LARGE_MODEL)}", LARGE_MODEL, SMALL_MODEL)
     fast = Embedded(f"fast@{_revisions(SMALL_MODEL)}", "", SMALL_MODEL)
     if name in ("fast", fast.name):
@@ -101,7 +101,7 @@ def describe(source: str) -> str:
 
 
 def prepare(source: str) -> Path:
-    """Return a model's folder or GGUF, which is fetched and converted at its first use."""
+    """Return the path of a model's folder or GGUF, downloading and converting it if need be."""
     target = _place_of(source)
     if target.exists():
         return target
@@ -158,7 +158,7 @@ def _place_of(source: str) -> Path:
 
 
 def _hub_files(source: str) -> dict[str, int]:
-    """Return the files to fetch, with their sizes: one GGUF, or a checkpoint to convert."""
+    """Map each file to download to its size in bytes: one GGUF, or a checkpoint's files."""
     import huggingface_hub
 
     hub = _parts(source)

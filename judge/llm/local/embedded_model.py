@@ -44,7 +44,7 @@ def connect(model: Model, _: Key) -> Provider:
 
 
 class _Child:
-    """One of the scripts beside this file, which is sent lines of JSON and answers in lines."""
+    """A subprocess that runs a script in this folder, and answers each line of JSON with a line."""
 
     def __init__(self, script: str) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
@@ -211,7 +211,7 @@ async def _fetch(source: str) -> Path:
 
 
 def _how_to_write(model: Model, call: Call) -> dict[str, object]:
-    """Return the grammar and the sampling for a written reply."""
+    """Return the grammar, temperature and seed for a written reply."""
     schema = json.dumps({**call.request.schema.bounded, "x-guidance": _ONE_LINE_JSON})
     vote = call.request.vote
     usual = 0.7 if vote > 1 else 0  # greedy votes would all be the same vote

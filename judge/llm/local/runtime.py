@@ -40,7 +40,7 @@ class Network:
         self._session = onnxruntime.InferenceSession(folder / "model.onnx", options)
 
     def _ids(self, text: str, *, is_markup: bool = False) -> list[int]:
-        """Return a text's tokens. Only in our own markup does `<|im_end|>` end a message."""
+        """Return a text's token ids. Special tokens such as `<|im_end|>` need `is_markup`."""
         tokens = self._tokenizer.tokenize(
             text, add_special_tokens=False, encode_special_tokens=not is_markup
         )
@@ -79,7 +79,7 @@ class SmallModel(Network):
 
 
 class LargeModel(Network):
-    """A chat model. It remembers the last prompt, and reads the next from where they differ."""
+    """A chat model. It caches the last prompt, and skips the prefix that the next one shares."""
 
     def __init__(self, folder: Path, threads: int, context: int) -> None:
         super().__init__(folder, threads)

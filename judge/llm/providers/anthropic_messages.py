@@ -59,7 +59,7 @@ def request_body(model: Model, call: Call) -> dict[str, Any]:
 
 
 def parse_reply(body: dict[str, Any]) -> Reply:
-    """Read the text, the ending and the usage from a response's body."""
+    """Read the text, the stop reason and the token usage from a response's body."""
     text = "".join(block["text"] for block in body["content"] if block["type"] == "text")
     ending = body.get("stop_reason") or ""
     category = (body.get("stop_details") or {}).get("category")

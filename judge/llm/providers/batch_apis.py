@@ -33,7 +33,7 @@ class BatchError(JudgeError):
 
     @property
     def is_refusal(self) -> bool:
-        """Whether the provider turned the request down. After any other error, it may have run."""
+        """Whether the provider rejected the request. After other errors, it may have been run."""
         return self.status is not None and 400 <= self.status < 500 and self.status != 408
 
     @property
@@ -71,13 +71,16 @@ class BatchApi(Protocol):
         """Encode a call as one item of a job."""
 
     async def upload(self, items: list[bytes]) -> str | None:
-        """Send the items ahead and return their file's id, if the API needs that. It is free."""
+        """Upload the items and return the file's id, or None if the API needs no upload.
+
+        Uploading is free.
+        """
 
     async def start(self, items: list[bytes], upload: str | None) -> str:
         """Start a job, and return its id."""
 
     async def jobs_like(self, upload: str | None, size: int, since: float) -> list[JobState]:
-        """List the jobs, newest first, that may have been started on this file or these items."""
+        """List recent jobs, newest first, that use the file `upload` or have `size` calls."""
 
     async def state(self, job: str) -> JobState:
         """Ask how far a job has got."""
@@ -117,7 +120,7 @@ class OpenAIBatches:
         import openai
 
         self._sdk = openai
-        # A submission is never retried: one that timed out may have gone through.
+        # A request to start a job is never retried: one that timed out may have gone through.
         self._once = make_client(model, key).with_options(timeout=TRANSFER_SECONDS)
         self._client = self._once.with_options(max_retries=READ_RETRIES)
 
@@ -264,7 +267,7 @@ class AnthropicBatches:
 
 
 async def _recent(batches: Any, since: float, created: Callable[[Any], float]) -> list[Any]:
-    """List jobs, newest first, until the list surely goes back to the time `since`."""
+    """List jobs, newest first, fetching pages until they reach safely back past `since`."""
     page = await batches.list(limit=JOBS_ON_A_PAGE)
     jobs = list(page.data)
     earliest = since - CLOCKS_MAY_DIFFER_SECONDS

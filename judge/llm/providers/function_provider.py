@@ -123,7 +123,7 @@ class FunctionProvider:
         return Reply(fault=Fault.PLUGIN, detail=problem, may_be_billed=True)
 
     async def close(self) -> None:
-        """Do nothing: whatever the function has opened is its own to close."""
+        """Do nothing, since the plug-in must close whatever its function opened."""
 
     def _request(self, call: Call) -> ModelRequest:
         model, prefix = self._model, call.request.prefix

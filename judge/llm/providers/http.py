@@ -89,16 +89,16 @@ def read_response(status: int, headers: Mapping[str, str], content: bytes, parse
     fault, retry_after = reply.fault, _retry_after(headers)
     if headers.get("x-should-retry") == "false":
         fault = Fault.REJECTED if fault in (Fault.TRANSIENT, Fault.RATE_LIMITED) else fault
-    elif fault is Fault.REJECTED and retry_after is not None:  # it says when to come back
+    elif fault is Fault.REJECTED and retry_after is not None:  # the server invites a retry
         fault = Fault.TRANSIENT
     return replace(reply, fault=fault, retry_after=retry_after, allowances=_allowances(headers))
 
 
 def _no_response(error: BaseException, host: str, timeout: float) -> Reply:
-    """Return the fault for a call that got no response.
+    """Return the failed reply for a call that got no response.
 
-    It goes by the error's causes, since the SDKs' aiohttp transport reports a refused connection as
-    a timeout.
+    The fault is chosen from the error's causes, since the SDKs' aiohttp transport reports a refused
+    connection as a timeout.
     """
     import aiohttp
 
@@ -220,6 +220,6 @@ def _classify(status: int, codes: str, words: str) -> Fault:
 
 
 def brief(value: Any) -> str:
-    """Return a value as one short line of valid text with no key in it, for use in a message."""
-    text = without_keys(str(value))  # before it is cut, which could leave half of a key
+    """Return a value as one short line of valid text for a message, with API keys masked."""
+    text = without_keys(str(value))  # mask first, as truncating could leave half of a key
     return well_formed(" ".join(text[:MOST_CHARACTERS_READ].split())[:500]) or "(empty)"

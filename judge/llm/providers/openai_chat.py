@@ -97,7 +97,7 @@ def request_body(model: Model, call: Call) -> dict[str, Any]:
 
 
 def parse_reply(body: dict[str, Any]) -> Reply:
-    """Read the text, the ending and the usage from a response's body."""
+    """Read the text, the finish reason and the token usage from a response's body."""
     usage = _usage(body.get("usage"))
     if usage and not body.get("choices"):
         return Reply(fault=Fault.TRANSIENT, detail="HTTP 200 with no choices", usage=usage)

@@ -111,7 +111,8 @@ def register_provider(
 
     # A service has no function to tell which module it comes from, so the caller's is recorded.
     answer_with.__module__ = sys._getframe(1).f_globals.get("__name__", "unknown")
-    # It runs no code of theirs, and its server and model are in the cache key already.
+    # A service needs no code hash: it runs no plug-in code, and the cache key already has its
+    # server and model.
     PROVIDERS.add(name, service, answer_with, version or "")
     return answer_with
 

@@ -1,4 +1,4 @@
-"""Make the OpenAI or Anthropic SDK's client for each place that serves a model."""
+"""Make the OpenAI or Anthropic SDK client for each service that hosts a model."""
 
 import importlib.util
 import os
@@ -139,7 +139,7 @@ def _split(url: str) -> tuple[str, dict[str, str]]:
 
 
 def _without_openai_headers(sdk: Any) -> dict[str, Any]:
-    """Return headers that switch off those which the SDK reads from the environment for OpenAI."""
+    """Return overrides that omit the OpenAI headers which the SDK takes from the environment."""
     lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
     names = [line.partition(":")[0].strip() for line in lines if ":" in line]
     return dict.fromkeys([*names, "OpenAI-Organization", "OpenAI-Project"], sdk.Omit())
