@@ -16,10 +16,11 @@ SECONDS_UNTIL_STALE = 3600
 
 
 class FileSet:
-    """Files in one folder that are replaced all or none. The caller keeps other writers out.
+    """Files in one folder that are replaced together or not at all.
 
-    Each new file is written beside its target, and the old one gets a second name. A marker is
-    there for as long as the new ones are being moved in, so that whoever finds it can undo that.
+    The caller must keep other writers out. Each new file is written beside its target, and the old
+    one is backed up. A marker file exists while the new files are being moved in, so that a later
+    process can undo an interrupted replacement.
     """
 
     def __init__(self, targets: Sequence[Path]) -> None:
@@ -52,7 +53,7 @@ class FileSet:
             yield file
 
     def restore(self) -> None:
-        """Undo a replacement that did not end, and clear away what any writer left."""
+        """Roll back an interrupted replacement, and delete any leftover temporary files."""
         if self.is_half_replaced:
             try:
                 for target in self._targets:
@@ -87,7 +88,10 @@ def write_text(target: Path, text: str, encoding: str = "utf-8") -> None:
 
 
 def write_bytes(target: Path, data: bytes) -> None:
-    """Replace one file. There is no lock, so only old temporary files are cleared away."""
+    """Replace one file atomically, and delete its stale temporary files.
+
+    There is no lock, so a recent temporary file may be another writer's, and is kept.
+    """
     for leftover in _leftovers(target):
         with suppress(OSError):
             if time.time() - leftover.stat().st_mtime > SECONDS_UNTIL_STALE:

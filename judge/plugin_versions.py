@@ -1,7 +1,8 @@
 """Give a third party's plug-in a version that changes when its code does.
 
-It is a hash of the source, and not the package's number. That number stays the same while a
-plug-in is edited, and rises in releases that leave it alone, which should cost no paid reply.
+The version is a hash of the source, and not the package's version number. That number stays the
+same while a plug-in is edited, and rises in releases that leave the plug-in unchanged, which should
+not cause any model call to be paid for again.
 """
 
 import ast
@@ -111,7 +112,7 @@ def _parsed(source: bytes) -> ast.Module | None:
 
 @lru_cache(maxsize=1024)
 def _imports(source: bytes) -> list[tuple[int, list[str]]]:
-    """List each name that may be an imported module, with its number of leading dots."""
+    """List (number of leading dots, name parts) for each import that might name a module."""
     found = []
     for node in ast.walk(tree) if (tree := _parsed(source)) else ():
         if isinstance(node, ast.Import):
@@ -142,7 +143,7 @@ def _names_used(source: bytes) -> set[str]:
 
 @lru_cache(maxsize=1024)
 def _statements(source: bytes) -> list[tuple[str, str]]:
-    """List the hash of each statement, after its name if it defines a plug-in."""
+    """List (name, hash) for each top-level statement. The name is "" unless it is a plug-in."""
     body = tree.body if (tree := _parsed(source)) else []
     return [(_plugin_in(node), digest(_spelled(node))) for node in body if not _is_version(node)]
 
@@ -171,7 +172,7 @@ def _spelled(node: object) -> str:
 
 
 def _data_hashes(packages: set[str], entry_point_group: str) -> set[str]:
-    """Return the hashes that the installer recorded of these packages' other files.
+    """Return `path hash` for each data file of these packages, as the installer recorded it.
 
     The folders are not searched, since a plug-in may keep a log or a cache there.
     """

@@ -42,8 +42,8 @@ class Plugin(Generic[T]):
     def guarded(self, *expected: type[Exception]) -> Iterator[None]:
         """Turn whatever a third party's code raises into a `PluginError` that names the plug-in.
 
-        `expected` are the exceptions that a plug-in of this kind may raise on purpose. No key gets
-        out in either.
+        `expected` are the exceptions that a plug-in of this kind may raise on purpose. They keep
+        their type. API keys are masked in both cases.
         """
         try:
             yield
@@ -59,11 +59,11 @@ class Plugin(Generic[T]):
             raise PluginError(f"The plug-in {self} failed: {_describe(error)}") from cause
 
     def masked(self, said: V) -> V:
-        """Mask the keys in what a third party's code says: text, or a structure that holds it."""
+        """Mask API keys in a third-party plug-in's output: text, or a structure that holds text."""
         return said if self.is_built_in else _masked(said)
 
     def mark_used(self) -> None:
-        """Record that it had a part in the current run, so that the results name it."""
+        """Record that the current run used this plug-in, so that the results name it."""
         if not self.is_built_in and (used := _used.get()) is not None:
             used.add(str(self))
 
@@ -75,7 +75,7 @@ class Registry(Generic[T]):
     """The plug-ins of one kind, by name.
 
     `built_in` maps each of our own names to the module that registers it. That module is
-    imported only when the name is looked up, so a run pays for no more than it uses.
+    imported only when the name is looked up, so a run imports only what it uses.
     """
 
     def __init__(self, kind: str, built_in: Mapping[str, str]) -> None:
@@ -88,7 +88,7 @@ class Registry(Generic[T]):
     ) -> None:
         """Register `value`. A module may replace its own plug-in, as a notebook's cell does.
 
-        Without a `version`, a third party's is worked out from the code of `defined_by`.
+        If `version` is None, a third-party plug-in gets a hash of the code of `defined_by`.
         """
         module = getattr(defined_by, "__module__", None) or "unknown"
         plugin = Plugin(self._kind, name, module, value)
@@ -146,7 +146,7 @@ def version_of(function: object) -> str:
 
 
 def plugin_versions(among: Collection[str] | None = None) -> dict[str, str]:
-    """Return the third parties' versions by `kind name`, for all or for those that were used.
+    """Map `kind name` to the version of each third-party plug-in, or only of those in `among`.
 
     Providers are left out, since a provider's version is part of the judge's name.
     """
@@ -170,7 +170,10 @@ def recording_use() -> Iterator[set[str]]:
 
 
 def note_key_variables(names: Iterable[str | None]) -> None:
-    """Have these variables' values masked in what plug-ins say, whatever they are called."""
+    """Register environment variables whose values must be masked in plug-ins' output.
+
+    They are masked even if their names do not suggest an API key.
+    """
     _key_variables.update(filter(None, names))
 
 
@@ -195,7 +198,7 @@ def _masked(said: V) -> V:
 
 
 def _if_free_of_keys(error: BaseException) -> BaseException | None:
-    """Return the error to chain as a cause, or None if its traceback would show a key."""
+    """Return the error to chain as a cause, or None if its traceback would show an API key."""
     shown = "".join(traceback.format_exception(error))
     return error if _masked(shown) == shown else None
 

@@ -1,4 +1,4 @@
-"""The bundled prompts, config and example."""
+"""Locate the prompts, config and example that ship with judge."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Find the answer of an agent that wrote no file, and keep its thinking out of any answer."""
+"""Find the answer of an agent that wrote no file, and remove inline thinking from answers."""
 
 from dataclasses import replace
 

@@ -69,7 +69,10 @@ def read_submission(submission: Submission, rules: FileRules) -> Contents:
 def _copied_keys(
     submission: Submission, contents: Contents, rules: FileRules
 ) -> tuple[tuple[str, str], ...]:
-    """Return the keys in files of secrets, or in quoted diffs of them, that other text repeats."""
+    """Return (secret key, mask name) for each key from a secret file that other text repeats.
+
+    Keys in quoted diffs of secret files count too.
+    """
     keys: dict[str, str] = {}
     for file in contents.files:
         keys |= keys_in_diffs(file.text, rules.is_searched_for_keys)
@@ -230,7 +233,7 @@ def _change_or_answer(contents: Contents, printed: str, submission: Submission) 
 
 
 def _expects_a_change(criterion: Criterion) -> bool:
-    """Return whether a check asks for a change, or says what kind a change must not be."""
+    """Return whether the criterion has a check that requires or restricts a change to the files."""
     check = criterion.check
     if check is None or check.reads != "changes":
         return check is not None and check.in_ in ("added", "removed")

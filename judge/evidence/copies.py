@@ -20,7 +20,7 @@ _COPY = "an unchanged copy of a file that the agent's command names"
 
 
 def copies_to_leave_out(own: Contents, submission: Submission, rules: FileRules) -> list[Gap]:
-    """Return a gap for each copy in the work that was given to the agent, or that may have been."""
+    """Return a gap for each copied file that was, or may have been, given to the agent."""
     if not (copies := _copies_among_work(own, submission, rules)):
         return []
     origins, skills = Origins(submission.rubric), _copies_of_skills(copies)
@@ -46,7 +46,10 @@ def copies_to_leave_out(own: Contents, submission: Submission, rules: FileRules)
 def _copies_among_work(
     own: Contents, submission: Submission, rules: FileRules
 ) -> dict[str, list[str]]:
-    """Return the named files that each file of the work is a copy of, if it is a copy of any."""
+    """Map each file of the work to the files in the agent's command that it is a copy of.
+
+    Files that are not copies are left out.
+    """
     if not submission.named or submission.files is None:
         return {}
     originals: dict[str, list[str]] = {}
@@ -63,7 +66,7 @@ def _copies_among_work(
 
 
 def _files_made(contents: Contents, submission: Submission) -> set[str]:
-    """Return the paths of the work, apart from what was printed, which is always the agent's."""
+    """Return the paths of the work, except standard output, which is always the agent's own."""
     printed = {submission.execution.log} if submission.execution else set()
     return set(_paths_of_work(contents)) - printed
 
@@ -82,7 +85,10 @@ def _paths_of_work(contents: Contents) -> Iterator[str]:
 
 
 def _copies_of_skills(copies: Mapping[str, list[str]]) -> Collection[str]:
-    """Return the copies of each SKILL.md that keep its name, and of the files that go with one."""
+    """Return the copies that belong to a skill: a SKILL.md, or a file from the same skill folder.
+
+    A folder counts only if its SKILL.md was copied under that same name.
+    """
     originals = {path: list(map(PurePosixPath, found)) for path, found in copies.items()}
     skills = (found for path, found in originals.items() if PurePosixPath(path).name == _SKILL)
     folders = {file.parent for found in skills for file in found if file.name == _SKILL}

@@ -1,6 +1,6 @@
-"""Find work that may lie where we don't look: in the agent's inputs, or among skipped files.
+"""Add gaps for possible work that is not judged: edits to the agent's inputs, or skipped files.
 
-A doubt never earns credit. It adds a gap, which opens the verdicts that the file could change.
+Such work never earns credit. Its gap leaves open the verdicts that the file could change.
 """
 
 import re
@@ -37,7 +37,7 @@ def has_made_a_file(contents: Contents) -> bool:
 
 
 def with_skipped_work_doubted(contents: Contents, submission: Submission) -> Contents:
-    """If the agent made no file, add a gap if a skipped file may be what it was asked to make.
+    """Add a gap if the agent made no file, but a skipped file might be the work it was asked for.
 
     Raise `RefusedError` if there is such a file, and not even an answer to judge beside it.
     """
@@ -50,7 +50,7 @@ def with_skipped_work_doubted(contents: Contents, submission: Submission) -> Con
             f"The agent left only {some_of([gap.file for gap in doubted], 3)}, which may be its "
             "work or may come from its tools. Name it in the task or a criterion, or `ignore` it."
         )
-    # The gap has no name, since an installed file's could give the agent away.
+    # The gap names no file, since an installed file's name could identify the agent.
     unseen = [Gap(file="a file", reason=_MAY_BE_WORK, bears_on="any")] if doubted else []
     return replace(contents, left_out=(*contents.left_out, *unseen))
 

@@ -50,7 +50,7 @@ def with_gaps_recorded(contents: Contents, rules: FileRules) -> Contents:
 
 
 def _masked_or_missing(contents: Contents, rules: FileRules) -> Iterator[Gap]:
-    """Yield a gap for the values in each file of secrets, and for each log that is incomplete."""
+    """Yield a gap for the masked values in each file of secrets, and for each incomplete log."""
     for file in contents.files:
         if file.unmasked_digest and not file.is_work:
             yield Gap(file=file.path, reason=_MASKED, origin="given", told="user", is_part=True)
@@ -158,7 +158,7 @@ def _paths_in(workspace: Workspace, path: str) -> Iterator[str]:
     for name in path.split("/"):
         folder = next((entry for entry in _entries(workspace, folder) if entry.name == name), None)
         if folder is None or folder.kind != "folder":
-            return  # a patch names it, or only the base has it
+            return  # the folder exists only in a patch or in the base
     folders = [folder]
     while folders:
         for entry in _entries(workspace, folders.pop()):

@@ -1,4 +1,4 @@
-"""Bring a submission's images within what the judge takes: scaled down, or cut into tiles."""
+"""Scale down or tile a submission's images, so that they fit the judge's size limits."""
 
 import base64
 import io

@@ -1,4 +1,4 @@
-"""Tell the files that the agent was given from the files that it made."""
+"""Distinguish the files that the agent was given from the files that it made."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
@@ -77,7 +77,10 @@ def _taken_as_given(own: Contents) -> Contents:
 
 
 def _as_input_if_copy(item: Gap, submission: Submission) -> Gap:
-    """Decide whether a file that can't be shown is an input, by comparing its bytes."""
+    """Mark a file's gap as an input if the file's bytes match one of the rubric's inputs.
+
+    If the bytes can't be compared, a file in `inputs/` counts as an input.
+    """
     if not item.is_work or (item.change and item.change.how != "added"):
         return item
     folder = submission.rubric.inputs_folder
@@ -130,7 +133,7 @@ def untouched(workspace: Workspace, given: Mapping[str, str] | None) -> frozense
 
 
 def by_size(fingerprint: str) -> str:
-    """Return a fingerprint as version 0.2 stored it, with only the size of a file over 50 MB."""
+    """Convert a fingerprint to version 0.2's format, in which a file over 50 MB has only a size."""
     return fingerprint.partition(", ")[0]
 
 

@@ -17,7 +17,7 @@ _SECRET = re.compile(
     r"|id_(rsa|dsa|ecdsa|ed25519)|credentials(\.json)?"
     r"|\.(netrc|pypirc|git-credentials)"
 )
-# Most of these hold only settings, so they are shown as they are, but for any keys.
+# Most of these hold only settings, so they are shown with only their secret keys masked.
 _MAY_HOLD_KEYS = (".envrc", ".npmrc")
 _SETTING = re.compile(r"((?:export +)?([A-Za-z_][\w.-]{0,79}) *(?:= *|: +))(.*)")
 _SECTION = re.compile(r"\[([\w .-]{1,40})\]")
@@ -40,7 +40,7 @@ _NEW_VALUE = mask("a new value")
 
 
 class _UnknownShapeError(Exception):
-    """The file has something that can't safely be told from a secret."""
+    """The file has content that can't be parsed well enough to be sure of masking every secret."""
 
 
 def is_secret(name: str) -> bool:
@@ -49,7 +49,7 @@ def is_secret(name: str) -> bool:
 
 
 def may_hold_keys(name: str) -> bool:
-    """Return whether a file with this name is to be searched for keys to mask."""
+    """Return whether a file with this name should be searched for secret keys to mask."""
     return name in _MAY_HOLD_KEYS or is_secret(name)
 
 
@@ -74,12 +74,12 @@ def with_values_masked(text: str, earlier: str | None = None) -> str | None:
 
 
 def keys_in(text: str, file_name: str) -> dict[str, str]:
-    """Map each key in a file of secrets to a name for its mask, whatever the file's shape.
+    """Map each secret key in `text` to the name shown in its mask, whatever the file's format.
 
     Settings such as a port or a host are not keys, and nor are placeholders.
     """
     found = {}
-    # JSON with its names unquoted, and npm's lines without their registry, read like any settings.
+    # Unquote JSON names and drop npm's registry prefixes, so both parse as ordinary settings.
     text = re.sub(r'"([\w.-]+)" *:', r"\1: ", re.sub(r"(?m)^//\S*?:(?=_)", "", text))
     for name, quoted in _NAMED_VALUE.findall(text):
         label = f"{name if name and _is_name(name) else 'a value'} in {file_name}"
@@ -94,7 +94,7 @@ def keys_in(text: str, file_name: str) -> dict[str, str]:
 
 
 def keys_in_diffs(text: str, is_searched: Callable[[str], bool]) -> dict[str, str]:
-    """Return what `keys_in` finds in each diff of a file of secrets that a text quotes."""
+    """Map each secret key to its mask's name, for the diffs of secret files that `text` quotes."""
     found: dict[str, str] = {}
     for *paths, hunks in _DIFF_OF_A_FILE.findall(text) if "\n+++ " in text else ():
         if path := next(filter(is_searched, paths), None):
@@ -103,7 +103,7 @@ def keys_in_diffs(text: str, is_searched: Callable[[str], bool]) -> dict[str, st
 
 
 def _entries(text: str) -> Iterator[tuple[str, str]]:
-    """Yield each line as it is shown, with the real text that it stands for."""
+    """Yield (masked line, the original text that it replaces) for each line to show."""
     if not text.lstrip().startswith("{"):
         return _settings(text)
     try:
@@ -157,7 +157,7 @@ def _settings(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _value_end(text: str, start: int) -> int:
-    """Return the end of the last line of the value that starts here."""
+    """Return the offset of the end of the last line of the value that begins at offset `start`."""
     end = _line_end(text, start)
     if text[start] in "\"'`":
         quoted = _QUOTED.match(text, start)

@@ -1,7 +1,7 @@
-"""Decide where each file comes from: given, installed, the agent's own, or its tools' litter.
+"""Decide whether each file is given, installed, the agent's own, or litter (left by a tool).
 
-Only the agent's own files earn credit. Folders, values in memory, checkouts and patches all ask
-`Origins`. Whatever the task or a criterion names is the agent's own.
+Only the agent's own files earn credit. The readers of folders, in-memory files, checkouts and
+patches all use `Origins`. Whatever the task or a criterion names is the agent's own.
 """
 
 import re
@@ -93,7 +93,7 @@ def is_agents_log_file(gap: Gap, *, is_alone: bool = False) -> bool:
 def words_for(gap: Gap) -> set[str]:
     """Return the words by which a task could ask for a skipped file without naming it.
 
-    What only a tool would make, such as a cache or a crash's log, has none.
+    The set is empty for a file that only a tool would make, such as a cache or a crash log.
     """
     name = gap.file.rpartition("/")[2].lower()
     if gap.origin == "installed":
@@ -106,7 +106,7 @@ def words_for(gap: Gap) -> set[str]:
 
 
 def is_installed_or_litter(path: str) -> bool:
-    """Return whether a file is installed or litter, going by its path alone and by no rubric."""
+    """Return whether a path alone, with no rubric, marks a file as installed or left by a tool."""
     return Origins(Rubric(criteria=())).why_skipped(path) is not None
 
 
@@ -123,8 +123,8 @@ class Origins:
     ) -> None:
         """Take the rubric, the `transcripts` setting, and any base that paths are relative to.
 
-        Whether a `*.log` is work depends on what is beside it. So each is litter at first, and
-        `own_logs` has the paths of those that were then found to be work.
+        Whether a `*.log` file is work depends on the other files. So each counts as a tool's litter
+        unless its path is in `own_logs`, which lists the logs already found to be work.
         """
         self._own_logs = own_logs
         self.rubric, self._transcripts, self._base = rubric, transcripts, base
@@ -133,11 +133,11 @@ class Origins:
         self._folders: dict[str, _NotOwn | None] = {}
 
     def in_change_to(self, base: Workspace | None) -> "Origins":
-        """Return the origins of the paths in a change to `base`."""
+        """Return a new `Origins` for the paths in a change to `base`."""
         return Origins(self.rubric, self._transcripts, base, own_logs=self._own_logs)
 
     def why_skipped(self, path: str, held: Collection[str] = ()) -> Gap | None:
-        """Return a gap if this path is installed or litter, and the rubric does not name it.
+        """Return a gap if this path is installed or left by a tool, and the rubric doesn't name it.
 
         A folder's path ends in a slash, and `held` has the names of what is directly inside it.
         """
@@ -226,7 +226,7 @@ class Origins:
         return bool(self._globs) and matches_any(self._globs, path)
 
     def asks_for(self, path: str) -> bool:
-        """Return whether the rubric names this file, or the ending that makes it litter."""
+        """Return whether the rubric names this file, or the extension that would get it skipped."""
         folder, slash, name = path.rpartition("/")
         if _mentions(self._text, name):
             return True
@@ -311,7 +311,7 @@ class Origins:
         return entries[path]
 
     def _is_ignored(self, path: str) -> bool:
-        """Return whether the given `.gitignore` files ignore a path. The nearest one decides."""
+        """Return whether the starting `.gitignore` files ignore a path. The nearest one decides."""
         if not (self._base or self._inputs):
             return False
         starts = [0, *(slash.end() for slash in re.finditer("/(?!$)", path))]

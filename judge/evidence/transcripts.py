@@ -1,4 +1,4 @@
-"""Tell an agent's log from its work, by content and by place."""
+"""Distinguish an agent's log from its work, by the file's content and path."""
 
 import re
 from dataclasses import replace
@@ -57,7 +57,7 @@ def as_transcript(
 ) -> File | None:
     """Return the file as a parsed log, or None if it is not the agent's own log.
 
-    `named` says that its name or a setting marks it as one, and `alone` that it is the only file.
+    `named` says that its name or a setting marks it as a log, and `alone` that it is the only file.
     """
     log = read_log(text, named=named)
     if log is None:
@@ -124,7 +124,7 @@ def _is_asked_for(path: str, log: Transcript, rubric: Rubric | None) -> bool:
 
 
 def chats_beside_a_log(files: list[File]) -> set[str]:
-    """Return the paths of plain chats that count as work, because the agent's own log is there."""
+    """Return the paths of plain chat files that count as work, as the agent has a separate log."""
     logs = {file.path: file.log for file in files if file.log}
     if all(log.source == CHAT for log in logs.values()):
         return set()

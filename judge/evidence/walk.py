@@ -50,7 +50,7 @@ class RefusedError(Exception):
 
 
 class OtherTaskError(RefusedError):
-    """The work was done for another task than the rubric's, and so can't be held to it."""
+    """The work was done for a different task from the rubric's, so the rubric can't score it."""
 
     kind = "other_task"
 
@@ -88,7 +88,7 @@ class FileRules:
 
     @cached_property
     def keys(self) -> dict[str, str]:
-        """The keys that nothing that is shown may hold."""
+        """The secret keys to mask in everything that is shown, each mapped to its mask's name."""
         return longest_first(dict(self.keys_in_files) | key_values(self.key_variables))
 
     def holds_secrets(self, path: str, prefix: str = "") -> bool:
@@ -97,7 +97,7 @@ class FileRules:
         return is_likely and not matches_any(self.allow_secrets, path, prefix + path)
 
     def is_searched_for_keys(self, path: str) -> bool:
-        """Return whether the keys in this file are to be masked wherever they appear."""
+        """Return whether the secret keys in this file are to be masked wherever they appear."""
         return may_hold_keys(path.rpartition("/")[2]) and not matches_any(self.allow_secrets, path)
 
     def in_change_to(self, base: Workspace | None) -> "FileRules":
@@ -105,7 +105,7 @@ class FileRules:
         return replace(self, origins=self.origins and self.origins.in_change_to(base))
 
     def why_skipped(self, path: str, held: Collection[str] = ()) -> Gap | None:
-        """Return a gap if a file, or a folder with its slash, is installed or litter."""
+        """Return a gap if `path` is installed or left by a tool. A folder's path ends in `/`."""
         return self.origins.why_skipped(path, held) if self.origins else None
 
     def as_work(self, item: File | Gap) -> File | Gap:
@@ -119,7 +119,7 @@ class FileRules:
 
 
 def read_text(path: str, data: bytes | str, rules: FileRules) -> FileText:
-    """Turn a file's content into text, with keys masked.
+    """Turn a file's content into text, with secret keys masked.
 
     All that the judge, the checks and the report get from a file passes through here.
     """
@@ -134,7 +134,7 @@ def read_text(path: str, data: bytes | str, rules: FileRules) -> FileText:
 def keys_in_files(
     workspace: Workspace, rules: FileRules, patches: Collection[str]
 ) -> dict[str, str]:
-    """Map each key in a workspace's files of secrets to a name for its mask.
+    """Map each secret key in a workspace's files of secrets to the name shown in its mask.
 
     That includes the files of secrets inside the `patches`, which are paths in the workspace.
     """
@@ -253,7 +253,7 @@ def _tool_folder(folder: Entry) -> Gap:
 def _are_results(entries: list[Entry], workspace: Workspace | None) -> bool:
     """Return whether a folder that has both `RESULT_FILES` holds results that judge wrote."""
     by_name = {entry.name: entry for entry in entries}
-    if workspace is None:  # a patch, so the names must do
+    if workspace is None:  # a patch, so only the names are known
         return "submissions.jsonl" in by_name
     return are_results(lambda name: _text_of(workspace, by_name[name]))
 

@@ -79,7 +79,7 @@ class MemoryWorkspace:
 
 
 class Overlay:
-    """Several workspaces shown as one. A name that is taken gets a number, so nothing is hidden."""
+    """Several workspaces merged into one. A duplicate name gets a number, so no file is hidden."""
 
     def __init__(self, layers: Sequence[Workspace]) -> None:
         self._layers = layers
@@ -146,7 +146,7 @@ def _on_disk(path: str, location: str) -> Entry:
         status = os.lstat(location)
         target = os.readlink(location) if stat.S_ISLNK(status.st_mode) else None
     except OSError:
-        return Entry(path=path, kind="file", source=location)  # reading it gives the cause
+        return Entry(path=path, kind="file", source=location)  # reading it reports the error
     kinds: dict[int, Literal["file", "folder", "link"]] = {
         stat.S_IFREG: "file",
         stat.S_IFDIR: "folder",

@@ -38,7 +38,10 @@ def as_chat(value: Any) -> Chat | None:
 
 
 def as_answer(value: Any) -> Chat | None:
-    """Return the messages only if the assistant has a turn: other data may have a `role` too."""
+    """Like `as_chat`, but return None if the assistant has no turn.
+
+    Data that is not a chat may have a `role` field too.
+    """
     chat = as_chat(value) or []
     return chat if any(speaker_of(item) == "assistant" or is_step(item) for item in chat) else None
 
@@ -50,9 +53,9 @@ def words_of(message: Record) -> str:
 
 
 def unshown_parts(chat: Chat) -> dict[str, bool]:
-    """Return the kinds of content that a chat's words leave out, such as `image_url`.
+    """Map each kind of content that `words_of` omits to whether it is known to hold no text.
 
-    The value of each says whether it is known to hold no text.
+    An example is `image_url`. Reasoning and tool use are not listed.
     """
     parts = [part for message in chat for part in _parts(message) if part.words is None]
     kinds = {part.name: part.is_textless for part in parts if part.kind != "summary"}
@@ -67,7 +70,7 @@ def is_one_plain_message(chat: Chat) -> bool:
 
 
 def last_answer(chat: Chat) -> str:
-    """Return the assistant's last words, or "" if the user spoke after them."""
+    """Return the text of the assistant's last message, or "" if the user spoke after it."""
     for message in reversed(chat):
         if speaker_of(message) and words_of(message).strip():
             return words_of(message) if speaker_of(message) == "assistant" else ""
@@ -75,7 +78,7 @@ def last_answer(chat: Chat) -> str:
 
 
 def task_text(chat: Chat) -> str:
-    """Write a chat as a task for the judge. A lone question reads as it would in a task.md."""
+    """Format a chat as the task that the judge reads. A single user message gives just its text."""
     if is_one_plain_message(chat) and speaker_of(chat[0]) == "user":
         return words_of(chat[0])
     if any(_acts(item) or not _is_message(item) for item in chat):
@@ -120,7 +123,7 @@ def text_or_json(value: Any) -> str:
 
 
 class ChatBuilder:
-    """Builds messages in OpenAI's form from scratch, so no id, usage or model name comes along."""
+    """Builds OpenAI-style messages from scratch, so no original id, usage or model name is kept."""
 
     def __init__(self) -> None:
         self.messages: Chat = []
@@ -158,7 +161,7 @@ class ChatBuilder:
 
 
 def _unwrapped(record: Record) -> Any:
-    """Take the messages out of a saved chat or an API's response, leaving its settings behind."""
+    """Return the messages in a saved chat or an API's response, without its settings."""
     if "role" in record:
         return [record]
     for choices, key in ((record.get("choices"), "message"), (record.get("candidates"), "content")):

@@ -75,10 +75,10 @@ def read_sheet(text: str, strength: Strength, notify: Notify) -> Sheet | None:
 def read_records(
     lines: Iterable[str], strength: Strength, *, by_hand: bool = False, usual: str = ","
 ) -> Iterator[tuple[int, list[str]]]:
-    """Yield each row as it is read, with the line that it starts on.
+    """Yield (starting line number, cells) for each row as it is read.
 
     `usual` is the separator to assume if the header has one column. In a file written `by_hand`,
-    spaces around a cell mean nothing, and stray quotes are likely.
+    spaces around a cell are ignored, and stray quotes are likely.
     """
     lines = iter(lines)
     top = list(islice(lines, MOST_TITLE_ROWS))

@@ -1,4 +1,4 @@
-"""Write CSV that a spreadsheet won't run or rewrite, and edit a user's CSV file in place."""
+"""Escape CSV cells so that a spreadsheet won't run or convert them, and edit CSV files in place."""
 
 import csv
 import io
@@ -23,7 +23,7 @@ def to_cell(text: str) -> str:
 
 
 def to_exact_cell(text: str) -> str:
-    """Like `to_cell`, but also protect text that a spreadsheet would take for a value.
+    """Like `to_cell`, but also protect text that a spreadsheet would convert, such as a date.
 
     Use it for a file that we read back: a spreadsheet would save `007` as 7, and `3/4` as a date.
     """
@@ -44,7 +44,7 @@ def _needs_mark(text: str) -> bool:
 class SheetText:
     """A CSV file being edited. It keeps its encoding, its newlines and its other rows.
 
-    A row is known by the line that it started on when the file was read, or when it was added.
+    A row is identified by the line number it started on when the file was read or it was added.
     """
 
     def __init__(self, data: bytes, separator: str) -> None:
@@ -67,22 +67,22 @@ class SheetText:
         self._lines[line - 1 : line - 1 + span] = [text] + [""] * (span - 1)
 
     def append(self, cells: list[str]) -> int:
-        """Add a row at the end, and return its line."""
+        """Add a row at the end, and return its line number."""
         if self._lines and self._lines[-1][-1:] not in ("", "\r", "\n"):
             self._lines[-1] += self._newline
         self._lines.append(self.as_row(cells))
         return len(self._lines)
 
     def as_row(self, cells: list[str]) -> str:
-        """Write cells as a row, with the file's separator and newline."""
+        """Format cells as a CSV row, with the file's separator and newline."""
         row = io.StringIO()
         csv.writer(row, delimiter=self._separator, lineterminator="\r\n").writerow(cells)
         return row.getvalue().removesuffix("\r\n") + self._newline
 
     def encoded(self) -> bytes:
-        """Return the file's bytes, in its own encoding if they would be read back rightly.
+        """Return the file's bytes, in its original encoding if that would decode to the same text.
 
-        Otherwise they are UTF-8 with a byte order mark, which Excel recognises.
+        Otherwise use UTF-8 with a byte order mark, which Excel recognises.
         """
         text = "".join(self._lines)
         if self._is_utf8:

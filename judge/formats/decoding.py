@@ -9,7 +9,7 @@ from judge.core.text import with_plain_newlines
 NO_BREAK_SPACE = "\u00a0"
 
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
-# All but those that terminals print: bell, backspace, white space and escape.
+# Leaves out the codes that terminal output contains: bell, backspace, white space and escape.
 _CONTROL_CODES = bytes([*range(0x07), *range(0x0E, 0x1B), *range(0x1C, 0x20)])
 _SAMPLE_CHARACTERS = 65_536
 
@@ -52,7 +52,7 @@ def _text_and_encoding(data: bytes, notify: Notify | None) -> tuple[str, str] | 
     text = data.decode(encoding, "replace")
     is_guess = encoding != "utf-8" and not data.startswith(_BYTE_ORDER_MARKS)
     has_bad_bytes = text != data.decode(encoding, "ignore")
-    # A small archive can look like UTF-16, which the bytes then don't bear out.
+    # A small archive can be mistaken for UTF-16, but then some of its bytes fail to decode.
     if not _is_text(text) or (is_guess and has_bad_bytes and encoding.startswith("utf")):
         return None
     if notify and is_guess:
@@ -63,7 +63,7 @@ def _text_and_encoding(data: bytes, notify: Notify | None) -> tuple[str, str] | 
 
 
 def _is_text(decoded: str) -> bool:
-    """Tell text from binary data that happens to decode, which is full of control codes."""
+    """Tell whether this is real text. Binary data that happens to decode has many control codes."""
     start = decoded[:_SAMPLE_CHARACTERS]
     encoded = start.encode(errors="replace")
     control_codes = len(encoded) - len(encoded.translate(None, _CONTROL_CODES))

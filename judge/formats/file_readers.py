@@ -1,4 +1,4 @@
-"""Read a file's bytes as text or as an image, and say what of it could not be read.
+"""Read a file's bytes as text or as an image, and report any parts that could not be read.
 
 Readers of documents register with `register_reader`, our own included. Any other file is
 decoded as plain text.
@@ -93,7 +93,8 @@ def read(name: str, data: bytes | str) -> FileText:
 def rendered(name: str, plain: FileText, *, transcript: bool = False) -> FileText:
     """Make a text file easier for the judge to read, if it is of a kind that needs it.
 
-    Notebooks and JSON transcripts lose their punctuation, and pages lose their base64.
+    Notebooks and JSON transcripts become plain text. In HTML and Markdown, long base64 images are
+    truncated.
     """
     ending = ending_of(name)
     if plain.document == ending:  # its own reader has made the text already
@@ -137,9 +138,10 @@ def _read_with(plugin: Plugin[FileReader], data: bytes) -> FileText:
 
 
 def _read_document(data: bytes, named_as: str) -> FileText | None:
-    """Read a PDF or an office document, whose content decides the reader whatever its name.
+    """Read a PDF or an office document, choosing the reader by content and not by file name.
 
-    Return None if it is not a document, and its name does not claim that it is.
+    `named_as` is the document extension in the file's name, or "". Return None if the data is not a
+    document and `named_as` is empty.
     """
     is_pdf = data.startswith(_PDF) or (named_as == "pdf" and _PDF in data[:1024])
     if not (is_pdf or named_as or data.startswith(_ZIP)):

@@ -97,7 +97,7 @@ def as_image(data: bytes) -> Image | None:
 class TextBuilder:
     """Collects a file's text, its pictures, and the parts of it that could not be read.
 
-    A reader returns one where a plain string would hide that something is missing.
+    A file reader returns a `TextBuilder` where a plain string would hide that something is missing.
 
     >>> import judge
     >>> @judge.register_reader("memo")
@@ -126,7 +126,7 @@ class TextBuilder:
     def counted(self, text: str) -> str:
         """Count a piece of text against the size limit, and return it.
 
-        A small file can repeat one long text without end, so pieces count as soon as they are made.
+        A small file can expand to a huge text by repetition, so each piece is counted when made.
         """
         self._size += len(text)
         if self._size > 2 * MAX_FILE_BYTES:  # most text is counted as a piece and again in its line
@@ -136,7 +136,7 @@ class TextBuilder:
     def missing(self, what: str, *, textless: bool = False) -> str:
         """Record a part that can't be shown, and return a placeholder to `add`.
 
-        `textless` says that the part holds no words, as a photograph or a sound does not.
+        `textless` says that the part holds no text, as with a photograph or a sound.
         """
         self._gaps[MissingPart(f"{what} inside it", textless)] = None
         return f"[{what} not shown]"
@@ -164,8 +164,8 @@ class TextBuilder:
 def why_not_shown(name: str, data: bytes | None, cause: str = "") -> UnreadableError:
     """Make the error for a file that is not shown, saying which verdicts it could change.
 
-    A by-product, such as a compiled program, changes few. A format that we don't know may well be
-    the deliverable. `data` is None if the file was not opened.
+    A by-product, such as a compiled program, can change few verdicts. A file in an unknown format
+    may well be the deliverable. `data` is None if the file was not opened.
     """
     ending, file = ending_of(name), PurePosixPath(name).name
     if data is None and ending not in BUILT | DATABASES | MODELS | PICTURES | MEDIA:

@@ -1,4 +1,4 @@
-"""Parse JSON and JSON Lines, within limits and with errors that say where.
+"""Parse JSON and JSON Lines, with a limit on nesting and errors that give the line number.
 
 The rules for keys and nesting are here too, and YAML and CSV share them.
 """
@@ -33,7 +33,7 @@ class Unquoted(str):
 def parse_json(text: str, *, as_typed: bool = False) -> Any:
     """Parse JSON that a person wrote. Raises a ValueError that names the line and column.
 
-    With `as_typed`, fractions come as `Unquoted`, and no-break spaces inside strings are kept.
+    With `as_typed`, floats come as `Unquoted`, and no-break spaces inside strings are kept.
     """
     if not as_typed or (NO_BREAK_SPACE in text and NO_BREAK_SPACE in _JSON_STRING.sub("", text)):
         text = with_plain_spaces(text)
@@ -54,7 +54,7 @@ def json_lines(source: str | Iterable[str]) -> Iterator[tuple[int, str]]: ...
 @overload
 def json_lines(source: Iterable[bytes]) -> Iterator[tuple[int, bytes]]: ...
 def json_lines(source: str | Iterable[Any]) -> Iterator[tuple[int, Any]]:
-    """Split JSON Lines into its records, unparsed, each with its line number counting from 1.
+    """Yield (line number, unparsed record) for each line of JSON Lines, counting from 1.
 
     `source` is a text, or a file open in text or binary mode, which is read a line at a time.
     Blank lines are skipped. A record comes without the space around it, and without the byte
@@ -78,7 +78,7 @@ def without_fence(text: str) -> str:
 
 @lru_cache(maxsize=4096, typed=True)
 def plain_key(key: Hashable) -> str:
-    """Spell a key in one way: `Max Score`, `max-score` and `maxScore` give `max_score`."""
+    """Normalise a key to snake case: `Max Score`, `max-score` and `maxScore` give `max_score`."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(key).strip())
     return re.sub(r"[\s_-]+", "_", words).lower()
 
@@ -89,7 +89,7 @@ def plain_keys(mapping: dict[Any, Any]) -> dict[str, Any]:
 
 
 def describe(error: ValidationError) -> list[str]:
-    """List pydantic's findings, each as `field: what is wrong`."""
+    """List pydantic's validation errors, each as `field: what is wrong`."""
     lines = []
     for found in error.errors():
         field = ".".join(str(part) for part in found["loc"])

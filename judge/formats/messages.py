@@ -1,6 +1,6 @@
 """Parse chat messages: who speaks, what parts the content has, and which tools are called.
 
-This is the one module that knows how OpenAI, Anthropic, Gemini and the others spell these.
+This is the one module that knows how OpenAI, Anthropic, Gemini and other APIs format messages.
 `chats.py` turns parsed messages into a task or an answer, and `logs/` into a transcript. Sources,
 including plug-ins, call `parse_chat`.
 """
@@ -109,7 +109,7 @@ class Part:
 
     @property
     def kind(self) -> PartKind:
-        """Return what the part is, in the same word for every API."""
+        """Return the part's kind, such as `text` or `call`, named the same way for every API."""
         name = self.type
         if name in _KINDS:
             return _KINDS[name]
@@ -117,7 +117,7 @@ class Part:
 
     @property
     def name(self) -> str:
-        """Return its type or, for the untyped parts of Gemini and Bedrock, the key that tells."""
+        """Return the part's type, or the key that identifies an untyped Gemini or Bedrock part."""
         fields = mapping(self.value)
         if fields.get("thought"):
             return "thinking"
@@ -125,9 +125,9 @@ class Part:
 
     @property
     def words(self) -> str | None:
-        """Return what the speaker says in it, or None for thinking, tool use or a medium.
+        """Return the part's text, or None if it is thinking, tool use or media.
 
-        A part of a type that we don't know is read too, if it has text where a text part would.
+        A part of an unknown type is read too, if it has text in one of the usual text fields.
         """
         if not isinstance(self.value, dict):
             return str(self.value)
@@ -142,7 +142,7 @@ class Part:
 
     @property
     def is_textless(self) -> bool:
-        """Tell whether it is known to hold no text."""
+        """Tell whether the part is known to hold no text."""
         return names_a_medium(self.name)
 
     @property
@@ -153,7 +153,7 @@ class Part:
         return medium if medium in _MEDIA and any(key in self.value for key in payloads) else ""
 
     def opened(self) -> tuple[str, Record]:
-        """Return its name, in lower case and run together, and its fields.
+        """Return (the part's name in lower case without `-` or `_`, the part's fields).
 
         Gemini and Bedrock give no type, and put the fields under a key that names the part.
         """
@@ -188,7 +188,7 @@ class ToolUse:
 
 @dataclass
 class ChatMessage:
-    """One turn of a chat, without its reasoning. It is false if it holds nothing.
+    """One turn of a chat, without its reasoning. An empty message is falsy.
 
     >>> import judge
     >>> bool(judge.ChatMessage("assistant", "Paris.")), bool(judge.ChatMessage("assistant"))
@@ -254,7 +254,7 @@ def normalised(item: Record) -> Record:
 
 
 def _with_role(item: Record) -> Record:
-    """Give a `role` to a message of ShareGPT's or LangChain's. Return anything else as it is."""
+    """Give a `role` to a ShareGPT or LangChain message. Return anything else as it is."""
     if "role" in item:
         return item
     if {"from", "value"} <= item.keys():
@@ -271,7 +271,7 @@ def _known_bodies(item: Record) -> list[str]:
 
 
 def _content_in(item: Record, keys: list[str]) -> Any:
-    """Return all that a message says in these fields. Some give it both whole and in parts."""
+    """Merge a message's content from the fields `keys`, dropping text that its parts repeat."""
     if len(keys) == 1:
         return item[keys[0]]
     lists = [part for key in keys if not isinstance(item[key], str) for part in sequence(item[key])]
@@ -281,7 +281,7 @@ def _content_in(item: Record, keys: list[str]) -> Any:
 
 
 def _unknown_bodies(item: Record) -> list[str]:
-    """List the fields that hold text, in a message that has none in any field that we know."""
+    """List a message's unknown fields that hold text, for use when the known ones are empty."""
     if any(
         item[key] for key in item if re.match(r"(?i)(tool|function)_?(calls?$|invoc)", str(key))
     ):
@@ -299,7 +299,7 @@ def _texts_in(value: Any) -> list[str]:
 
 
 def _in_anthropics_form(value: Any) -> Any:
-    """Rewrite a part in which another API gives thinking, a tool call or a result."""
+    """Convert another API's thinking, tool call or tool result part to Anthropic's format."""
     part = Part(value)
     if not isinstance(value, dict) or part.kind in ("call", "result"):
         return value
@@ -372,7 +372,7 @@ def _with_type_as_role(item: Record) -> Record:
 
 
 def _is_turn(item: Record) -> bool:
-    """Tell whether an item is surely a message, a call or a result: other data has roles too."""
+    """Tell whether an item is surely a message, a call or a result. A `role` key is not enough."""
     is_bare = item.keys() - {"finish_reason"} == {"role"}  # its content is empty or not recorded
     if role_of(item) in ROLES and (is_bare or item.keys() & _CONTENTS):
         return True
@@ -402,7 +402,7 @@ def _parse_message(item: Record) -> ChatMessage:
 
 
 def _read_part(part: Part, message: ChatMessage) -> str:
-    """Return a part's words, or add it to the message's calls, results or unread parts."""
+    """Return a part's text, or add the part to the message's calls, results or unread parts."""
     name, fields = part.opened()
     is_thought = mapping(part.value).get("thought") is True or name == _THINKING_PART
     if is_thought or part.kind in ("thinking", "summary"):

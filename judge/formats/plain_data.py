@@ -55,7 +55,7 @@ def parse_literal(text: str, *, as_typed: bool = False) -> Any:
 
 
 def _with_commas(text: str) -> str:
-    """Add the commas that numpy omits between items, or Python would join `'a' 'b'`."""
+    """Add the commas that numpy omits between items. Without them, Python would join `'a' 'b'`."""
     pieces = _STRING.split(text)
     for n in range(0, len(pieces), 2):
         pieces[n] = "," if pieces[n].isspace() else _GAP_BETWEEN_ITEMS.sub(",", pieces[n])

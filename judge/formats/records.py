@@ -43,7 +43,7 @@ def sequence(value: Any) -> list[Any]:
 
 
 def field(value: Any, *path: str) -> Any:
-    """Follow a path of keys into nested dicts. Return None if it leads nowhere."""
+    """Return the value at a path of keys in nested dicts, or None if a key is missing."""
     for key in path:
         value = mapping(value).get(key)
     return value
@@ -56,7 +56,7 @@ def string(value: Any, *path: str) -> str:
 
 
 def first_of(record: Record, *keys: str) -> Any:
-    """Return the value of the first of these keys that has one, or None."""
+    """Return the first value under `keys` that is not None, or None if there is none."""
     return next((record[key] for key in keys if record.get(key) is not None), None)
 
 
@@ -99,7 +99,7 @@ def _is_words(value: Any) -> bool:
 
 
 def values_in(value: Any) -> Iterator[str]:
-    """Yield each value inside nested data as text. A list of words also comes joined."""
+    """Yield each leaf of nested data as text. A list of strings is also yielded as one string."""
     if _is_words(value):
         yield " ".join(value)
     if isinstance(value, dict):
@@ -112,7 +112,7 @@ def values_in(value: Any) -> Iterator[str]:
 
 
 def without_metadata(value: Any, models: set[str]) -> Any:
-    """Strip ids, usage, times and model names from an event that we don't know.
+    """Strip ids, usage, times and model names from an event of an unknown type.
 
     The model names are added to `models`, so that they can be hidden elsewhere too.
     """
@@ -143,7 +143,7 @@ class StrayLine:
 
     @property
     def damaged(self) -> bool:
-        """Tell whether it looks like the remains of a record."""
+        """Tell whether the line looks like part of a damaged JSON record."""
         return '{"' in self.text and '":' in self.text
 
 
@@ -206,7 +206,7 @@ def _decode(text: str, position: int) -> tuple[Any, int] | None:
 
 
 def _start_of(document: str) -> list[Any]:
-    """Return what a document holds up to where it was cut off, or [] for any other fault."""
+    """Return the records of a truncated JSON document, or [] if it is invalid in another way."""
     try:
         value = from_json(document.encode(errors="replace"), allow_partial=True)
     except ValueError:

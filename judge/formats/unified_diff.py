@@ -1,7 +1,7 @@
 """Write and parse unified diffs, as git prints them.
 
-`diff` does not use difflib, which takes minutes on a long file of similar lines, and calls common
-lines changed. `parse_patch` puts up with the slips in patches that agents write.
+`diff` does not use difflib, which takes minutes on a long file of similar lines, and reports
+frequent lines as changed. `parse_patch` tolerates the small mistakes in patches that agents write.
 """
 
 import re
@@ -66,7 +66,7 @@ def diff(old: Sequence[str], new: Sequence[str]) -> str:
 
 
 def _known(lines: Sequence[str], places: range) -> int:
-    """Count the lines of context to show at these places, up to the first unknown one."""
+    """Count the context lines to show at the indexes `places`, up to the first unknown line."""
     near = places[:CONTEXT_LINES]
     return next((n for n, at in enumerate(near) if lines[at].startswith(UNKNOWN)), len(near))
 
@@ -93,9 +93,9 @@ def _hunks(old: Sequence[str], new: Sequence[str]) -> Iterator[list[Edit]]:
 
 
 def _matches(old: Sequence[str], new: Sequence[str]) -> Iterator[Match]:
-    """Yield the old and new place of each line that stays.
+    """Yield (old index, new index) for each unchanged line.
 
-    A line that only one side has can't stay, so the search leaves it out.
+    A line that only one side has can't be unchanged, so the search leaves it out.
     """
     same, shorter = 0, min(len(old), len(new))
     while same < shorter and old[same] == new[same]:
@@ -115,7 +115,7 @@ def _matches(old: Sequence[str], new: Sequence[str]) -> Iterator[Match]:
 def _furthest(
     a: list[str], b: list[str], x: int, y: int, most_edits: int
 ) -> tuple[list[Match], int, int]:
-    """Run Myers's search from (x, y). Return the matches on its best path, and its end."""
+    """Run Myers's diff search from (x, y). Return (matches on the best path, end x, end y)."""
     # By diagonal: how far along `a` the best path is, and its runs of matches as a linked list.
     paths: dict[int, tuple[int, _Runs | None]] = {x - y: (x, None)}
     for _ in range(most_edits):
@@ -135,7 +135,7 @@ def _furthest(
                 if inside and (to not in longer or reach > longer[to][0]):
                     longer[to] = (reach, runs)
         paths = longer
-    # Of paths that got as far, the one that heads for the end of both.
+    # Take the path that got furthest. On a tie, take the one nearest to the final diagonal.
     best = max(paths, key=lambda d: (2 * paths[d][0] - d, -abs(len(a) - len(b) - d)))
     x, runs = paths[best]
     return _listed(runs), x, x - best
@@ -157,12 +157,12 @@ class PatchError(ValueError):
 
 
 class MalformedPatchError(PatchError):
-    """The patch has a slip that no program makes, so it was written by hand."""
+    """The patch has a mistake that no program makes, so it was written by hand."""
 
 
 @dataclass
 class Hunk:
-    """One run of changed lines in a patch, with their context and their marks."""
+    """One run of changed lines in a patch, with context. Lines keep their `+`, `-` or space."""
 
     heading: str
     start: int | None
@@ -198,12 +198,12 @@ class FilePatch:
 
     @property
     def starts_from_nothing(self) -> bool:
-        """Tell whether its only hunk has no old lines."""
+        """Tell whether the file has exactly one hunk, and that hunk has no old lines."""
         return len(self.hunks) == 1 and self.hunks[0].heading.startswith("@@ -0,0 ")
 
     @property
     def ends_as_nothing(self) -> bool:
-        """Tell whether its only hunk has no new lines."""
+        """Tell whether the file has exactly one hunk, and that hunk has no new lines."""
         return len(self.hunks) == 1 and " +0,0 @@" in self.hunks[0].heading
 
 
@@ -245,7 +245,7 @@ class _Parser:
             if binary := re.fullmatch(r"Binary files (.+) and (.+) differ", line[:2_000]):
                 files.append(FilePatch(*_paths(binary[1], binary[2]), lacks_text=True))
             from_log = from_log or (line.startswith("commit ") and bool(_COMMIT.match(line)))
-            # After a hunk whose counts are off, a line with no mark may be its own.
+            # After a hunk with wrong line counts, a line with no prefix may belong to that hunk.
             may_be_code = may_be_code and not _COMMIT.match(line)
             if _HUNK.match(line) or (may_be_code and not _BETWEEN_FILES.match(line)):
                 raise self._error("is no part of a diff")
@@ -276,7 +276,7 @@ class _Parser:
         file = FilePatch(old and (new or old), new)  # a.py.orig and a.py are one file
         file.may_be_whole = bool(old and new) and not (old_time or new_time)
         self._hunks(file)
-        # diff -N names both sides of a file that only one has, and gives the other no age.
+        # For an added or deleted file, diff -N names both sides and dates the absent one at 1970.
         if _EPOCH.match(old_time) and file.starts_from_nothing:
             file.old = None
         elif _EPOCH.match(new_time) and file.ends_as_nothing:
@@ -303,7 +303,7 @@ class _Parser:
             file.old, file.new = (_path(headers[f"{moved} {end}"]) for end in ("from", "to"))
             file.is_copy = moved == "copy"
         elif (both := _paths(*_halves(names)))[0] and both[0] == both[1]:
-            # Beside /dev/null, one name can't tell a prefix from a folder.
+            # If one side is /dev/null, the other name alone can't show if `a/` is a real folder.
             file.old, file.new = file.old and both[0], file.new and both[0]
         hashes, _, mode = headers.get("index", "").partition(" ")
         file.old_mode = headers.get("old mode") or headers.get("deleted file mode") or mode or None

@@ -1,4 +1,4 @@
-"""Parse YAML, within limits and with errors that say where.
+"""Parse YAML, with limits on size and nesting, and errors that give the line number.
 
 PyYAML is slow to import, so import this module only when there is YAML to read.
 """
@@ -22,7 +22,7 @@ _COMMENT_OR_TEXT = re.compile(r"[ \t]+(#[^\s#][^\n\0]*)")
 
 
 def parse_yaml(text: str, *, as_typed: bool = False) -> Any:
-    """Parse YAML that a person wrote. Raises a ValueError that says what to mend.
+    """Parse YAML that a person wrote. Raises a ValueError that says what to fix.
 
     With `as_typed`, numbers, dates and truth values come as `Unquoted`.
     """
@@ -46,7 +46,10 @@ def parse_yaml(text: str, *, as_typed: bool = False) -> Any:
 
 
 def _refuse_blow_ups(text: str) -> None:
-    """Measure the document as its aliases would expand it, without building it."""
+    """Raise ValueError if the YAML nests too deeply or its aliases would expand it too much.
+
+    The document is measured without being built.
+    """
     size = 0
     anchored: dict[str | None, int] = {}
     open_collections: list[tuple[str | None, int]] = []

@@ -153,7 +153,7 @@ def _is_undone(edit: Edit, history: _History) -> bool:
     if not (old and new) or old.problem or new.problem or edit.hunks:
         return False
     same_mode = {old.executable, new.executable} != {True, False}
-    # One step that leaves the same text has changed the file's last line end.
+    # If a single patch leaves the same lines, it must have changed the file's final newline.
     may_cancel = edit.hunks is not None or len(history.steps) > 1
     return may_cancel and same_mode and (old.path, old.text) == (new.path, new.text)
 
@@ -191,7 +191,11 @@ def _applied(history: _History, start: list[str] | None) -> tuple[list[str], lis
 
 
 def _place(hunk: Hunk, wanted: list[str], lines: list[str], done: int, search: bool) -> int | None:
-    """Return the line at which a hunk fits: the stated one or, with `search`, the nearest one."""
+    """Return the index where a hunk applies: its stated one or, with `search`, the nearest fit.
+
+    Return None if it does not apply. `wanted` is the hunk's old lines, and the first `done` lines
+    belong to earlier hunks.
+    """
     said = done if hunk.start is None else hunk.start
     for distance in range(MOST_LINES_SEARCHED if search else 1):
         for at in (said + distance, said - distance):

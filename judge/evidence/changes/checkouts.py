@@ -1,4 +1,4 @@
-"""Read a folder as a change: find the copy of the base in it, and collect its edits."""
+"""Read a folder as a change to a base (the starting files): find the base's copy and its edits."""
 
 import re
 from collections.abc import Mapping
@@ -94,7 +94,7 @@ def read_checkout(
 def _is_as_given(
     found: Differences, submission: Submission, untouched: frozenset[str], prefix: str
 ) -> bool:
-    """Return whether the record of what the agent was given shows that the base hides no work."""
+    """Return whether `submission.given` shows that the base contains none of the agent's work."""
     if submission.given is None:
         return False
     differing = {prefix + entry.path for pair in found.changed for entry in pair if entry}
@@ -170,7 +170,9 @@ def _is_patch_or_answer(work: Workspace, base: Workspace, rules: FileRules) -> b
 
 
 def _root(submission: Submission, base: Base, rules: FileRules) -> Entry | None:
-    """Return the folder that started as the base: its repository, or else the one most like it.
+    """Return the submission's folder that started as the base.
+
+    That is the base's repository, or else the folder most like the base.
 
     None stands for the top of the submission.
     """
@@ -215,7 +217,7 @@ def _root(submission: Submission, base: Base, rules: FileRules) -> Entry | None:
 def _edits(
     pairs: list[EntryPair], base: Workspace, work: Workspace, rules: FileRules, prefix: str
 ) -> tuple[list[Edit], list[File | Gap]]:
-    """Read the changed files as edits, and return added logs and inputs apart from them."""
+    """Read the changed files, and return (edits, added files that are logs or inputs)."""
     edits, size = [], 0
     others: list[File | Gap] = []
     base_has_inputs = any(entry.path == "inputs" for entry in base.entries())

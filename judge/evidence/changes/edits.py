@@ -1,6 +1,6 @@
 """Hold a file's old and new versions, find renames, and turn edits into what the judge sees.
 
-Checkouts and patches are both read into a list of `Edit`, and share everything from there on.
+Checkouts and patches are both read into a list of `Edit`, and are handled alike after that.
 """
 
 import hashlib
@@ -233,7 +233,7 @@ def _identical(deleted: dict[str, Version], added: dict[str, Version]) -> Iterat
 
 
 def _similar(deleted: dict[str, Version], added: dict[str, Version]) -> list[tuple[str, str]]:
-    """Return the old and new paths of files that share half their text, the most alike first."""
+    """Return (old path, new path) of files that share half or more of their text, best first."""
     old_lines = {path: _lines(old) for path, old in deleted.items()}
     sizes = {path: _size(lines) for path, lines in old_lines.items()}
     holders = defaultdict(list)

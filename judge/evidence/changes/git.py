@@ -41,7 +41,10 @@ class Move(NamedTuple):
 
     @property
     def commits(self) -> bool:
-        """Return whether this move added work on top of what was there."""
+        """Return whether this move added commits, as a commit, a merge or a rebase does.
+
+        A repository's initial commit does not count.
+        """
         verbs = ("commit", "merge", "cherry-pick", "revert", "rebase", "am")
         return self.action.startswith(verbs) and self.action != "commit (initial)"
 
@@ -146,7 +149,10 @@ class Repository:
     def newest_shared(
         self, our_tips: list[bytes], theirs: "Repository", their_tips: list[bytes]
     ) -> bytes | None:
-        """Return the newest commit in both histories, without walking further back than it."""
+        """Return the newest commit reachable from both `our_tips` and `their_tips`, or None.
+
+        History older than that commit is not read.
+        """
         repositories, seen = (self, theirs), (set(our_tips), set(their_tips))
 
         def queued(side: int, name: bytes) -> tuple[int, int, bytes]:
@@ -242,7 +248,7 @@ class Repository:
 
 
 class GitTree:
-    """A commit's files as a workspace. It opens the repository on first use, until `close`."""
+    """A commit's files as a workspace. The repository stays open from first use until `close`."""
 
     def __init__(self, checkout: Path, commit: bytes) -> None:
         self._checkout, self._commit = checkout, commit

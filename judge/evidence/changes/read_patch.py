@@ -121,7 +121,7 @@ def with_unused_patches_noted(own: Contents, rules: FileRules) -> Contents:
 
 
 def _with_parts_withheld(file: File, rules: FileRules) -> File:
-    """Remove, from a patch that is shown as text, its files of secrets and of installed skills."""
+    """Remove the diffs of secret files and installed skills from a patch that is shown as text."""
     if file.role != "output" or not LIKE_A_PATCH_NAME.fullmatch(file.path):
         return file
     lines, gaps = list[str](), list(file.gaps)
@@ -183,7 +183,7 @@ def prose_and_patch(answer: str) -> tuple[str, str]:
 
 
 def _outside_skipped_folders(edits: list[Edit], rules: FileRules) -> tuple[list[Edit], list[Gap]]:
-    """Drop the edits inside folders that a walk would skip, and return a gap for each folder."""
+    """Return (the edits outside skipped folders, a gap for each skipped folder with edits)."""
     added: dict[str, list[Entry]] = {}
     for edit in edits:
         if edit.new and not edit.old:

@@ -60,7 +60,7 @@ def _is_repository(git: os.DirEntry[str]) -> bool:
 
 
 def _listed(folder: str) -> Iterable[os.DirEntry[str]]:
-    with suppress(OSError), os.scandir(folder) as items:  # reading it later gives the cause
+    with suppress(OSError), os.scandir(folder) as items:  # a later read reports the error
         return list(items)
     return ()
 
@@ -199,7 +199,10 @@ def _first_parents(checkout: Checkout) -> list[tuple[bytes, bytes]]:
 
 
 def inherited_moves(checkouts: Checkouts) -> set["Move"]:
-    """Return the moves that are in every reflog. They predate the copies, so no agent made them."""
+    """Return the reflog entries that all checkouts share, or none if there is only one checkout.
+
+    They date from before the repository was copied, so no agent made them.
+    """
     logs = []
     for checkout in checkouts.values():
         with repository_of(checkout) as repository:
@@ -233,7 +236,7 @@ def before_branch_moved_on(checkouts: Checkouts, ref: str, tip: bytes) -> Commit
 def refuse_if_committed_on(checkout: Checkout, ref: str, tip: bytes) -> None:
     """Raise `InputError` if the base is the current branch and has commits that origin lacks.
 
-    With only one repository, nothing tells the agent's commits from those that set it up.
+    With only one repository, the agent's commits can't be told apart from the setup commits.
     """
     with repository_of(checkout) as repository:
         remote = repository.resolve(f"refs/remotes/origin/{ref}")
@@ -249,7 +252,7 @@ def refuse_if_committed_on(checkout: Checkout, ref: str, tip: bytes) -> None:
 
 
 def _may_be_the_agents(repository: "Repository", ref: str, tip: bytes) -> bool:
-    """Return whether `ref` moves with each commit, and its last one may have been made here.
+    """Return whether `ref` is HEAD or a branch, and the agent may have made its last commit.
 
     A hash, a tag or a count such as `HEAD~2` is trusted, since with it the user says exactly where
     the work began. A switch to another branch after the commit shows that the work began later.

@@ -116,7 +116,7 @@ class _Walk:
             reason = "another worktree, which is not compared with the base"
             left_out.append(Gap(file=folder.path + "/", reason=reason, bears_on="any"))
             return []
-        # Go by the base's folder, or adding a pyvenv.cfg to tests/ would hide the changes there.
+        # Use the base's listing. Otherwise adding a pyvenv.cfg to tests/ would hide its changes.
         entries, workspace = (before, self._base) if old else (after, self._work)
         skipped = why_not_entered(folder, entries, self._rules, workspace=workspace)
         # In a folder that the base has, each changed file is tested by itself later.

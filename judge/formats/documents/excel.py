@@ -1,6 +1,7 @@
-"""Read an Excel workbook cell by cell: only the cells that are there, each as it was typed.
+"""Read the cells that an Excel workbook stores, with both their formulas and their values.
 
-openpyxl's own reader makes every cell of a range, and gives a formula or its result but not both.
+openpyxl's own reader creates every cell of a range, even the empty ones, and gives a formula or its
+result but not both.
 """
 
 import re
@@ -135,7 +136,7 @@ class _Sheet:
                 text = f"{formula} -> {text}" if text else formula
             if not text:
                 continue
-            # If parts of a cell's text have their own looks, those parts are marked already.
+            # If parts of a cell's text have their own formatting, they are marked already.
             if cell.get("s") in self._values.struck_styles and "~~" not in text:
                 text = f"~~{text}~~"
             if (code := self._values.format_of(cell)) not in ("General", "@"):

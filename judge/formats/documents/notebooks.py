@@ -1,4 +1,4 @@
-"""Read a Jupyter notebook, and take embedded pictures out of notebooks and pages."""
+"""Read a Jupyter notebook, and extract embedded pictures from notebooks, HTML and Markdown."""
 
 import base64
 import json
@@ -42,7 +42,7 @@ def _output(output: dict[str, Any], builder: TextBuilder) -> Iterator[str]:
 
 
 def _forms(forms: dict[str, Any], builder: TextBuilder) -> Iterator[str]:
-    """Yield each form of one output, such as text or HTML, that says more than those before it."""
+    """Yield the text of each MIME type of one output, skipping types that add no new words."""
     said: set[str] = set()
     is_shown = _is_shown_in_full(forms)
     first = [kind for kind in ("text/markdown", "text/plain") if kind in forms]
@@ -74,7 +74,7 @@ def _text(value: Any, builder: TextBuilder) -> str:
 def _is_shown_in_full(forms: dict[str, Any]) -> bool:
     """Tell whether an output has a picture, a table or a progress bar.
 
-    An editor's own form of the output adds nothing to those.
+    If so, an editor-specific MIME type of the same output adds nothing.
     """
     return (
         any(kind in forms for kind in _PICTURES)
@@ -93,14 +93,14 @@ def _visible(html: str) -> str:
 
 
 def without_data_urls(text: str, builder: TextBuilder) -> str:
-    """Replace each embedded picture with a placeholder, and keep the picture."""
+    """Replace each image data URL with a placeholder, and store the picture in `builder`."""
     return _DATA_URL.sub(lambda found: picture_from(found[1], builder), text)
 
 
 def with_long_data_urls_cut(page: str, builder: TextBuilder) -> str:
-    """Cut each long embedded picture short in the text, and keep the picture.
+    """Truncate each long image data URL in `page`, and store the picture in `builder`.
 
-    The start of its address stays, which shows a judge or a check that it is embedded.
+    The start of the URL stays, so a judge or a check can see that the picture is embedded.
     """
     return _PHOTO_URL.sub(
         lambda found: (
@@ -111,7 +111,7 @@ def with_long_data_urls_cut(page: str, builder: TextBuilder) -> str:
 
 
 def picture_from(encoded: str, builder: TextBuilder) -> str:
-    """Keep a picture that is given in base64, and return its placeholder."""
+    """Store a base64-encoded picture in `builder`, and return its placeholder."""
     try:
         return builder.picture(base64.b64decode(encoded))
     except ValueError:

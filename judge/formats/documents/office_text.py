@@ -1,4 +1,4 @@
-"""Extract the text of Word, PowerPoint and Excel parts, which share their markup for it.
+"""Extract text from the XML parts of Word, PowerPoint and Excel files, which use similar markup.
 
 An unknown element is searched for text, and an unknown part is read or recorded as missing, so
 nothing is dropped for being unknown.
@@ -20,7 +20,7 @@ from judge.formats.documents.office_zip import (
 )
 from judge.formats.file_text import TextBuilder
 
-# Parts that hold looks or bookkeeping, or repeat what another part holds.
+# Parts that hold formatting or bookkeeping, or repeat what another part holds.
 _NOT_CONTENT = re.compile(
     r"(?i)styles.*|theme.*|.*settings|fontTable|font|numbering|customXml|glossaryDocument|people"
     r"|persons?|.*authors|comments(Extended|Ids|Extensible)|.*(Layout|Master)|.*Props|tableStyles"
@@ -57,7 +57,7 @@ MOST_COLUMNS = 1_000
 YES = ("1", "true")
 """The ways in which an XML attribute says true."""
 _ORDINAL_ENDINGS = ("st", "nd", "rd", "th")
-# XML can't hold these characters, so no document's own text is taken for them.
+# XML can't hold these characters, so a document's text is never mistaken for these markers.
 _RAISED, _LOWERED, _END = "\x01", "\x02", "\x03"
 _BEFORE_A_POWER = re.compile(rf"{_RAISED}(?=[\w+(\u2212\u2013-])")
 
@@ -87,7 +87,7 @@ class OfficeText:
         return "\n".join(filter(None, [own.strip("\n"), *self.linked_from(part)]))
 
     def linked_from(self, part: str) -> Iterator[str]:
-        """Yield the text of each part that this one links to and that is still unread."""
+        """Yield the text of each part that `part` links to and that has not been read yet."""
         for link in self.package.links(part).values():
             if link.target not in self._followed and (text := self.follow(link).strip("\n")):
                 yield text
@@ -102,7 +102,7 @@ class OfficeText:
             return self.builder.counted(self._followed[link.target])
         self.skip(link.target)
         text = self._linked(link)
-        if link.external or link.kind == "image":  # these can stand in several places
+        if link.external or link.kind == "image":  # these can appear in several places
             self._followed[link.target] = text
         return text
 
@@ -134,7 +134,7 @@ class OfficeText:
         return text
 
     def _columns(self, row: Element, part: str) -> Iterator[str]:
-        """Yield a text for each column of a table's row, so that every cell keeps its place."""
+        """Yield one string per column of a table row, with placeholders for merged cells."""
         yield from [""] * _columns_in(child(row, "trPr", "gridBefore"))
         for cell in _cells(row):
             text = " ".join(self.of(cell, part).split("\n")).strip()
@@ -201,7 +201,7 @@ def _columns_in(span: Element | None) -> int:
 
 
 def _marked(element: Element, name: str, text: str) -> str:
-    """Add the marks that change what the text means, as for a deletion or a footnote."""
+    """Add the markup that an element's text needs, such as `[deleted: ...]` or a footnote label."""
     if name in _AROUND and text:
         return _AROUND[name].format(text.strip("\n"))
     if name == "r" and text.strip():
@@ -242,14 +242,20 @@ def _state_of(form_field: Element, setting: str) -> Element | None:
 
 
 def shifted(text: str, *, raised: bool) -> str:
-    """Mark text that is raised or lowered. `with_shifts_resolved` must see the whole line later."""
+    """Wrap superscript (`raised`) or subscript text in temporary markers.
+
+    The caller must later pass the whole line to `with_shifts_resolved`.
+    """
     if raised and text.strip().lower() in _ORDINAL_ENDINGS:
         return text
     return f"{_RAISED}{text}{_END}" if raised else f"{_LOWERED}{text}{_END}"
 
 
 def with_shifts_resolved(text: str) -> str:
-    """Write raised and lowered text as `10^-6` and `101_2`, so that it reads as no other number."""
+    """Replace the markers from `shifted` with `^` or `_`, as in `10^-6`, or else remove them.
+
+    This keeps a number with a superscript or subscript, such as `101_2`, from being misread.
+    """
     if _END not in text:
         return text
     text = text.replace(_END + _RAISED, "").replace(_END + _LOWERED, "")
@@ -258,7 +264,7 @@ def with_shifts_resolved(text: str) -> str:
 
 
 def styled_run(style: Element | None, text: str) -> str:
-    """Mark a run of text that is raised, lowered, struck out or hidden."""
+    """Mark a run of text that is superscript, subscript, struck out or hidden."""
     if style is None:
         return text
     position, offset = attribute(child(style, "vertAlign"), "val"), style.get("baseline", "0")[:1]
@@ -271,7 +277,7 @@ def styled_run(style: Element | None, text: str) -> str:
 
 
 def chart_text(root: Element) -> str:
-    """Describe a chart by its kind, its titles and the figures of each series."""
+    """Describe a chart by its kind, its titles and the values of each series."""
     kinds = [name_of(e).removesuffix("Chart") for e in root.iter() if e.tag.endswith("Chart")]
     kinds += [series.get("layoutId", "") for series in below(root, "series")]
     from_1904 = attribute(child(root, "date1904"), "val") in ("1", "true")
@@ -288,7 +294,7 @@ def chart_text(root: Element) -> str:
 
 
 def _figures(part: Element, from_1904: bool) -> str:
-    """List the values in one part of a series, and the cells that they come from."""
+    """Format one part of a chart series, such as its categories, as `values (source cells)`."""
     lists = [element for element in part.iter() if child(element, "pt") is not None]
     # Categories can be grouped, as quarters are by year. Each level of groups is one more list.
     values = "; grouped as: ".join(", ".join(_points(points, from_1904)) for points in lists)
@@ -298,7 +304,7 @@ def _figures(part: Element, from_1904: bool) -> str:
 
 
 def _points(points: Element, from_1904: bool) -> Iterator[str]:
-    """Yield a series' figures and its blanks, since a blank point is simply not stored."""
+    """Yield a series' values, with placeholders for the blank points, which the file omits."""
 
     def blanks(count: int) -> list[str]:
         return [] if count < 1 else ["(blank)" if count == 1 else f"({count} blank)"]
@@ -314,7 +320,7 @@ def _points(points: Element, from_1904: bool) -> Iterator[str]:
 
 
 def _dated(figure: str, number_format: str, from_1904: bool) -> str:
-    """Write a figure as a date if its format says that it is one, since it is stored as days."""
+    """Convert a number of days to a date if `number_format` is a date format."""
     from openpyxl.styles.numbers import is_date_format, is_timedelta_format
     from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 

@@ -1,4 +1,4 @@
-"""Open the zip of XML parts that an Office or OpenDocument file is, and search its XML."""
+"""Open an Office or OpenDocument file, which is a zip of XML parts, and search its XML."""
 
 import io
 import posixpath
@@ -44,7 +44,10 @@ class Package:
         return self.linked("", "officeDocument") or usual
 
     def usual_ending(self) -> str:
-        """Return the ending that such a document usually has. Raises ValueError for another zip."""
+        """Return the file extension for the zip's content, or raise ValueError if not a document.
+
+        Every OpenDocument file gives `odt`.
+        """
         if ending := _ENDINGS_BY_FOLDER.get(posixpath.dirname(self.main_part())):
             return ending
         if "content.xml" in self and "mimetype" in self:
@@ -69,7 +72,7 @@ class Package:
         return fromstring(data)
 
     def stream(self, part: str, repeated: str) -> Iterator[Element]:
-        """Yield each element named `repeated`, and last the root.
+        """Yield each element whose tag name is `repeated`, and then the root element.
 
         Each is emptied once it has been yielded, so a large sheet is never held whole.
         """
@@ -144,7 +147,7 @@ def link_ids(element: Element) -> list[str]:
 
 
 def child(element: Element | None, *names: str) -> Element | None:
-    """Follow a path of names down from an element. Return None if it leads nowhere."""
+    """Return the descendant reached by following the tag `names` in order, or None."""
     for name in names:
         for inner in element if element is not None else ():
             if _local(inner.tag) == name:

@@ -116,7 +116,7 @@ class _Text:
         return "".join(lines)
 
     def _styled(self, element: Element, text: str) -> str:
-        """Mark text that is raised, struck out or hidden."""
+        """Mark text that is superscript, subscript, struck out or hidden."""
         looks = self._looks.get(attribute(element, "style-name"))
         if shift := _SHIFT.match(attribute(looks, "text-position")):
             text = shifted(text, raised=not shift["down"])
@@ -150,7 +150,7 @@ class _Text:
         return self._pictures[part]
 
     def _columns(self, row: Element) -> Iterator[str]:
-        """Yield a text for each column of a table's row, so that every cell keeps its place."""
+        """Yield one string per column of a table row, with placeholders for merged cells."""
         for cell in row:
             text = self._cell(cell) or ("[merged]" if name_of(cell) == "covered-table-cell" else "")
             repeats = min(MOST_COLUMNS, int(attribute(cell, "number-columns-repeated", "1")))

@@ -16,12 +16,12 @@ from judge.formats.file_text import TextBuilder, UnreadableError
 MAX_PAGE_BYTES = 5_000_000
 MAX_OPERATIONS = 2_000_000
 
-_CURVES_OF_A_DRAWING = 40  # fewer make bullets and rounded corners
+_CURVES_OF_A_DRAWING = 40  # fewer curves are just bullets and rounded corners
 _LETTERS_OF_A_STAMP = 100  # a scanner may add a page number or its own name
 _POWER = re.compile("[0-9+\\u2212\\u2013-]")
 _NO_LETTER = re.compile("[\x00-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]|/(?:g|i|uni)?\\d+(?=/)")
 
-# pypdf logs each flaw that it gets past, which Python would print for want of a handler.
+# pypdf logs each flaw that it recovers from. Without a handler, Python would print those messages.
 logging.getLogger("pypdf").addHandler(logging.NullHandler())
 
 
@@ -48,7 +48,7 @@ def read_pdf(data: bytes) -> TextBuilder:
 
 
 class _Runs:
-    """Follows a page's runs of text, to find the small, raised figures that are powers."""
+    """Tracks a page's runs of text to find exponents, which are small, raised numbers."""
 
     def __init__(self) -> None:
         self._powers: list[tuple[str, str]] = []
@@ -73,7 +73,7 @@ class _Runs:
         self._last, self._size, self._height = text, size, height
 
     def with_powers_marked(self, text: str) -> str:
-        """Write each power as in `10^-6`, so that it reads as no other number."""
+        """Insert `^` before each exponent, as in `10^-6`, so that the number is not misread."""
         pieces, position = [], 0
         for base, power in self._powers:
             pair = re.compile(rf"{re.escape(base)}(\s*){re.escape(power)}").search(text, position)

@@ -22,7 +22,7 @@ def read_word(data: bytes) -> TextBuilder:
 
 
 class _WordText(OfficeText):
-    # Most of a document's elements are in these. On a slide, they can hold a link.
+    # These hold most of a document's elements. Only Word skips them, as slides put links there.
     without_text = OfficeText.without_text | {"rPr", "pPr", "tcPr", "trPr", "tblPr"}
 
     def __init__(self, package: Package, main: str, builder: TextBuilder) -> None:
@@ -60,7 +60,7 @@ def _is_bold(paragraph: Element) -> bool:
 
 
 class _Lists:
-    """Numbers the items of lists. Word stores no number with an item, but counts as it shows."""
+    """Numbers list items. Word does not store the numbers, but computes them for display."""
 
     def __init__(self, numbering: Element | None) -> None:
         self._shapes = {
@@ -102,7 +102,7 @@ def _setting(element: Element, name: str) -> str:
 
 
 def _spelled(number: int, form: str) -> str:
-    """Write a number as a digit, a letter or a Roman numeral, as the list's form asks."""
+    """Format a number as digits, a letter or a Roman numeral, as the list format `form` says."""
     text = str(number)
     if form.endswith("Letter") and 0 < number <= 26:
         text = chr(ord("a") + number - 1)

@@ -1,4 +1,4 @@
-"""Hide what would tell the judge whose log it reads: the model's name and the working directory."""
+"""Hide the model's name and the working directory, which could identify the agent to the judge."""
 
 import re
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ _SIGNATURES = (
 
 
 class Blinder:
-    """Replaces the model's names, its signatures and its working directory in a text."""
+    """Masks a model's names, its commit signatures and its working directory in a text."""
 
     def __init__(self, models: Iterable[str], directory: str) -> None:
         names = sorted(name for name in models if len(name) <= _LONGEST_NAME)[:_MOST_MODELS]

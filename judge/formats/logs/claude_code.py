@@ -21,7 +21,7 @@ _BOOKKEEPING = (
     *("file-history-snapshot", "queue-operation", "last-prompt", "summary", "frame-link"),
     *("ai-title", "custom-title", "agent-name", "agent-color", "agent-setting"),
     *("mode", "permission-mode", "rate_limit_event", "subagent_token_usage"),
-    *("stream_event", "tool_progress"),  # pieces of events that follow whole
+    *("stream_event", "tool_progress"),  # fragments of events that arrive complete later
 )
 _SYSTEM_BOOKKEEPING = ("init", "status", "turn_duration", "task_progress", "hook_started")
 _PROGRESS_TICKS = ("hook_progress", "bash_progress", "mcp_progress", "waiting_for_task")
@@ -126,7 +126,7 @@ def _message(record: Record, log: LogRecorder) -> None:
 
 
 def _outcome(record: Record, call_id: Any, log: LogRecorder) -> None:
-    """Record what Claude Code saves beside a result: a refusal, or the sub-agent that ran."""
+    """Record a tool result's metadata: whether permission was denied, or which sub-agent ran."""
     if record.get("toolDenialKind"):
         log.deny(call_id)
     outcome = mapping(first_of(record, "toolUseResult", "tool_use_result"))

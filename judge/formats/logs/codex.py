@@ -46,7 +46,7 @@ _TIMINGS = re.compile(r"^(Wall time|Chunk ID|Original token count):.*\n", re.MUL
 
 
 def recognises(record: Record) -> bool:
-    """Tell whether the record is from a rollout."""
+    """Tell whether the record is from a saved Codex session (a rollout)."""
     if isinstance(record.get("payload"), dict):
         if record.get("type") == "session_meta":
             return any(key in record["payload"] for key in ("cli_version", "originator", "cwd"))
@@ -57,7 +57,7 @@ def recognises(record: Record) -> bool:
 
 @register_log("codex", title="Codex", recognises=recognises)
 def read(records: LogRecords, log: LogRecorder) -> None:
-    """Record a rollout. What it holds both as an item and as an event is recorded once."""
+    """Record a Codex session. Anything saved as both an item and an event is recorded once."""
     in_items = _what_items_hold(records.items)
     # A fork repeats its parent's header after its own.
     headers = (item for item in records.items if string(item, "type") == "session_meta")

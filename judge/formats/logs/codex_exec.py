@@ -25,7 +25,7 @@ def recognises(record: Record) -> bool:
 
 @register_log("codex-exec", title="Codex", recognises=recognises)
 def read(records: LogRecords, log: LogRecorder) -> None:
-    """Record each item once, as it ended."""
+    """Record each item once, in its final state."""
     records.items = _last_states(records.items)
     for record in records:
         if record.get("type") in _ITEM_EVENTS and isinstance(record.get("item"), dict):

@@ -90,7 +90,7 @@ def register_log(
 def read_log(text: str, *, named: bool = False) -> Transcript | None:
     """Read the log in `text`, or return None if it is not a log in a known format.
 
-    `named` says that the user called this file a log, so any list of messages will do.
+    `named` says that the user called this file a log, so any list of messages is accepted.
     Raises PluginError if a third party's reader fails.
     """
     text = text.removeprefix("\ufeff")
@@ -170,7 +170,7 @@ def _read_with(plugin: Plugin[LogFormat], items: list[Any]) -> Transcript:
                 f"The plug-in {plugin} failed: it returned {type(returned).__name__}. "
                 "It must write to the recorder, and return nothing."
             )
-        # It knew the format and none of the steps, as it would once that format has changed.
+        # The plug-in recognised the log but found no steps, which suggests a changed format.
         if not (plugin.is_built_in or log.has_steps):
             log.incomplete(f"the plug-in {plugin} found no message or tool call in it")
 

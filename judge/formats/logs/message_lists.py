@@ -47,10 +47,10 @@ _PLACEHOLDER = re.compile(r"(^|\s)\$?\{\{? ?\w+ ?\}\}?[.?]?$")
 
 
 def recognises(records: list[Record], *, named: bool) -> bool:
-    """Tell whether the records are a conversation that took place, however it ends.
+    """Tell whether the records are a real conversation, finished or not.
 
-    A data set, a request and a prompt's template are not. If the user `named` the file as a log,
-    one message is enough.
+    A data set, an API request and a prompt template do not count. If the user `named` the file as a
+    log, one message is enough.
     """
     if named:
         return any(_is_message(item, named=True) for r in records for item in _unwrapped(r))
@@ -66,7 +66,7 @@ def recognises(records: list[Record], *, named: bool) -> bool:
         return True
     if any(key in wrapper for key in _REQUEST_SETTINGS):
         return False
-    # With a model's name, messages that end on the user's are a request that has examples.
+    # If a model is named and the last message is the user's, this is a few-shot API request.
     turns = said[-1:] if "model" in wrapper else said
     is_answered = any(speaker_of(item) == "assistant" for item in turns)
     asked = [string(item, "content") for item in said if item.get("role") == "user"]
@@ -75,7 +75,7 @@ def recognises(records: list[Record], *, named: bool) -> bool:
 
 
 def might_be(first_records: list[Record]) -> bool:
-    """Test the first records quickly, so that a large data set is not parsed to its end."""
+    """Tell from the first records whether a file might be a chat log, to avoid parsing it all."""
     return len(first_records) == 1 or any(_is_message(r, named=False) for r in first_records)
 
 
@@ -204,7 +204,7 @@ def _part_text(part: Part, log: LogRecorder) -> str:
         return string(block, "source", "data")
     if part.medium:
         return log.not_shown(part.medium)
-    # It may be a tool's own data, in which an `id` is a finding and not bookkeeping.
+    # It may be a tool's own data, in which an `id` is real content and not bookkeeping.
     return as_plain_text(without(block, "encrypted_content") if part.type else block)
 
 

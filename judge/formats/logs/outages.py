@@ -1,7 +1,7 @@
-"""Tell an error of the agent's provider from an ending that is the agent's own doing.
+"""Decide whether an error that stopped an agent is a provider outage or the agent's own fault.
 
-These are asked only about errors that the agent's program reported, and never about what the model
-or a tool said.
+These functions are given only errors that the agent's program reported, and never what the model or
+a tool said.
 """
 
 import re
@@ -29,7 +29,7 @@ def is_own_doing(error: str) -> bool:
 
 
 def is_from_provider(error: str) -> bool:
-    """Tell whether an error that could have any cause is one that the provider raised."""
+    """Tell whether an error of unknown cause is the provider's, and not the agent's fault."""
     return bool(_PROVIDERS_ERROR.search(error)) and not is_own_doing(error)
 
 
@@ -39,7 +39,7 @@ def described(error: str) -> str:
 
 
 def start_of(error: str) -> str:
-    """Return an error's first words. No word is cut, since a part of a key would not be masked."""
+    """Truncate an error to 200 characters at a space, since a split API key would not be masked."""
     words = error.split()
     lengths = accumulate(len(word) + 1 for word in words)
     return " ".join(words[: sum(length <= 200 for length in lengths)]).rstrip(".:")

@@ -1,4 +1,4 @@
-"""Show a JSON transcript of an unknown format as plain text, so that quotes read as written."""
+"""Render a JSON transcript of unknown format as plain text, so quotes from it have no escapes."""
 
 import json
 from contextlib import suppress
@@ -8,7 +8,7 @@ from judge.formats.file_text import FileText, TextBuilder
 from judge.formats.json_syntax import json_lines
 
 _IDS = {"uuid", "parentUuid", "sessionId", "session_id", "requestId"}
-# Below these keys is what the agent sent or got, of which nothing is bookkeeping.
+# These keys hold what the agent sent or received, so nothing under them is dropped as bookkeeping.
 _PAYLOADS = {
     *("input", "tool_input", "arguments", "args", "parameters", "params"),
     *("result", "output", "observation"),
@@ -17,7 +17,7 @@ _SHORTEST_SIGNATURE = 40
 
 
 def read_json_log(text: str, *, by_line: bool) -> FileText:
-    """Remove the punctuation and bookkeeping from JSON or, with `by_line`, JSON Lines."""
+    """Render JSON (or JSON Lines, with `by_line`) as plain text, without ids and token usage."""
     builder = TextBuilder()
     if not by_line:
         builder.add(_compact(json.loads(text), builder, payload=False))
@@ -31,7 +31,7 @@ def read_json_log(text: str, *, by_line: bool) -> FileText:
 
 
 def _compact(value: Any, builder: TextBuilder, *, payload: bool) -> str:
-    """Write a value as text. In a `payload`, which the agent sent or got, every key is kept."""
+    """Format a value as text. A `payload` (data that the agent sent or got) keeps every key."""
 
     def inner(item: Any, key: str = "") -> str:
         return _compact(item, builder, payload=payload or key in _PAYLOADS)

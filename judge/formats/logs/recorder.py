@@ -49,23 +49,23 @@ _DATA_URL = re.compile(r"data:image/[\w.+-]{1,20};base64,[A-Za-z0-9+/=]{200,}")
 
 @dataclass(frozen=True)
 class _Entry:
-    """An event as it was recorded. It is blinded at the end, when all the names are known."""
+    """An event as it was recorded. Model names are hidden in it later, once all are known."""
 
     kind: EventKind
     label: str
     text: str
     subagent: bool
     copied: bool
-    call: int = 0  # the number of the call that it is, or that it answers
+    call: int = 0  # a call's own number, or the number of the call that a result answers
     name: str = ""
     values: tuple[str, ...] = ()
 
 
 class LogRecorder:
-    """Takes down what happened in an agent's log, and makes a transcript of it.
+    """Records what happened in an agent's log, and makes a transcript of it.
 
-    A log reader calls `say`, `call`, `result` and `other` in the order of the events. It tells
-    `model` and `directory` what would give the agent away, and those are hidden from the judge.
+    A log reader calls `say`, `call`, `result` and `other` in the order of the events. It calls
+    `model` and `directory` with names that would identify the agent, to hide them from the judge.
     While `subagent` is True, the events are a sub-agent's. While `copied` is True, they were copied
     in from another run. `deny`, `delegate`, `continued_in` and `model_failed` record what else
     decides whether the agent earns credit, and whether its log is whole.
@@ -109,7 +109,7 @@ class LogRecorder:
         return any(entry.kind != "other" for entry in self._entries)
 
     def each(self, items: Iterable[Any]) -> Iterator[Record]:
-        """Yield the items that are dicts, and record every other one as text in its place."""
+        """Yield the items that are dicts, and record the other items as text events, in order."""
         for item in items:
             if isinstance(item, dict):
                 yield item
@@ -127,7 +127,7 @@ class LogRecorder:
             self._models.add(name)
 
     def directory(self, path: Any) -> None:
-        """Hide the directory in which the agent started. Only the first one counts."""
+        """Hide the directory in which the agent started. Only the first path given is used."""
         if isinstance(path, str):
             self._directory = self._directory or path
 
@@ -136,7 +136,7 @@ class LogRecorder:
         self._notes[str(note)] = None
 
     def incomplete(self, note: str) -> None:
-        """Tell the user that the log may lack events, so an absence proves nothing."""
+        """Mark the log as incomplete, so an absent event proves nothing, and tell the user why."""
         self._complete = False
         self.note(note)
 
@@ -190,7 +190,7 @@ class LogRecorder:
     def result(self, text: Any, call_id: Any = None, *, failed: bool = False) -> None:
         """Record a tool's output, which is text or any other JSON value.
 
-        With no id, it answers the last call that had none.
+        Without a `call_id`, the result is paired with the last call that had no id.
         """
         text = as_plain_text(text)
         label, number = "result", self._number(call_id)
@@ -224,7 +224,7 @@ class LogRecorder:
     def delegate(self, call_id: Any, *names: str) -> None:
         """Record that a call started a sub-agent, whose log has one of these paths or ids.
 
-        The log is incomplete unless it holds that sub-agent's steps, or the submission does.
+        The log is incomplete unless the sub-agent's steps are in it or elsewhere in the submission.
         """
         self.report(call_id)
         if not self.copied:
@@ -240,7 +240,7 @@ class LogRecorder:
         self._references.append(Reference("subagent" if self.subagent else "continuation", (path,)))
 
     def known_as(self, *ids: str) -> None:
-        """Record the ids of a run whose steps are in this log, by which a log may refer to it."""
+        """Record the ids of a run whose steps are in this log, so other logs can refer to it."""
         self._ids.update(filter(None, ids))
         self._has_subagent_ids |= self.subagent and any(ids)
 
@@ -253,12 +253,12 @@ class LogRecorder:
             self._outage = None if outages.is_own_doing(error) else outages.described(error)
 
     def crashed(self, error: str) -> None:
-        """Record an error of any cause that ended the run. Only the provider's is an outage."""
+        """Record an error that ended the run. It is an outage only if it came from the provider."""
         if outages.is_from_provider(error):
             self.model_failed(error)
 
     def finished(self) -> None:
-        """Record that the agent came to its own end, so no earlier failure stopped it."""
+        """Record that the agent finished normally, so an earlier model failure is not an outage."""
         if not self.subagent:
             self._outage = None
 
@@ -311,7 +311,7 @@ class LogRecorder:
             self.finished()  # the model has answered again
 
     def _origin(self, entry: _Entry) -> EventOrigin:
-        """Decide where an event comes from. A sub-agent's `user` is the agent itself."""
+        """Decide where an event comes from. A sub-agent's `user` messages are the agent's own."""
         if entry.copied or (entry.kind == "user" and not entry.subagent):
             return "given"
         if entry.kind == "thinking":
@@ -324,7 +324,7 @@ class LogRecorder:
 
     def _elsewhere(self) -> tuple[Reference, ...]:
         """List the logs that this one refers to, and whose steps it does not hold."""
-        # Where sub-agents have no ids, the steps between a call and the next are its sub-agent's.
+        # Without ids, a sub-agent's steps are attributed to the agent's latest call.
         followed, latest = set(), 0
         for entry in self._entries if self._delegated and not self._has_subagent_ids else ():
             if entry.subagent:

@@ -14,10 +14,10 @@ _MISSING = {
 
 
 def linked(logs: Mapping[str, Transcript]) -> dict[str, Transcript]:
-    """Return the logs, by path, with the references between them followed.
+    """Resolve the references between logs, and return the updated logs by path.
 
-    A log stays incomplete if it refers to one that is not here. A sub-agent's log is labelled as
-    such. Only the last log of a run gives its answer and says whether an outage ended it.
+    A log stays incomplete if it refers to one that is not in `logs`. A sub-agent's log is labelled
+    as such. Only the last log of a run gives its answer and says whether an outage ended it.
     """
     found = {
         (path, reference): _targets(reference, path, logs)
@@ -45,7 +45,7 @@ def linked(logs: Mapping[str, Transcript]) -> dict[str, Transcript]:
 
 
 def _targets(reference: Reference, origin: str, logs: Mapping[str, Transcript]) -> list[str]:
-    """List the logs that a reference means, by their path, their file's name or their ids."""
+    """List the paths of the logs that a reference points to, matching by path, file name or id."""
     names = set(map(_file_name, reference.names))
     others = {path: log for path, log in logs.items() if path != origin}
     beside = {normpath(join(dirname(origin), name)) for name in reference.names}

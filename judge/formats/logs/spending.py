@@ -7,13 +7,13 @@ from typing import Any
 from judge.core.transcript import Spending
 from judge.formats.records import Record, field, mapping, parse_records, string
 
-# Anthropic counts cached input apart from the rest, and OpenAI within it.
+# Anthropic counts cached tokens separately from `input_tokens`, while OpenAI includes them.
 _ANTHROPIC_INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _CLAUDE_CODE_INPUT = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens")
 
 
 def spending_in(log: str) -> Spending:
-    """Return the last total that the log states, or else the sum over the model's replies."""
+    """Return the last usage total in the log, or else the sum of the usage of each model reply."""
     total: Spending | None = None
     replies: dict[str, Spending] = {}  # by id, since a reply is repeated for each of its parts
     for record in map(mapping, parse_records(log.removeprefix("\ufeff"))):
@@ -30,7 +30,7 @@ def _total_in(record: Record) -> Spending | None:
     usage = mapping(record.get("usage"))
     if record.get("type") == "result" and usage:  # Claude Code
         cost = record.get("total_cost_usd")
-        if by_model := mapping(record.get("modelUsage")):  # this has its sub-agents' too
+        if by_model := mapping(record.get("modelUsage")):  # this includes sub-agents' usage
             models = [mapping(one) for one in by_model.values()]
             return _counted(models, _CLAUDE_CODE_INPUT, "outputTokens", cost)
         return _counted([usage], _ANTHROPIC_INPUT, cost=cost)
