@@ -47,7 +47,7 @@ def _build_app(arguments: Sequence[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_top)
-    # No flag of `judge` itself takes a value, so the first plain word names the command.
+    # No flag of `judge` itself takes a value, so the first non-flag argument names the command.
     chosen = next((word for word in arguments if not word.startswith("-")), None)
     for command in COMMANDS:
         if command.__name__ == chosen:
@@ -98,7 +98,7 @@ def main() -> None:
 
 
 def _exit_code(error: JudgeError) -> ExitCode:
-    """Return 2 for a fault in the input that was found before anything was sent, and else 3."""
+    """Return exit code 2 for bad input found before any call was sent, and 3 for other errors."""
     if isinstance(error, PluginError):
         from judge.api.sending import LatePluginError
 

@@ -72,7 +72,8 @@ def compare(
     except NoSharedAgentError as error:
         if min_score is None and not fail_on_regression:
             raise
-        # The gates are undecided, and the run can still be shown and held to its minimum.
+        # With no shared agent the gates are undecided, but the run can still be shown and checked
+        # against --min-score.
         comparison = results.comparison(agent=agent, scenario=scenario)
         gates = check_gates(comparison, agent or (), min_score, results=results)
         gates.undecided.append(str(error))

@@ -1,4 +1,4 @@
-"""What commands give back: exit codes, JSON on stdout, and progress and notices on stderr."""
+"""The commands' output: exit codes, JSON on stdout, and progress and notices on stderr."""
 
 import json
 import signal
@@ -23,7 +23,7 @@ SECONDS_BETWEEN_LINES = 10
 
 
 class ExitCode(IntEnum):
-    """The ways in which a command can fail."""
+    """The exit codes of a command that fails."""
 
     GATE_FAILED = 1
     BAD_INPUT = 2
@@ -51,7 +51,7 @@ def print_json(value: Any) -> None:
 
 
 def print_estimate(estimate: "Estimate", *, as_json: bool) -> None:
-    """Print what a dry run found."""
+    """Print a dry run's estimate of calls and cost."""
     if as_json:
         return print_json(asdict(estimate))
     from judge.report import scoreboard
@@ -61,7 +61,7 @@ def print_estimate(estimate: "Estimate", *, as_json: bool) -> None:
 
 
 class ConsoleListener(Listener):
-    """Shows notices and progress on stderr. With `yes`, it never waits for an answer."""
+    """Shows notices and progress on stderr. With `yes`, it never asks for confirmation."""
 
     def __init__(self, *, yes: bool = False) -> None:
         from judge.report.terminal import Screen

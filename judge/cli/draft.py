@@ -64,7 +64,7 @@ def draft(
 
 
 def _task_to_name(task: Path, rubric: Path | None) -> Path | None:
-    """Return the task's file, unless `judge score` will find it from the rubric's."""
+    """Return the file to suggest as --task, or None if `judge score` will find it by itself."""
     from judge.rubrics.scenarios import scenario_folder, task_file_in
 
     file = task_file_in(task) if task.is_dir() else task

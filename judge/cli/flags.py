@@ -1,4 +1,4 @@
-"""The flags that commands share. Those of settings are built from the fields of `Settings`.
+"""The flags that commands share. The flags for settings are built from the fields of `Settings`.
 
 A command takes a setting's flag in one of two ways. To use the value itself, it has a parameter
 such as `baseline: SettingFlag[str] = None`. To pass values on to the Python API, it names the
@@ -98,8 +98,8 @@ _flags_taken: dict[Command, list[str]] = {}
 def takes(*names: str, omit: Collection[str] = ()) -> Callable[[Command], Command]:
     """Give a command the flags with these names, except for those in `omit`.
 
-    `--help` lists the command's own parameters first, and then these in their order. To place
-    one of its own parameters among them, name that too.
+    `--help` lists the command's own parameters first, and then these flags in the order given. To
+    list one of the command's own parameters among the flags, include it in `names`.
     """
 
     def decorate(command: Command) -> Command:
@@ -110,12 +110,12 @@ def takes(*names: str, omit: Collection[str] = ()) -> Callable[[Command], Comman
 
 
 def to_keep(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Return those of a command's options that the next command needs, to use the same judge."""
+    """Return the options that a suggested follow-up command must repeat to use the same judge."""
     return {name: options.get(name) for name in ("config", "base", *JUDGE_FLAGS, "cache_dir")}
 
 
 def next_command(*words: object, **options: object) -> str:
-    """Write a `judge` command that can be pasted into a shell. Options of None are left out."""
+    """Return a `judge` command line to paste into a shell, omitting options that are None."""
     command = ["judge", *map(str, words)]
     for name, value in options.items():
         flag = name.replace("_", "-")
@@ -150,7 +150,7 @@ def _parameter(name: str, own: Parameter | None) -> Parameter:
     elif name in _OTHER_KEYWORDS:
         annotation, default = _OTHER_KEYWORDS[name]
     else:
-        annotation, default = _flag_of_setting(name), None  # None leaves it to the config
+        annotation, default = _flag_of_setting(name), None  # None means that the config decides
     return Parameter(name, Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
 
 

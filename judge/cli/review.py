@@ -47,14 +47,16 @@ def review(
         serve.review(run, port=port, reviewer=reviewer, listener=ConsoleListener()) as server,
         suppress(KeyboardInterrupt),
     ):
-        # The doubtful queue shows other people's labels, so someone in a team starts blind.
+        # The queue of doubtful verdicts shows other people's labels, so a named reviewer starts on
+        # the random queue.
         address = f"{server.url}#/review{'?queue=random' if reviewer else ''}"
         print(address, flush=True)
         print(
             "Each answer is saved at once to the run's _labels.csv. Ctrl-C ends.", file=sys.stderr
         )
         if sys.stdout.isatty() and not no_browser:
-            # Some browsers do not return until they are closed, and would wait on us for the page.
+            # Opening some browsers blocks until they close, which would keep us from serving the
+            # page.
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
         server.serve_forever()
 

@@ -50,7 +50,7 @@ def score(
         print_json(_as_json(found))
     else:
         kept = flags.to_keep(options)
-        if found.metric == "pass_rate":  # a rubric may have chosen it, which it can't for a run
+        if found.metric == "pass_rate":  # a rubric can set this for `score`, but not for `batch`
             kept["metric"] = found.metric
         following = flags.next_command("batch", "RUN", rubrics=rubric, **kept)
         _print_score(found, reward_file, following)

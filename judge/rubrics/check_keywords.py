@@ -49,9 +49,9 @@ class Keywords:
         self._parameters = _keyword_parameters(type_name, function)
 
     def read(self, written: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Return the function's arguments, and the keywords in the form that a `Check` keeps.
+        """Validate a check's keywords, and return (the function's arguments, keywords to store).
 
-        That form leaves out defaults, so that two spellings of one check have one hash.
+        The stored keywords leave out defaults, so that two spellings of one check have one hash.
         """
         try:
             if self._is_built_in:
@@ -87,7 +87,7 @@ class Keywords:
         return list(self._parameters)
 
     def _hints(self) -> dict[str, Any]:
-        """Evaluate only the keywords' annotations: the others may name what was not imported."""
+        """Return the keywords' type hints. Other annotations may use names that aren't imported."""
         annotations = {
             name: parameter.annotation
             for name, parameter in self._parameters.items()
@@ -126,7 +126,7 @@ class Keywords:
             if isinstance(given.get(name), bool) and type(value) in (int, float):
                 raise CheckError(f"check.{name}: Input should be a number, not {given[name]}")
             if isinstance(value, set | frozenset) and name in to_store:
-                to_store[name] = sorted(to_store[name], key=repr)  # or its hash would vary
+                to_store[name] = sorted(to_store[name], key=repr)  # keeps the check's hash stable
         return values, to_store
 
     def _problems(self, error: ValidationError) -> list[str]:
@@ -146,7 +146,7 @@ class Keywords:
 def _keyword_parameters(
     type_name: str, function: Callable[..., Any]
 ) -> dict[str, inspect.Parameter]:
-    """Return the parameters after the first. Raise a PluginError if no check could call it."""
+    """Return the parameters after the first. Raise a PluginError if the signature is unusable."""
 
     def refusal(fix: str) -> PluginError:
         return PluginError(f"The check {type_name} can't be registered. {fix}.")
@@ -169,14 +169,14 @@ def _by_keyword(validated: BaseModel) -> dict[str, Any]:
 
 
 def _is_blank(name: str, value: Any) -> bool:
-    """Tell whether a built-in's keyword has the value that means "not given"."""
+    """Tell whether a built-in check's keyword has the value that means "not given"."""
     if name not in BUILT_IN_KEYWORDS:
         return False
     return bool(BUILT_IN_KEYWORDS[name] == (tuple(value) if isinstance(value, list) else value))
 
 
 def _as_data(value: Any) -> Any:
-    """Turn the numbers and truth values that the rubric's reader kept as text into values."""
+    """Convert the unquoted numbers and booleans that the parser kept as text to Python values."""
     if isinstance(value, dict):
         return {str(k) if isinstance(k, Unquoted) else k: _as_data(v) for k, v in value.items()}
     if isinstance(value, list):

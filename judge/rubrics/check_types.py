@@ -58,7 +58,7 @@ class CheckResult:
 
 @dataclass(frozen=True, kw_only=True)
 class CheckType:
-    """A registered function, with what was declared about it. See `register_check`."""
+    """A registered check function, with the options that were given to `register_check`."""
 
     function: Callable[..., bool | CheckResult]
     keywords: Keywords
@@ -107,7 +107,7 @@ def register_check(
     """
     if not isinstance(name, str) or not name.strip():
         raise PluginError('A check needs a name, as in @judge.register_check("word_limit").')
-    type_name = plain_key(name)  # as a rubric's `type` is read
+    type_name = plain_key(name)  # normalised in the same way as a rubric's `type`
     is_built_in = type_name in BUILT_IN_CHECKS
     if not is_built_in and reads not in ("text", "whole_files"):
         raise PluginError(f'The check {name} can read "text" or "whole_files", not {reads!r}.')
@@ -163,7 +163,7 @@ def with_valid_check(criterion: Criterion) -> Criterion:
 
 
 def with_valid_checks(rubric: Rubric) -> Rubric:
-    """Validate the checks of a rubric that a program built. Raise an InputError for any fault."""
+    """Validate the checks of a rubric built in Python. Raise an InputError if any is invalid."""
     if not any(criterion.check for criterion in rubric.criteria):
         return rubric
     criteria, problems = [], []

@@ -42,7 +42,7 @@ _HEADING = "high level intent"
 
 
 class RubricError(InputError):
-    """A rubric can't be loaded. `problems` says why, and `lines` puts `source` before each."""
+    """A rubric can't be loaded. `problems` lists why, and `lines` prefixes each with `source`."""
 
     def __init__(self, source: Path | str, problems: list[str]) -> None:
         self.source, self.problems = source, problems
@@ -51,7 +51,7 @@ class RubricError(InputError):
 
 
 def read_text(path: Path, notify: Notify | None = None, limit: int = MAX_TASK_BYTES) -> str:
-    """Return the text of a rubric, task or prompt file. `notify` hears of a guessed encoding."""
+    """Return the text of a rubric, task or prompt file. Report a guessed encoding to `notify`."""
     try:
         if not path.is_file():
             raise RubricError(path, ["no such file. Check the path"])
@@ -66,7 +66,7 @@ def read_text(path: Path, notify: Notify | None = None, limit: int = MAX_TASK_BY
 
 
 def read_document(path: Path, notify: Notify) -> Any:
-    """Parse a rubric's file as CSV, JSON or YAML, according to its ending."""
+    """Parse a rubric's file as CSV, JSON or YAML, according to its extension."""
     text = without_fence(read_text(path, notify, MAX_RUBRIC_BYTES))
     try:
         if path.suffix.lower() in (".csv", ".tsv"):
@@ -129,7 +129,10 @@ def to_rubric(
 
 
 def _read_context(top: Keys, criteria: tuple[Criterion, ...]) -> str:
-    """Take the rubric's context, and add the text under its other keys. Refuse a fault's mark."""
+    """Return the rubric's context, followed by the text under its unknown top-level keys.
+
+    Raise a ValueError if a top-level value may mark criteria as faults.
+    """
     given = top.take("context", "description") or ""
     places = top.left | ({"context": given} if isinstance(given, dict) else {})
     names = {criterion.name for criterion in criteria if criterion.is_fault}
@@ -142,7 +145,7 @@ def _read_context(top: Keys, criteria: tuple[Criterion, ...]) -> str:
 
 
 class _ItemReader:
-    """Reads every item of a list or a tree, so that one error can name the problems of them all."""
+    """Reads every item of a checklist or tree, collecting all problems to report in one error."""
 
     def __init__(
         self,
@@ -158,7 +161,7 @@ class _ItemReader:
         self.problems: list[str] = []
 
     def criteria(self, items: list[Any], *, is_root: bool) -> tuple[str, tuple[Criterion, ...]]:
-        """Return the words of the tree's root, if there is one, and all the criteria."""
+        """Return (the text of the tree's root, all criteria). Without a root, the text is ""."""
         tree, words = Tree(self._siblings, self.problems, self._notify), ""
         if is_tree(self._penalties):
             self.problems.append("`penalties` is a plain list. Put a penalty in the tree itself")
@@ -167,7 +170,7 @@ class _ItemReader:
             items = [in_our_keys(x) if is_root or is_paperbenchs(x) else x for x in items]
             criteria = list(filter(None, self._siblings([*items, *self._penalties], "")))
         else:
-            self._number_repeats = False  # the tree numbers them
+            self._number_repeats = False  # `Tree` numbers repeated names itself
             if is_root:
                 words, criteria = tree.under_root(items[0], self._penalties)
             else:
@@ -177,7 +180,10 @@ class _ItemReader:
         return words, tuple(criteria)
 
     def _siblings(self, items: list[Any], above: str) -> list[Criterion | None]:
-        """Read one list of items. `above` is the number of their branch, if they are in one."""
+        """Read one list of sibling items into criteria, with None for each invalid item.
+
+        `above` is the number of their branch, such as "2.1.", and is empty at the top level.
+        """
         first_penalty = len(items) - (0 if above else len(self._penalties))
         weighted = any(_has_weight(item, self._only) for item in items[:first_penalty])
         criteria: list[Criterion | None] = []
@@ -241,9 +247,12 @@ def _problems_of_whole(criteria: list[Criterion], *, complete: bool) -> list[str
 
 
 def _without_words(criteria: list[Criterion], ids: Collection[str]) -> list[str]:
-    """Return a problem for each criterion that is only an id such as `C3`, if others have words."""
+    """Return a problem for each criterion that is only an id such as `C3`.
+
+    Bare ids are accepted if no criterion has a description.
+    """
     if not any(criterion.description for criterion in criteria):
-        return []  # the task may say what they stand for
+        return []  # the task may say what the ids stand for
     return [
         f"{criterion.name!r:.80} has no words, though others do. Give it a `description`"
         for criterion in criteria
@@ -253,7 +262,10 @@ def _without_words(criteria: list[Criterion], ids: Collection[str]) -> list[str]
 
 
 def _top_and_items(document: Any) -> tuple[Keys, list[Any], bool]:
-    """Return the document's other keys, its criteria, and whether they are a tree's one root."""
+    """Split a parsed rubric into (other top-level keys, checklist items, is_root).
+
+    `is_root` is True if the only item is the root of a tree.
+    """
     if rooted := root_as_item(document):
         return (top := Keys(rooted)), top.take("checklist"), True
     top = Keys(document if isinstance(document, dict) else {})
@@ -264,7 +276,7 @@ def _top_and_items(document: Any) -> tuple[Keys, list[Any], bool]:
         and any(map(is_paperbenchs, listed))
     ):
         items = top.take("requirements")
-    top.cut.clear()  # each criterion reports its own
+    top.cut.clear()  # each criterion reports its own truncated text
     if isinstance(items, dict) and any(key in (*LIST, *CHILDREN) for key in plain_keys(items)):
         inner, items, is_root = _top_and_items(items)
         for key, value in top.left.items():

@@ -39,13 +39,13 @@ _CHECK_KEYS_WITHOUT_TEXT = ("min", "max", "negate", "ignore_case", "type")
 _SETTINGS = {"files", "levels", "check", *known.CONDITIONS}
 _WORDING = {*known.NAME, *known.EITHER, *known.DESCRIPTION, *known.DETAILS}
 
-# The keys under which a level may give its words, and what it earns.
+# The keys under which a level may give its description, and its credit.
 _WORDS = ("name", "label", "title", "description", "text")
 _AMOUNTS = ("credit", "points", "score", "value", "weight")
 
 
 def item_keys(item: Any, only: Collection[str] | None) -> Keys:
-    """Return an item's keys. A bare sentence is taken as its `text`."""
+    """Wrap a checklist item in `Keys`. A bare sentence becomes `{"text": sentence}`."""
     if is_text(item):
         item = {"text": item}
     if not isinstance(item, dict):
@@ -54,7 +54,10 @@ def item_keys(item: Any, only: Collection[str] | None) -> Keys:
 
 
 def read_wording(keys: Keys) -> tuple[Any, Any]:
-    """Take an item's name and description. All its words for the judge join the description."""
+    """Return an item's (name, description), and mark their keys as read.
+
+    Any other text in the item that the judge should see is appended to the description.
+    """
     has_name = keys.find("name") is not None
     name, either = keys.take(*known.NAME), keys.take(*known.EITHER)
     description = keys.take(*known.DESCRIPTION) or keys.take(*known.DETAILS)
@@ -99,16 +102,16 @@ def _without_wording(keys: Keys) -> ValueError:
 
 
 def _other_words(keys: Keys, name: Any, description: Any) -> list[str]:
-    """Return the text under the keys that nothing else will read, as lines for the judge."""
+    """Return the text under an item's unknown keys, as lines to show to the judge."""
     settings = {keys.find(key) for key in _SETTINGS.intersection(keys.left)}
     settings.add(weight_key := keys.find(*known.WEIGHT))
     others = list(leaves_of({k: v for k, v in keys.left.items() if k not in settings}))
     nested = {key: keys.written[key] for key in known.EITHER if key in keys.written}
     refuse_parts([*others, *(leaf for leaf in leaves_of(nested) if len(leaf.path) > 1)])
     if "check" in settings and not is_off(keys.left["check"]):
-        return []  # no judge will read them
+        return []  # a check decides it, so no judge would see the text
     if not all(part is None or isinstance(part, str | int | float) for part in (name, description)):
-        return []  # it is refused for that
+        return []  # validation rejects a name or description of this type
     keys.shown = to_show(
         [x for x in others if x.value != name and says_required(x) is None and not sign_of(x)],
         str(description or name),
@@ -119,7 +122,7 @@ def _other_words(keys: Keys, name: Any, description: Any) -> list[str]:
 
 
 def read_settings(keys: Keys, wording: str, *, weighted: bool, notify: Notify) -> dict[str, Any]:
-    """Take the rest of a criterion's fields, and tell `notify` of the keys that are left over.
+    """Return a criterion's fields other than name and description. Report unread keys to `notify`.
 
     `weighted` says that other criteria of the rubric have weights, so this one needs one too.
     """
@@ -141,7 +144,7 @@ def read_settings(keys: Keys, wording: str, *, weighted: bool, notify: Notify) -
         fields["check"] = _read_check(check, keys, notify) if isinstance(check, dict) else check
     fields["required"] = read_required(keys)
     is_negated = isinstance(check, dict) and not is_off(fields["check"].get("negate"))
-    is_turned = weight < 0 or is_negated  # a negative `type` then only agrees
+    is_turned = weight < 0 or is_negated  # a negative `type` then adds nothing
     fields["negate"] = not is_turned and read_negate(keys, wording)
     refuse_signs(_where_signs_may_be(keys), is_turned=is_turned or fields["negate"])
     if weight > 0 and not check and not fields["negate"]:
@@ -155,7 +158,10 @@ def read_settings(keys: Keys, wording: str, *, weighted: bool, notify: Notify) -
 
 
 def _where_signs_may_be(keys: Keys) -> list[Leaf]:
-    """Return every value of a criterion but for its wording and the settings that were read."""
+    """Return the values of a criterion that could mark it as a fault, such as `type: penalty`.
+
+    That is every value except its wording and the settings that were already read.
+    """
     tags = unpacked(keys.written.get("tags"))
     leaves = list(tag_leaves(_read_tags(tags) if is_text(tags) else tags)) if tags else []
     for key, value in keys.written.items():
@@ -174,7 +180,7 @@ def _refuse_heading(keys: Keys) -> None:
         if key in _WORDING and value and key not in keys.left
     ]
     for leaf in words:
-        # Beside a description, "Penalties" may be its subject.
+        # If the item also has a description, "Penalties" may just be its topic.
         says_negative = re.search("(?i)neg|[负負]", text := str(leaf.value))
         if names_penalties(text) and (len(words) == 1 or says_negative):
             refuse_signs([leaf])
@@ -188,14 +194,14 @@ def _says_nothing_new(key: str, value: Any, wording: str) -> bool:
 
 
 def _about_matching(keys: Keys) -> Iterator[str]:
-    """Yield a warning for each key, such as `type: contains`, that asks for an exact match."""
+    """Yield a warning for each unread key that asks for an exact match, like `type: contains`."""
     for key in ("type", "kind", "mode", "operator", "op"):
         if key in keys.left and re.fullmatch(MATCHING, kind := str(keys.left.get(key)).lower()):
             yield f"`{key}: {kind}` is not read, so a model decides; a `check` is exact"
 
 
 def _read_conditions(keys: Keys) -> dict[str, Any]:
-    """Take `rests_on`, `needs` and `applies_if`. A sheet gives several needs in one cell."""
+    """Read `rests_on`, `needs` and `applies_if`. `needs` may be a list or a delimited string."""
     fields: dict[str, Any] = {}
     if (rests_on := keys.take("rests_on")) is not None:
         fields["rests_on"] = plain_key(str(rests_on))
@@ -208,7 +214,7 @@ def _read_conditions(keys: Keys) -> dict[str, Any]:
 
 
 def _read_check(written: dict[Any, Any], beside: Keys, notify: Notify) -> dict[str, Any]:
-    """Return a check's keys in their plain spelling. Its type validates them later."""
+    """Return a check with its keys normalised. `check_types.bind` validates them later."""
     check = plain_keys(written)
     if isinstance(check.get("type"), str):
         check["type"] = plain_key(check["type"])
@@ -216,7 +222,7 @@ def _read_check(written: dict[Any, Any], beside: Keys, notify: Notify) -> dict[s
         if "negate" in check:
             raise ValueError("`negate` is both in the check and beside it. Keep the one in it")
         check["negate"] = negate
-    # A built-in's other keywords are all text. Only its signature says what a third party's are.
+    # A built-in check's other keywords are all text. A plug-in's may be of any type.
     is_built_in = str(check.get("type")) in BUILT_IN_CHECKS
     for key, value in check.items():
         if not (is_built_in and key in _CHECK_KEYS_WITHOUT_TEXT):
@@ -298,7 +304,7 @@ def _from_pair(key: Any, item: Any) -> Any:
 
 
 def _description(level: dict[str, Any], amount: str, notify: Notify) -> str:
-    """Return all of a level's words. `amount` is the key that says what it earns."""
+    """Return all of a level's text as one description. `amount` is the key of its credit."""
     keys = Keys({key: value for key, value in level.items() if key != amount})
     words = [str(keys.take(key)) for key in _WORDS if keys.find(key)]
     others = leaves_of({key: value for key, value in keys.left.items() if key not in _AMOUNTS})

@@ -36,7 +36,7 @@ _AS_DATA = "Give the rubric as JSON, YAML or a list"
 
 
 def parse_rubric_text(text: str, notify: Notify) -> Any:
-    """Return the data that a rubric's file would hold. Raise a ValueError if it is unclear."""
+    """Parse rubric text into data for `to_rubric`. Raise a ValueError if the text is ambiguous."""
     if len(text) > MAX_RUBRIC_BYTES:
         raise ValueError("larger than the limit of 10 MB. Split it")
     text = without_fence(with_plain_newlines(text))
@@ -106,7 +106,10 @@ def _indent(line: str) -> int:
 
 
 def _weighted(sentences: list[str], notify: Notify) -> list[Any]:
-    """Split a weight off each line, but only if all have one, as a line may start with "-3"."""
+    """Turn sentences into checklist items, splitting off weights if every sentence has one.
+
+    Raise a ValueError if only some seem to have one, since a sentence may just start with "-3".
+    """
     found = [split_weight(sentence) for sentence in sentences]
     if len(found) > 1 and all(found):
         return [{"text": text, "weight": weight} for text, weight in filter(None, found)]

@@ -28,20 +28,23 @@ def scenario_of(task: Path) -> str:
 
 
 def tests_around(folder: Path) -> Path | None:
-    """Return the tests/ that a folder is or lies in, if it belongs to a Harbor task."""
+    """Return the Harbor task's tests/ folder that is or contains `folder`, or None."""
     folder = Path(os.path.abspath(folder))
     near = (path for path in (folder, *folder.parents[:3]) if path.name == TESTS)
     return next(filter(instruction_for, near), None)
 
 
 def instruction_for(tests: Path) -> Path | None:
-    """Return the instruction beside tests/, or its copy inside, which is all a verifier gets."""
+    """Return the path of instruction.md beside or inside a tests/ folder, or None.
+
+    A Harbor verifier gets only tests/, so a task may keep a copy of its instruction there.
+    """
     places = (tests.parent / INSTRUCTION, tests / INSTRUCTION)
     return next((path for path in places if os.path.isfile(path)), None)
 
 
 def rubric_in(tests: Path) -> Path:
-    """Return the one rubric under a task's tests/, or raise an error that names what is there."""
+    """Return the only rubric file under a task's tests/, or raise an error listing the files."""
     files = sorted(
         Path(folder, name)
         for folder, _, names in os.walk(tests)

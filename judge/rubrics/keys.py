@@ -1,7 +1,7 @@
 """List the keys that a rubric may have, and keep track of which were read.
 
-What is left over is searched for signs by `signs` and for words by `other_text`. The rest is known
-to be bookkeeping, or is named to the user.
+`signs` searches the unread keys for marks that a criterion is a fault, and `other_text` searches
+them for text to show to the judge. Any other key is known bookkeeping, or is reported to the user.
 """
 
 import difflib
@@ -73,7 +73,7 @@ class Leaf(NamedTuple):
 
     @property
     def is_set_aside(self) -> bool:
-        """Whether its source took it for a part of an earlier grade."""
+        """Whether the value's source classed it as part of an earlier grade."""
         return self.path[0] == SET_ASIDE
 
     @property
@@ -90,7 +90,7 @@ class Leaf(NamedTuple):
 
     @property
     def key(self) -> str:
-        """Its keys as the user wrote them, such as `annotations.type`."""
+        """The value's dotted key path as the user wrote it, such as `annotations.type`."""
         return ".".join(name[:60] for name in self.path if name != SET_ASIDE)
 
     def __str__(self) -> str:
@@ -98,13 +98,13 @@ class Leaf(NamedTuple):
 
 
 def leaves_of(mapping: Mapping[str, Any]) -> Iterator[Leaf]:
-    """Yield every value in a mapping, at any depth, but for those that are empty."""
+    """Yield every non-empty scalar value in a mapping, at any depth."""
     for key, value in mapping.items():
         yield from _leaves(value, (key,), is_listed=False, depth=0)
 
 
 def unpacked(value: Any) -> Any:
-    """Return the list or mapping that a text holds as JSON, as a sheet's cell may, or the value."""
+    """Parse a string that holds a JSON list or object. Return any other value unchanged."""
     if isinstance(value, str) and value[:1] in ("{", "["):
         with suppress(ValueError):
             return parse_json(value)
@@ -171,7 +171,7 @@ class Keys:
         return None
 
     def unread(self, where: str, quiet: Collection[str] = ()) -> Iterator[str]:
-        """Yield a message for each key that has no meaning here, but for those in `quiet`.
+        """Yield a message for each unknown key not in `quiet`, and for text that may be truncated.
 
         `where` is a template that says whose key it is, such as "a level's {}".
         """
@@ -198,23 +198,23 @@ def _hint(key: str) -> str:
 
 
 def cut_in(value: Any) -> list[Unquoted]:
-    """Return the texts in a value, or in a list, that a YAML comment may have cut short."""
+    """Return the texts in a value or list that a YAML comment may have truncated."""
     values = value if isinstance(value, list) else [value]
     return [text for text in values if isinstance(text, Unquoted) and text.cut]
 
 
 def cut_short(text: Unquoted) -> str:
-    """Return the message for text that a YAML comment may have cut short."""
+    """Return the warning for text that a YAML comment may have truncated."""
     return f"YAML takes {text.cut!r:.40} for a comment; if it is text, put the whole in quotes"
 
 
 def is_off(value: Any) -> bool:
-    """Tell whether a value is false, empty or 0, or is a word for one of those."""
+    """Tell whether a value means false: False, empty, 0, or text such as "no" or "off"."""
     return not value or (isinstance(value, str) and value.strip().lower() in _OFF)
 
 
 def is_on(value: Any) -> bool:
-    """Tell whether a value is true or 1, or is a word or a tick for that."""
+    """Tell whether a value means true: True, 1, or text such as "yes" or "x"."""
     return str(value).strip().lower() in ("true", "yes", "y", "on", "x", "1", "1.0")
 
 
@@ -224,12 +224,12 @@ def words_in(text: str) -> list[str]:
 
 
 def is_text(value: Any) -> bool:
-    """Tell whether a value is words, and not a number or truth value that was kept as typed."""
+    """Tell whether a value is real text, and not a number or boolean that was kept as a string."""
     return value.is_text if isinstance(value, Unquoted) else isinstance(value, str)
 
 
 def without_prefix(item: dict[Any, Any]) -> dict[str, Any]:
-    """Return the item with `criterion_weight` as `weight`, and so on, unless it has both."""
+    """Rename keys such as `criterion_weight` to `weight`, unless the item has both forms."""
     keys = plain_keys(item)
     for key in list(keys):
         short = plain_key(key.removeprefix("criterion_"))

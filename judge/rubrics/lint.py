@@ -116,7 +116,7 @@ def _warnings(rubric: Rubric) -> Iterator[str]:
 
 
 def _suggestions(rubric: Rubric) -> Iterator[str]:
-    """Name the fields that would say for sure what the criteria's wording only hints at."""
+    """Suggest fields such as `needs` for criteria whose wording only implies them."""
     judged, task = [c for c in rubric.criteria if not c.check], f"{rubric.context} {rubric.task}"
     hinted = {
         "needs: transcript": [c for c in judged if not c.needs and is_about_actions(c, task)],
@@ -129,7 +129,10 @@ def _suggestions(rubric: Rubric) -> Iterator[str]:
 
 
 def _is_about_looks(criterion: Criterion, task: str) -> bool:
-    """Tell whether it is about a document's looks. In Markdown or code, the text shows them."""
+    """Tell whether the criterion is about the appearance of a document such as a PDF or DOCX.
+
+    Markdown and code don't count, since their text shows the formatting.
+    """
     text = f"{task} {criterion.name} {criterion.description}".lower()
     return any(f".{ending}" in text and hints_at_looks(criterion, ending) for ending in DOCUMENTS)
 
@@ -165,7 +168,7 @@ def near_duplicates(criteria: Iterable[Criterion]) -> list[tuple[Criterion, Crit
 
 
 def _likely_pairs(group: list[_Worded]) -> list[tuple[_Worded, _Worded]]:
-    """Return the pairs in which one has the other's rarest word, as all near-duplicates do."""
+    """Return candidate pairs of near-duplicates: those where one has the other's rarest word."""
     holders = defaultdict(list)
     for number, (_, words) in enumerate(group):
         for word in words:

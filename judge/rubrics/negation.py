@@ -6,16 +6,16 @@ from judge.formats.json_syntax import plain_key
 from judge.rubrics.keys import FREE_FORM, Keys, Leaf, is_off, is_on, leaves_of
 from judge.rubrics.wording import is_worded_as_absence
 
-# Any other word may make it a subject, as in "negative numbers".
+# With any other word, "negative" may be the topic, as in "negative numbers".
 _SIGNED_TYPE = re.compile(
     r"(positive|negative)(_(criterion|rubric|check|assertion|(\w+_)?verifier))?"
 )
 
 
 def read_negate(keys: Keys, wording: str) -> bool:
-    """Take `negate`, and return whether it or a `type` negates the criterion.
+    """Return whether `negate` or a negative `type` negates the criterion.
 
-    Raise a ValueError if they disagree.
+    A true `negate` is marked as read. Raise a ValueError if the two disagree.
     """
     marks = {sign: leaf for leaf in leaves_of(keys.left) if (sign := sign_of(leaf))}
     if len(marks) > 1:
@@ -34,7 +34,7 @@ def read_negate(keys: Keys, wording: str) -> bool:
 
 
 def sign_of(leaf: Leaf) -> str | None:
-    """Return `positive` or `negative` if the value is a `negate` or a `type` that says which."""
+    """Return "positive" or "negative" for a `negate` or `type` value that says so, else None."""
     if leaf.path == ("negate",) and not leaf.is_listed:
         return "negative" if is_on(leaf.value) else "positive" if is_off(leaf.value) else None
     if leaf.path[-1] != "type" or not (len(leaf.path) == 1 or leaf.path[0] in FREE_FORM):

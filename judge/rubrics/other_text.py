@@ -1,8 +1,8 @@
-"""Decide what becomes of the text and numbers under keys that we don't know in a rubric.
+"""Decide which values under a rubric's unknown keys are shown to the judge.
 
-They are shown to the judge, whatever the key and however deep. The exceptions are what the judge
-must not see, such as earlier grades, and labels that only classify a criterion. Where such text may
-be the criterion's real words, it is shown after all, or the rubric is refused.
+Text and numbers are shown, whatever the key and however deeply nested. The exceptions are values
+that the judge must not see, such as earlier grades, and labels that only classify a criterion. If
+such text may be the criterion's real wording, it is shown after all, or the rubric is refused.
 """
 
 import re
@@ -46,11 +46,11 @@ _UNSPACED = ("THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN", "CJK", "HIRAGANA", "K
 
 
 def to_show(leaves: Iterable[Leaf], own: str, *, described: bool, weight: float) -> list[Leaf]:
-    """Return those of a criterion's other values that the judge is to see.
+    """Return the values under a criterion's unknown keys that the judge should see.
 
-    `own` is the wording that its known keys gave, and `described` says that it is more than a name.
-    `weight` is the criterion's, by which a number is told from points that were awarded before.
-    Raise a ValueError if the criterion's real words may be among those that can't be shown.
+    `own` is the wording from the known keys, and `described` says that it is more than a name.
+    `weight` is the criterion's weight: a number no larger may be points from an earlier grade.
+    Raise a ValueError if a value that must stay hidden may be the criterion's real wording.
     """
     leaves = list(leaves)
     if not leaves:
@@ -86,10 +86,10 @@ def to_show(leaves: Iterable[Leaf], own: str, *, described: bool, weight: float)
 
 
 def to_show_of_rubric(others: Mapping[str, Any], wordings: Sequence[str]) -> list[Leaf]:
-    """Return the values under a rubric's other keys that join its context.
+    """Return the values under a rubric's unknown keys that should be added to its context.
 
-    They are its sentences, and any shorter value that one of the criteria's `wordings` asks for.
-    Raise a ValueError for a list of sentences, since those may be criteria that would go unscored.
+    These are sentences, and any shorter value that one of the criteria's `wordings` asks for. Raise
+    a ValueError for a list of sentences, since those may be criteria that would go unscored.
     """
     shown = []
     for leaf in leaves_of(others):
@@ -131,14 +131,15 @@ def refuse_parts(leaves: Iterable[Leaf]) -> None:
 
 
 def as_lines(leaves: Iterable[Leaf]) -> list[str]:
-    """Return a line for each value, led by its key, which may say what the text is for."""
+    """Format each value as a `key: value` line, since the key may say what the text is for."""
     return [f"{'.'.join(leaf.path)}: {str(leaf.value).strip()}" for leaf in leaves]
 
 
 def with_grade_set_aside(item: Any) -> Any:
-    """Return a criterion that another tool stored, with its earlier grade under a key of its own.
+    """Move the earlier grade in another tool's criterion under the `SET_ASIDE` key.
 
-    The grade is then neither read as a weight nor shown, but it is still searched for lost words.
+    The grade is then neither read as a weight nor shown to the judge. It is still searched for text
+    that may be the criterion's real wording.
     """
     if not isinstance(item, dict):
         return item
@@ -148,7 +149,7 @@ def with_grade_set_aside(item: Any) -> Any:
 
 
 def doubtful_grades(left: Mapping[str, Any]) -> list[str]:
-    """Return the keys of text that was set aside as a grade, though no verdict stands beside it."""
+    """Return the keys of text that was set aside as an earlier grade but has no verdict with it."""
     leaves = list(leaves_of(left)) if known.SET_ASIDE in left else []
     if any(map(_is_outcome, leaves)):
         return []
@@ -173,7 +174,7 @@ def _is_unspaced(letter: str) -> bool:
 
 
 def _is_words(leaf: Leaf) -> bool:
-    """Tell whether a value is text, and not a number or a flag, which a sheet gives as text."""
+    """Tell whether a value is real text, and not a number or boolean written as a string."""
     value = leaf.value
     if not is_text(value) or not value.strip() or is_off(value) or is_on(value):
         return False
@@ -181,7 +182,7 @@ def _is_words(leaf: Leaf) -> bool:
 
 
 def _has_content(leaf: Leaf) -> bool:
-    """Tell whether a value could help a judge. A flag can't, and a weight must not."""
+    """Tell whether a value is worth showing to the judge. Booleans and weights are not."""
     if leaf.is_answer or _is_words(leaf):
         return bool(str(leaf.value).strip())
     is_flag = is_off(leaf.value) or is_on(leaf.value)
@@ -195,7 +196,7 @@ def _may_be_label(leaf: Leaf) -> bool:
 
 
 def _may_be_points(leaf: Leaf, weight: float) -> bool:
-    """Tell whether a number may be what someone was awarded, as in a sheet's column for a pupil."""
+    """Tell whether a number could be points already awarded, as in a column of a pupil's marks."""
     number = weight_or_none(leaf.value)
     return number is not None and abs(number) <= abs(weight) and not _BOUND.fullmatch(leaf.path[-1])
 
@@ -208,7 +209,7 @@ def _is_asked_for(leaf: Leaf, wordings: Iterable[str]) -> bool:
 
 @lru_cache(maxsize=1024)
 def _is_bookkeeping(path: tuple[str, ...]) -> bool:
-    """Tell whether these keys classify or rank a criterion, or say who made it or the work."""
+    """Tell whether a key path only classifies or ranks a criterion, or records authorship."""
     if path[0] in FREE_FORM and len(path) == 1:
         return False
     return path[0] in ("tags", "changelog") or bool(_BOOKKEEPING.fullmatch(path[-1]))

@@ -1,4 +1,4 @@
-"""Tell the user what was passed over or guessed in a run's rubrics, before anything is sent."""
+"""Tell the user what was ignored or guessed in a run's rubrics, before any call is sent."""
 
 from collections import defaultdict
 

@@ -22,7 +22,7 @@ def says_required(leaf: Leaf) -> bool | None:
 
 
 def read_required(keys: Keys) -> bool:
-    """Take the marks that say whether a criterion is required, and refuse two that differ."""
+    """Return whether the keys mark a criterion as required. Raise a ValueError if two disagree."""
     marks = {}
     for leaf in list(leaves_of(keys.left)):
         if (said := says_required(leaf)) is not None:

@@ -1,4 +1,4 @@
-"""Read Rewardkit's judge.toml. What has no counterpart here is refused by name."""
+"""Read Rewardkit's judge.toml. A setting that judge can't reproduce raises an error naming it."""
 
 import tomllib
 from collections.abc import Iterator
@@ -40,7 +40,7 @@ class _Judge(_Table):
     files: tuple[str, ...] = ()
     reference: str = ""
     atif_trajectory: str = Field("", alias="atif-trajectory")
-    weight: float = 1  # among several rubrics, so it means nothing for one
+    weight: float = 1  # weighs rubrics against each other, so a single rubric ignores it
 
 
 class _Criterion(_Table):
@@ -126,7 +126,7 @@ def _parsed(path: Path, text: str) -> _File:
 
 
 def _unmapped(found: _File) -> Iterator[str]:
-    """Yield a problem for each thing that would change Rewardkit's reward, and not ours."""
+    """Yield a problem for each setting that affects Rewardkit's reward and that we can't apply."""
     if found.aggregation not in ("weighted-mean", *_PASS_OR_FAIL):
         yield (
             f"`aggregation = {found.scoring.aggregation!r}` has no counterpart here. Use "
@@ -153,12 +153,12 @@ def _unmapped(found: _File) -> Iterator[str]:
 
 
 def _as_item(criterion: _Criterion, found: _File) -> dict[str, Any]:
-    """Write a criterion in the form of our own rubrics."""
+    """Convert a Rewardkit criterion to an item of judge's own checklist format."""
     is_required = {
         "all-pass": True,
         "required-pass": not criterion.is_optional,
     }.get(found.aggregation, criterion.annotated("importance", "must"))
-    # The paths are the container's, and only their ends are sure to be the output's too.
+    # These are container paths, so only their file names are sure to match the output.
     names = [PurePosixPath(file).name for file in criterion.files or found.judge.files]
     item = {
         "name": criterion.name or criterion.id or criterion.description,
@@ -186,7 +186,7 @@ def _where(files: tuple[str, ...]) -> str:
 
 
 def _reference(name: str, rubric: Path, rules: FileRules) -> tuple[File, ...]:
-    """Read the reference, whose path is the container's, from the folder that becomes /tests."""
+    """Read the reference file. `name` is a container path, where /tests is the task's tests/."""
     if not name:
         return ()
     folder = (harbor_tasks.tests_around(rubric.parent) or rubric.parent).resolve()

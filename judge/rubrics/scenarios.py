@@ -42,10 +42,10 @@ _FILE_MARK = re.compile(r"^={3,} *(?:FILE: *(.+?)|END(?: OF)? FILE\b.*?) *={3,} 
 
 
 def find_rubrics(root: Path, suffixes: tuple[str, ...] = SUFFIXES) -> Iterator[tuple[str, Path]]:
-    """Yield each scenario with its rubric: `<scenario>.json` or `**/<scenario>/criteria.json`.
+    """Yield (scenario, path) for each `<scenario>.json` or `**/<scenario>/criteria.json`.
 
-    Below the top folder, the first form counts only if the tree has no rubric of the second. For a
-    Harbor task, the path is its folder.
+    A `<scenario>.json` in a subfolder counts only if no rubric under `root` has the second form.
+    For a Harbor task, the path is its folder.
     """
     loose_below, in_folders, visited = [], False, set()
     for folder, subfolders, names in os.walk(root, followlinks=True):
@@ -155,13 +155,13 @@ def task_file_in(folder: Path) -> Path | None:
 
 
 def short_path(path: Path) -> Path:
-    """Return the path from the working folder if it lies inside, and else the absolute path."""
+    """Return the path relative to the working directory if it is inside it, else as absolute."""
     path = path.absolute()
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 class RubricFolder:
-    """A folder of rubrics. `load(scenario)` reads one, and keeps the latest in memory."""
+    """A folder of rubrics. `load(scenario)` reads one, and caches the most recently used."""
 
     def __init__(self, root: Path, rules: FileRules) -> None:
         if not root.exists():
@@ -185,7 +185,7 @@ class RubricFolder:
 
     @property
     def distinct_scenarios(self) -> list[str]:
-        """List the scenarios, without the extra names that one scenario's own files would add."""
+        """List the scenarios. If the root is one scenario's folder, its files add no names."""
         top = self.root if self.root.is_dir() else self.root.parent
         own = file_name(top.absolute().name)
         if own not in self or scenario_folder(self.path_of(own)) != top:
@@ -243,7 +243,7 @@ class RubricLookup:
         return str(self.path and short_path(self.path))
 
     def of(self, scenario: str | None) -> Rubric:
-        """Return the scenario's rubric. If --rubrics is one file, that serves for all."""
+        """Return the scenario's rubric. If --rubrics is one file, every scenario uses it."""
         self.used = True
         found = self._loaded
         if isinstance(found, Rubric):
@@ -256,7 +256,7 @@ class RubricLookup:
         return found.load(_name_in(found, scenario))
 
     def has(self, scenario: str | None) -> bool:
-        """Tell whether `of` has a file to load for the scenario."""
+        """Tell whether there is a rubric file for the scenario."""
         if self.path is None:
             return False
         found = self._loaded
@@ -272,7 +272,7 @@ class RubricLookup:
 
 
 def _name_in(folder: RubricFolder, scenario: str) -> str:
-    """Return the scenario's name in a folder, where it can't hold a slash as `org/task` does."""
+    """Return the name under which `folder` has the scenario, such as `org__task` for `org/task`."""
     parts = scenario.split("/")
     names = (scenario, *("__".join(parts[start:]) for start in range(len(parts))))
     return next((name for name in names if name in folder), scenario)
@@ -348,7 +348,7 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def _name_files_passed_over(rubric: Path, folder: Path, used: set[str], notify: Notify) -> None:
-    """Warn of documents beside a rubric, since its author may believe that the judge sees them."""
+    """Warn of unused documents beside a rubric, as its author may think the judge sees them."""
     names = []
     for path in _entries(folder):
         if path == rubric or path.name in used or _FOR_PEOPLE.fullmatch(path.name):
@@ -390,7 +390,7 @@ def _references(folder: Path, rules: FileRules) -> tuple[File, ...]:
 
 
 def split_task(text: str) -> tuple[str, list[File]]:
-    """Return a task's own words, and the files that it embeds under `=== FILE: path ===`."""
+    """Split a task into (its prose, the files that it embeds under `=== FILE: path ===`)."""
     pieces = _FILE_MARK.split(text)
     after_an_end = [body for name, body in zip(pieces[1::2], pieces[2::2], strict=True) if not name]
     prose = [piece.strip() for piece in (pieces[0], *after_an_end)]

@@ -65,7 +65,7 @@ def from_sheet(text: str, notify: Notify) -> dict[str, Any]:
     criteria, total = _without_sums(rows, notify)
     items = [row.cells for row in criteria]
     _handle_number_columns(items)
-    for key in set(keys).intersection(WEIGHT):  # an empty column of weights is not "1 each"
+    for key in set(keys).intersection(WEIGHT):  # an empty weight column must not default to 1
         items = [{key: ""} | item for item in items]
     return {"checklist": items} if total is None else {"checklist": items, "total": total}
 
@@ -81,13 +81,13 @@ def is_header(line: str) -> bool:
 
 
 def _header_strength(cells: list[str]) -> int:
-    """Count the known keys in a row. Without a column of text, it is no header and gets 0."""
+    """Score a row as a header by counting its known keys. Return 0 if none is a text column."""
     keys = set(_column_keys(cells[:MAX_COLUMNS]))
     return len(keys & _KNOWN) if keys.intersection(_TEXTS) else 0
 
 
 def _column_keys(header: list[str]) -> list[str]:
-    """Return each column's key. If another column has that key, its heading is the key."""
+    """Return the rubric key for each column, or its heading if another column has that key."""
     keys, taken = [], set(header)
     for number, heading in enumerate(header, 1):
         meant = _meaning(heading)
@@ -124,7 +124,10 @@ def _row(line: int, cells: dict[str, str]) -> _Row:
 
 
 def _without_sums(rows: list[_Row], notify: Notify) -> tuple[list[_Row], float | None]:
-    """Return the criteria and the declared total. A sum is known by its label or its value."""
+    """Drop the rows that are totals or subtotals, and return (criterion rows, declared total).
+
+    Such a row is recognised by its label or by its weight.
+    """
     criteria: list[_Row] = []
     section, total = 0, None  # `section` is where the criteria since the last sum start
     for number, row in enumerate(rows):
@@ -172,9 +175,9 @@ def _without_sums(rows: list[_Row], notify: Notify) -> tuple[list[_Row], float |
 
 
 def _heads_of_sections(rows: list[_Row]) -> list[_Row]:
-    """Return the rows that head sections, or none unless the whole sheet is in sections.
+    """Return the section headings, or [] unless the whole sheet is divided into sections.
 
-    Such a row has no description, and its weight is the sum of the rows below it.
+    A heading row has no description, and its weight is the sum of the rows below it.
     """
     heads, start = [], 0
     while start < len(rows):

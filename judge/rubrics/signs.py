@@ -35,7 +35,8 @@ _NOT = re.compile(
     r"not|never|dont|negat(ed?|ion)|invert(ed)?|inverse|forbid(den)?|prohibited|disallowed|banned"
     r"|absen(t|ce)|avoid|undesir(ed|able)|unwanted"
 )
-# These are common as subjects and in grades, so they count only as a flag or as a kind.
+# These words are common in topics and grades, so they count only as a boolean key or as the value
+# of a key such as `type`.
 _BAD = re.compile(
     r"bad|wrong|fail|fault|harmful|violation|anti(pattern)?|reversed?|flip(ped)?|subtract"
     r"|excluded?|excludes|contradiction"
@@ -46,7 +47,8 @@ _WANTED = re.compile(
     rf"|(is_)?({_GOOD.pattern})(_criterion)?|expect(_present)?"
     r"|expected_(verdict|pass|met)"
 )
-# What a mark may say beside its sign. Any other word makes it a subject: "negative numbers".
+# Words that a mark may have besides its sign word. With any other word, the text is a topic, as in
+# "negative numbers".
 _FILLER = re.compile(
     r"is|it|this|an?|as|be|to|if|when|do|does|must|should|expect(ed)?|has|have|appear|exists?|met"
     r"|present|occur|mention|say|criteri\w+|crit[eè]res?|kriteri\w+|критери\w+|rubrics?|verifiers?"
@@ -69,8 +71,8 @@ _FIX = (
 def refuse_signs(leaves: Iterable[Leaf], *, is_turned: bool = False) -> None:
     """Raise a ValueError for the first value that may mark its criterion as a fault.
 
-    `is_turned` says that the criterion already counts against the work, so a mark agrees with it.
-    A key of its own that inverts it, such as `negate`, may then turn it back, and is still refused.
+    `is_turned` says that the criterion already counts against the work, so such marks are allowed.
+    A top-level key such as `negate` could invert it a second time, and is still refused.
     """
     for leaf in leaves:
         if (len(leaf.path) == 1 and _inverts(leaf)) if is_turned else is_mark(leaf):
@@ -78,7 +80,7 @@ def refuse_signs(leaves: Iterable[Leaf], *, is_turned: bool = False) -> None:
 
 
 def refuse_marked(rubric: Rubric) -> None:
-    """Raise an InputError if a category or tag marks a fault, in a rubric that a program built."""
+    """Raise an InputError if a category or tag marks a fault, in a rubric built in Python."""
     for one in rubric.criteria:
         if (one.category or one.tags) and not one.is_fault and not (one.check and one.check.negate):
             try:
@@ -88,7 +90,7 @@ def refuse_marked(rubric: Rubric) -> None:
 
 
 def tag_leaves(tags: object) -> Iterator[Leaf]:
-    """Yield each tag as a value, where `name:value` stands for a key with that value."""
+    """Yield a `Leaf` for each tag. A `name:value` tag is treated as a key with that value."""
     for leaf in leaves_of({"tags": tags}):
         name, colon, value = str(leaf.value).partition(":")
         yield Leaf((*leaf.path, plain_key(name)), value.strip()) if colon else leaf
@@ -131,7 +133,7 @@ def _is_mark(path: tuple[str, ...], value: object, is_listed: bool) -> bool:
 
 
 def is_unwanted(key: str, value: object) -> bool:
-    """Tell whether a key says that the thing should not happen, as `should_pass: false` does."""
+    """Tell whether a key and value mark the criterion as unwanted, as `should_pass: false` does."""
     if _WANTED.fullmatch(key):
         return value not in (None, "", []) and (is_off(value) or str(value).lower() == "fail")
     return key in EXPECTED and str(value).lower() in ("false", "fail", "absent")
@@ -159,7 +161,7 @@ def _inverts(leaf: Leaf) -> bool:
 
 @lru_cache(maxsize=4096)
 def _says(text: str, *signs: re.Pattern[str]) -> bool:
-    """Tell whether a text has a sign's word, and nothing else of substance."""
+    """Tell whether a word of `text` matches one of `signs`, and all its other words are filler."""
     found = False
     for word in words_in(text[:200]):
         if any(sign.fullmatch(word) for sign in signs):

@@ -1,4 +1,4 @@
-"""Load a scenario's task and inputs. The agent gets those, and nothing that it is judged by."""
+"""Load a scenario's task and inputs. The agent is given these, but no rubric or reference."""
 
 import os
 import shutil
@@ -39,10 +39,10 @@ class Task:
         return digest(self.text)[:16]
 
     def changed_since(self, attempt: Execution) -> ChangedSince | None:
-        """Return what differs from the task that an attempt got, if anything does."""
+        """Return "task" or "inputs" if that has changed since the attempt was made, else None."""
         if attempt.task_hash in (self.hash, self._hash_of_version_0_2):
             return None
-        if attempt.text_hash is None:  # it can't tell, so take the cause that leaves it its score
+        if attempt.text_hash is None:  # cause unknown, so prefer the one that keeps the score
             return "inputs" if self.inputs else "task"
         return "inputs" if attempt.text_hash == self.text_hash else "task"
 

@@ -45,12 +45,12 @@ def is_tree(items: list[Any]) -> bool:
 
 
 def is_paperbenchs(item: Any) -> bool:
-    """Tell whether an item has `sub_tasks`, as even a leaf of PaperBench's has."""
+    """Tell whether an item is in PaperBench's format, in which even a leaf has `sub_tasks`."""
     return isinstance(item, dict) and "sub_tasks" in map(plain_key, item)
 
 
 def root_as_item(document: Any) -> dict[str, Any] | None:
-    """Turn a document that is itself a tree's root into a checklist of that one item, or None."""
+    """Wrap a document that is a tree's root in a one-item checklist. Return None for others."""
     keys = set(map(plain_key, document)) if isinstance(document, dict) else set()
     if keys.isdisjoint(CHILDREN) or not keys.isdisjoint(LIST):
         return None
@@ -71,7 +71,7 @@ def count_leaves(items: list[Any]) -> int:
 
 
 def in_our_keys(item: Any) -> Any:
-    """Return a tree's node without its children, and with PaperBench's keys as ours."""
+    """Return a tree's node without its children, and with PaperBench's keys renamed to ours."""
     if not isinstance(item, dict):
         return item
     try:
@@ -84,13 +84,17 @@ def in_our_keys(item: Any) -> Any:
     if not node.get("tags") and (finer := node.pop("finegrained_task_category", None)):
         node["tags"] = {"finegrained_task_category": finer}
     has_both = node.get("name") and node.get("id") not in (None, "", node["name"])
-    if has_both and "criterion" not in node:  # the id names it, so the name joins its words
+    if has_both and "criterion" not in node:  # the id becomes the name, and the name becomes text
         node["criterion"], node["name"] = node["name"], node.pop("id")
     return {key: value for key, value in node.items() if value is not None or key in WEIGHT}
 
 
 class Tree:
-    """A tree as it was written. `read` reports the problems of its items, and this adds its own."""
+    """Flattens a rubric tree into its leaves.
+
+    `read` parses the items and reports their problems. This class adds the problems of the tree's
+    structure to `problems`.
+    """
 
     def __init__(self, read: ReadSiblings, problems: list[str], notify: Notify) -> None:
         self._read, self._problems, self._notify = read, problems, notify
@@ -102,7 +106,7 @@ class Tree:
         return self._flattened(self._nodes(items, ""), None)
 
     def under_root(self, root: Any, penalties: list[Any]) -> tuple[str, list[Criterion]]:
-        """Return a root's words and its leaves. It is the whole rubric, and so is no branch."""
+        """Return (the root's text, its leaves). The root is the whole rubric, not a branch."""
         own = {key: value for key, value in in_our_keys(root).items() if key not in WEIGHT}
         names = [own.pop(key) for key in ("id", "name", "title", "criterion") if key in own]
         (read,) = self._read([own | {"name": ROOT}], ROOT)
@@ -201,7 +205,7 @@ class Tree:
         fields: dict[str, Any] = {"name": name, "max_score": points + 0.0, "branches": above}
         if name != own.name:
             fields["description"] = own.description or own.name
-        if own.max_score < 0 and not points:  # it has lost its sign, and is still a fault
+        if own.max_score < 0 and not points:  # a penalty worth 0 points must stay a fault
             return with_valid_check(own.model_copy(update=fields | {"negate": True}))
         return own.model_copy(update=fields)
 
@@ -217,7 +221,7 @@ def _children_of(item: Any) -> list[Any]:
 
 
 def _says_its_sign(node: _Node) -> bool:
-    """Tell whether a leaf, or every leaf of a branch, is marked or worded as about a fault."""
+    """Tell whether every leaf at or under a node is a fault, or is about an absence."""
     if node.children:
         return all(map(_says_its_sign, node.children))
     own = node.own
@@ -229,7 +233,7 @@ def _total(siblings: list[_Node]) -> float:
 
 
 def _inheriting(node: _Node, parent: Criterion | None) -> Criterion:
-    """Return a node with the settings that it takes from the branch above it."""
+    """Return a node's criterion with the settings that it inherits from its parent branch."""
     own = node.own
     if parent is None:
         return own
@@ -246,6 +250,6 @@ def _inheriting(node: _Node, parent: Criterion | None) -> Criterion:
 
 
 def _numbered(name: str, seen: Counter[str]) -> str:
-    """Return a name that is not yet taken: itself, or itself with a number."""
+    """Return `name`, with a number added if it is already in `seen`, and record it there."""
     seen[name] += 1
     return name if seen[name] == 1 else _numbered(f"{name} ({seen[name]})", seen)

@@ -9,7 +9,7 @@ from judge.rubrics.keys import is_text
 _UNIT = re.compile(r"(?i)(points?|pts?\.?|marks?|%)$")
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d\d?)?")
 _MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-# Marks between thousands are unambiguous if they are spaces, or if a decimal mark follows them.
+# A thousands separator is unambiguous if it is a space, or if a decimal mark follows.
 _GROUPED = re.compile(r"[+-]?\d{1,3}([,._\s])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+|(?<=[_\s]\d{3}))")
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~"))}
 _AMOUNT = r"\d{1,6}(?:[.,]\d{1,6})?"
@@ -65,7 +65,7 @@ def refuse_unclear_points(weights: Iterable[Any]) -> None:
         if is_text(value) and "%" not in value and _MAY_BE_THOUSANDS.fullmatch(text)
     ]
     clear = texts.keys() - unclear
-    # Where all are alike, either reading gives the same scores.
+    # If every weight is ambiguous in this way, either reading gives the same scores.
     if unclear and clear and "." in unclear[0] and not any("." in text for text in clear):
         raise ValueError(
             f"the weight {unclear[0]!r} is ambiguous. Write {unclear[0].replace('.', '')}, or "
@@ -74,7 +74,7 @@ def refuse_unclear_points(weights: Iterable[Any]) -> None:
 
 
 def _digits(value: Any) -> str:
-    """Return a weight's text without its unit and its marks between thousands."""
+    """Return a weight's text without its unit and its thousands separators."""
     text = str(value).translate(_FULL_WIDTH)
     text = _UNIT.sub("", text.strip()).strip().replace("\u2212", "-")
     grouped = _GROUPED.fullmatch(text)

@@ -1,8 +1,8 @@
-"""Guess from a criterion's words what it is about.
+"""Guess from a criterion's wording what it is about.
 
-No list of words is complete, so nothing here may let a verdict on unseen work stand. The guesses
-give `lint` its advice, tell a probability judge what to ask, excuse credit for an absence from
-having a quote, and can leave a verdict unresolved.
+No list of words is complete, so a guess must never be the reason to trust a verdict on work that
+was not all seen. The guesses give `lint` its advice, tell a probability judge what to ask, let a
+criterion about an absence earn credit without a quote, and can leave a verdict unresolved.
 """
 
 import re
@@ -133,7 +133,10 @@ _COMPARISON = (
 
 
 def statement_of(criterion: Criterion) -> str:
-    """Return what the criterion asks for. A description shorter than the name is only a note."""
+    """Return the criterion's description, led by its name if the name has more words.
+
+    Without a description, return the name.
+    """
     name, description = criterion.name, criterion.description
     if description and count_words(name) > count_words(description):
         return f"{name}: {description}"
@@ -141,16 +144,16 @@ def statement_of(criterion: Criterion) -> str:
 
 
 def is_about_absence(criterion: Criterion) -> bool:
-    """Tell whether the criterion is met by an absence: as it declares, or else as it is worded."""
+    """Tell whether the criterion is met by an absence, going by `rests_on` or else its wording."""
     if criterion.rests_on:
         return criterion.rests_on == "absence"
     return is_worded_as_absence(criterion.name) or is_worded_as_absence(criterion.description)
 
 
 def asks_for_content(criterion: Criterion) -> bool:
-    """Tell whether a few passages could show the criterion met, as they could "Mentions Paris".
+    """Tell whether a few quotes could prove the criterion met, as for "Mentions Paris".
 
-    They could not show an absence, a count, a quality such as "Is polite", or a fault.
+    Quotes can't prove an absence, a count, a quality such as "Is polite", or a fault.
     """
     wording = statement_of(criterion)
     if criterion.levels or criterion.is_fault or is_about_absence(criterion):
@@ -176,7 +179,7 @@ def is_about_actions(criterion: Criterion, task: str) -> bool:
 
 
 def condition_of(criterion: Criterion) -> str | None:
-    """Return its `applies_if`, or the condition in "If the tests fail, says why", or None."""
+    """Return the criterion's `applies_if`, else the X in wording like "If X, ...", else None."""
     if criterion.applies_if:
         return criterion.applies_if
     wording = statement_of(criterion)
@@ -201,14 +204,17 @@ def hints_at_pictures(criterion: Criterion) -> bool:
 
 
 def hints_at_looks(criterion: Criterion, ending: str = "") -> bool:
-    """Tell whether the criterion speaks of what the text of a document of this kind can't show."""
+    """Tell whether the criterion mentions appearance, which a document's extracted text lacks.
+
+    `ending` is the document's file extension, such as "pdf".
+    """
     if ending == "pdf" and hints_at_pictures(criterion):
-        return True  # a chart drawn in lines can't be told from a table's rules
+        return True  # a vector chart can't be told apart from a table's borders
     return _has(_LOOKS, criterion) or (ending in ("docx", "odt") and _has(_PAGES, criterion))
 
 
 def hints_at_comparison(criterion: Criterion) -> bool:
-    """Tell whether the criterion speaks of how two places in the work relate."""
+    """Tell whether the criterion compares two parts of the work, as "The totals match" does."""
     return bool(re.search(_COMPARISON, statement_of(criterion)))
 
 
@@ -218,7 +224,7 @@ def _has(pattern: str, criterion: Criterion) -> bool:
 
 @lru_cache(maxsize=4096)
 def is_worded_as_absence(text: str) -> bool:
-    """Tell whether empty work would meet the text, as it would "No credential appears"."""
+    """Tell whether empty work would satisfy the wording, as with "No credential appears"."""
     if not _is_negated(text):
         return False
     return not (_NEGATED_TWICE.search(text) or _ALSO_ASKS_FOR_SOMETHING.search(text))

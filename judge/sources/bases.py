@@ -51,7 +51,7 @@ def folder_or_ref(setting: Setting) -> Setting:
 
 
 def base_outside_git(setting: Setting, rubric: Rubric) -> Base | None:
-    """Return the base that a folder or the scenario's inputs give, if the setting names either."""
+    """Return the base if the setting is a folder or "inputs", and else None."""
     if isinstance(setting, Path):
         return Base(files=FolderWorkspace(setting))
     if setting != BASE_INPUTS or not rubric.inputs:
@@ -73,7 +73,7 @@ class Bases:
         has_inputs: Mapping[str, bool],
         options: ReadOptions,
     ) -> None:
-        """`folders` has the paths of the submissions on disk. `has_inputs` is by scenario."""
+        """`folders` maps submissions to their paths, and `has_inputs` is keyed by scenario."""
         typed, rules, listener = options.settings.base, options.rules, options.listener
         setting = folder_or_ref(typed)
         self._setting, self._rules, self._listener = setting, rules, listener
@@ -101,7 +101,7 @@ class Bases:
         files = copy(base.files)  # each reader opens and closes a repository of its own
         if name in self._own:
             return replace(base, files=files)
-        # A patch, or a copy without its .git, started where the others did.
+        # A patch, or a copy without its .git, shares the base of the scenario's other submissions.
         return Base(files=files, only_for_copies=True)
 
     def _check_inputs(self, scenarios: Mapping[str, bool]) -> None:
@@ -157,7 +157,7 @@ class Bases:
     def _use_commits(
         self, commits: Commits, checkouts: starting_commit.Checkouts, lone_ref: str | None
     ) -> None:
-        """Make each checkout's commit its base, and warn of those that may mislead."""
+        """Make each checkout's commit its base. Warn of one that is sparse or shares no commit."""
         inherited = starting_commit.inherited_moves(checkouts)
         for name, checkout in checkouts.items():
             if name not in commits:
@@ -175,7 +175,7 @@ class Bases:
     def _by_ref(
         self, ref: str, checkouts: starting_commit.Checkouts, problems: list[str]
     ) -> Commits:
-        """Return the commit that --base REF means in each checkout, adding to `problems`."""
+        """Return the commit that --base REF means in each checkout. Append errors to `problems`."""
         commits = {}
         for name, checkout in checkouts.items():
             try:
@@ -243,7 +243,7 @@ def with_base(
     output: object,
     rules: FileRules,
 ) -> Submission:
-    """Return a single submission, such as that of `Judge.score`, with the base it was given."""
+    """Attach the base named by `setting` to a single submission, as for `Judge.score`."""
     if isinstance(setting, Mapping):
         return replace(submission, base=Base(files=MemoryWorkspace(setting)))
     on_disk = (

@@ -24,7 +24,7 @@ _INSPECT_BOOKKEEPING = re.compile(
 
 @register_source("harbor")
 def harbor_jobs(path: Path) -> "ToolResults | None":
-    """Read a Harbor job, or a folder of jobs. Each job and each trial has one of two files."""
+    """Read a Harbor job or a folder of jobs, whose subfolders have config.json or result.json."""
     with naming_os_errors(path):
         folders = filter(is_folder, entries(path)) if path.is_dir() else ()
         if not any(is_file(f / "config.json") or is_file(f / "result.json") for f in folders):
@@ -89,7 +89,10 @@ def run_folder(path: Path, options: ReadOptions) -> SourceReader:
 
 
 def _possible_inspect_logs(path: Path) -> list[Path]:
-    """List the files in a folder and its subfolders, unless a subfolder holds other things."""
+    """List the files in a folder and its direct subfolders that might be Inspect logs.
+
+    Return [] if a subfolder holds anything that is not named like a log.
+    """
     listed = _without_bookkeeping(path) if path.is_dir() else []
     files = [entry for entry in listed if not is_folder(entry)]
     for folder in filter(is_folder, listed):

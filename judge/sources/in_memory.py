@@ -82,7 +82,10 @@ def make_rubric(value: Any, rules: FileRules) -> Rubric:
 
 
 def path_or_text(value: str | os.PathLike[str]) -> Path | str:
-    """Return a Path if the value names a file or folder, or clearly means to, else the text."""
+    """Return a Path if the value names a file or folder, and else the text itself.
+
+    Raise an InputError if the value looks like a path but nothing exists there.
+    """
     if (
         isinstance(value, str)
         and not os.path.exists(os.path.expanduser(value))
@@ -146,7 +149,10 @@ def _with_task(rubric: Rubric, task: Any, left_out: list[Gap]) -> Rubric:
 
 
 def _workspace(value: Any, what: str, name: str, left_out: list[Gap]) -> Workspace:
-    """Return a value as files. Text becomes one file called `name`; errors call it `what`."""
+    """Return a value as a workspace. Text becomes one file called `name`.
+
+    `what` is the value's name in messages, such as "output".
+    """
     if isinstance(value, OnDisk):
         return _on_disk(value)
     if isinstance(value, os.PathLike):

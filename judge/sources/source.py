@@ -72,7 +72,7 @@ class Source:
             self._reader.on_attempts_lost()
 
     def _validate(self) -> tuple[Trials, list[InvalidAttempt]]:
-        """Read every attempt, count the valid ones, and return the others."""
+        """Read every attempt, and return (counts by agent and scenario, the invalid attempts)."""
         trials, invalid = Trials(), []
         places: dict[SubmissionId, str] = {}
         self.sizes, self.criteria, self._has_inputs = {}, {}, {}
@@ -102,7 +102,7 @@ class Source:
             self.criteria[name] = tuple(sys.intern(str(c.name)) for c in rubric.criteria)
 
     def _read(self, trials: Trials) -> Iterator[tuple[Submission, Attempt] | InvalidAttempt]:
-        """Yield a submission for each attempt at a chosen scenario, or else what is wrong."""
+        """Yield (submission, attempt) or an `InvalidAttempt` for each chosen attempt."""
         for attempt in self._reader:
             if isinstance(attempt, InvalidAttempt):
                 yield attempt
@@ -150,7 +150,7 @@ _UNNAMED = SubmissionId("", "", 0)
 
 
 def _name(attempt: Attempt, scenario: str, trials: Trials) -> SubmissionId:
-    """Count the attempt and return its id. One with no trial number gets the next."""
+    """Count the attempt in `trials` and return its id. The trial number defaults to that count."""
     agent, scenario = sys.intern(attempt.agent), sys.intern(scenario)
     trials[agent, scenario] += 1
     trial = trials[agent, scenario] if attempt.trial is None else attempt.trial
@@ -222,7 +222,7 @@ class Selection:
         return name in self._source.sizes
 
     def sizes(self) -> dict[SubmissionId, int]:
-        """Return the number of criteria of each chosen submission, even of one that is lacking."""
+        """Return the number of criteria of each chosen submission, including missing ones."""
         sizes = {name: size for name, size in self._source.sizes.items() if self.covers(name)}
         for scenario, lacking in self._lacking.items():
             sizes |= dict.fromkeys(lacking, self._first_size[scenario])
@@ -233,7 +233,7 @@ class Selection:
         return (submission for submission in self._source if not self.covers(submission.id))
 
     def criteria(self) -> Iterator[tuple[SubmissionId, tuple[str, ...]]]:
-        """Yield each submission's id and its criteria's names, if the source kept those."""
+        """Yield each submission's id and criterion names, if the source has `keep_criteria`."""
         lacking = dict(self._lacking)
         for name, criteria in self._source.criteria.items():
             for missing in lacking.pop(name.scenario, ()):

@@ -19,7 +19,7 @@ SourceKind = Literal["folder", "table", "memory", "tool"]
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What the user chose that bears on how a run is read."""
+    """The user's choices that affect how a run is read."""
 
     settings: Settings
     rules: FileRules
@@ -34,7 +34,7 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class InvalidAttempt:
-    """An attempt that can't be judged until the user mends the input."""
+    """An attempt that can't be judged until the user fixes the input."""
 
     place: str
     message: str
@@ -47,14 +47,14 @@ class InvalidAttempt:
     def of(
         cls, place: str, error: InputError, name: SubmissionId | None = None
     ) -> "InvalidAttempt":
-        """Keep only an error's text, since its traceback would keep the attempt in memory."""
+        """Build one from an error's text, as its traceback would keep the attempt in memory."""
         lines = error.lines if isinstance(error, RubricError) else [str(error)]
         return cls(place, str(error), lines, name)
 
 
 @dataclass(frozen=True)
 class Counts:
-    """What validation counted."""
+    """The numbers of attempts that were found while a run was validated."""
 
     trials: dict[tuple[str, str], int]
     """The number of attempts by agent and scenario, including scenarios that were not chosen."""
@@ -109,7 +109,7 @@ class SourceReader(ABC):
         return False
 
     def complete(self, submission: Submission) -> Submission:
-        """Add whatever is too costly to read during validation, just before grading."""
+        """Just before grading, add any data that is too costly to read during validation."""
         return submission
 
     def on_attempt_added(self) -> None:
@@ -117,5 +117,5 @@ class SourceReader(ABC):
         return
 
     def on_attempts_lost(self) -> None:
-        """React to attempts that have gone since validation."""
+        """React to attempts that have vanished since validation."""
         return

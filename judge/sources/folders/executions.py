@@ -24,7 +24,7 @@ class _Versioned(BaseModel):
 
 
 def record_path(run: Path, name: SubmissionId) -> Path:
-    """Return the path of the record of how the agent's command went."""
+    """Return the path of the record of how the agent's command ended."""
     return run / name.agent / FOLDER / name.scenario / f"trial-{name.trial}.json"
 
 
@@ -39,17 +39,17 @@ def given_path(run: Path, name: SubmissionId) -> Path:
 
 
 def named_path(run: Path, name: SubmissionId) -> Path:
-    """Return the path of the record of the files that the agent's command named."""
+    """Return the path of the record of the files that the agent's command line mentions."""
     return record_path(run, name).with_suffix(".named")
 
 
 def plan_path(run: Path, name: SubmissionId) -> Path:
-    """Return the path of the record that the attempt was asked for."""
+    """Return the path of the file that records that `judge run` planned the attempt."""
     return record_path(run, name).with_suffix(".plan")
 
 
 def read_plan(run: Path) -> dict[SubmissionId, Planned]:
-    """Read every attempt that any `judge run` into this folder was asked for."""
+    """Read the plan of every attempt that `judge run` was ever asked to make in this folder."""
     plan = {}
     for path in sorted(run.glob(f"[!._]*/{FOLDER}/*/trial-*.plan")):
         if (match := _PLAN_NAME.fullmatch(path.name)) and (planned := _read(path, Planned)):
@@ -58,17 +58,17 @@ def read_plan(run: Path) -> dict[SubmissionId, Planned]:
 
 
 def read_planned(run: Path, name: SubmissionId) -> Planned | None:
-    """Read one attempt's part of the plan, or return None if it has none."""
+    """Read one attempt's plan record, or return None if it has none."""
     return _read(plan_path(run, name), Planned)
 
 
 def read_named(run: Path, name: SubmissionId) -> Named | None:
-    """Read the fingerprints of the files that the command named, or return None."""
+    """Read the fingerprints of the files that the command line mentions, or return None."""
     return _read(named_path(run, name), Named)
 
 
 def read_execution(run: Path, name: SubmissionId) -> Execution | None:
-    """Read how the agent's command went, or return None if there is no record."""
+    """Read the record of how the agent's command ended, or return None if there is none."""
     return _read(record_path(run, name), Execution)
 
 

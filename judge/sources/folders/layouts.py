@@ -95,7 +95,7 @@ def trials_in(
 
 
 def numbered_trials(labels: Mapping[Path, str]) -> dict[Path, int]:
-    """Number the paths that a layout's {trial} matched, leaving out stray files beside trials."""
+    """Map each path that a layout's {trial} matched to a trial number, omitting stray files."""
     numbers = {path: int(label) for path, label in labels.items() if _DIGITS.fullmatch(label)}
     if numbers:
         return numbers
@@ -118,7 +118,7 @@ def _number(path: Path) -> int | None:
 
 
 def _are_trials(numbered: list[Path], beside: tuple[str, ...]) -> bool:
-    """Return whether numbered entries are trials, going by what lies beside them."""
+    """Return whether numbered entries are trials, judging by the folder's other entries."""
     others = [name for name in beside if not _SETUP.fullmatch(name)]
     if not others:
         return True
@@ -153,7 +153,7 @@ class SubmissionPlace(NamedTuple):
 def find_places(
     run: Path, layout: str | None, has_rubric: Callable[[str], bool], notify: Notify
 ) -> list[SubmissionPlace]:
-    """Return the place of every submission in a run folder, sorted by id."""
+    """Return the location of every submission in a run folder, sorted by id."""
     if not run.is_dir():
         problem = "not a folder or a table" if run.exists() else "no such folder or file"
         raise InputError(
@@ -283,7 +283,7 @@ def _in_workspace(run: Path, notify: Notify) -> Iterator[SubmissionPlace]:
 
 
 def _by_pattern(run: Path, layout: str, notify: Notify) -> Iterator[SubmissionPlace]:
-    """Yield the places that --layout matches, and name the paths that it does not."""
+    """Yield the submissions that --layout matches, and report unmatched paths to `notify`."""
     segments = [part for part in layout.replace("\\", "/").split("/") if part not in ("", ".")]
     fields = set(re.findall(r"\{(.*?)\}", layout))
     if not {"agent", "scenario"} <= fields <= {"agent", "scenario", "trial"} or ".." in segments:

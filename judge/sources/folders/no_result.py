@@ -1,4 +1,4 @@
-"""Tell an attempt of `judge run` that gave no result from one that gave a bad result.
+"""Distinguish an attempt of `judge run` that gave no result from one that gave a bad result.
 
 An attempt has no result if it was planned and not made, if its command did not start, or if its
 provider stopped it. `judge run` makes such an attempt again, and `batch` leaves it unresolved.
@@ -45,8 +45,8 @@ _GIVES_UP = re.compile(
     r"|(?:openai|anthropic|litellm)\.[\w.]*(?:RateLimit|Overloaded|InternalServer|Authentication"
     r"|ServiceUnavailable|APIConnection|APITimeout)Error:)"
 )
-# The plain words for faults whose names `is_from_provider` knows. An answer may hold them too, so
-# they count only from a command that failed.
+# Plain-language forms of the errors that `is_from_provider` knows by name. An answer may contain
+# them too, so they count only if the command failed.
 _PROVIDER_FAULT = re.compile(
     rf"(?i)\b(?:error|status|code|http(?:/[\d.]+)?)\W{{1,4}}{_STATUS}|too many requests"
     r"|rate.?limit(?:ed\b|.?(?:exceeded|reached))|usage limit|(?:is|are) (?:currently )?overloaded"
@@ -61,7 +61,7 @@ _EXCEPTION = re.compile(r"[\w.]+(?:Error|Exception)\b")
 def attempts_without_result(
     run: Path, places: Sequence[SubmissionPlace]
 ) -> dict[SubmissionId, str]:
-    """Return the reason for each attempt that `judge run` was asked for and has no result for."""
+    """Map each attempt of `judge run` that has no result to the reason why."""
     plan = executions.read_plan(run)
     on_disk = cache(partial(_trials_on_disk, run))
     reasons = {
@@ -81,7 +81,7 @@ def attempts_without_result(
 
 
 def why_lacking(planned: Planned) -> str:
-    """Say why a planned attempt's result is not there."""
+    """Return the reason why a planned attempt has no result."""
     if planned.no_result:
         return planned.no_result
     if planned.outdated:
@@ -92,7 +92,7 @@ def why_lacking(planned: Planned) -> str:
 def why_kept_is_no_result(
     run: Path, name: SubmissionId, execution: Execution, work: Path
 ) -> str | None:
-    """Say why an attempt that is in the run is no result, or return None if it is one."""
+    """Return why an attempt saved in the run does not count as a result, or None if it does."""
     given = executions.read_given(run, name) or {}
     stderr = executions.stderr_path(run, name)
     return why_no_result(execution, work, stderr, given)
@@ -101,9 +101,9 @@ def why_kept_is_no_result(
 def why_no_result(
     execution: Execution, work: Path, stderr: Path, given: dict[str, str], task: str = ""
 ) -> str | None:
-    """Say why a command's exit code and last words are no result, or return None.
+    """Return why an attempt has no result, going by its exit code and final output, or None.
 
-    This reads plain text only. A log in a known format says for itself how it ended.
+    This reads plain text only. A log in a known format records how the attempt ended.
     """
     complaints, printed = last_lines(stderr), last_lines(work / execution.log)
     code, files = execution.exit_code, files_made(execution, work, given)
@@ -117,14 +117,14 @@ def why_no_result(
             return quoting(
                 f"the agent's command could not be started (exit code {code})", complaints
             )
-    # With `my-agent > answer.md`, the agent's last words are in a file.
+    # With `my-agent > answer.md`, the agent's final output is in a file.
     if execution.state == "finished":
         fault = None if printed else next(filter(_GIVES_UP.match, complaints[-1:]), None)
         for lines in filter(None, chain([printed], (lines for _, lines in files))):
             if len(lines) > 1 or not _GIVES_UP.match(fault := lines[0]):
                 return None
     else:
-        # What it printed may be an answer about such faults, or a log that quotes its tools'.
+        # Stdout may hold an answer about such errors, or a log that quotes its tools' errors.
         last = [line for line in printed[-1:] if not line.startswith("{")]
         last = [x for x in last if len(printed) == 1 or _ERROR.match(x) or _GIVES_UP.match(x)]
         in_files = filter(_GIVES_UP.match, (lines[-1] for _, lines in files))
@@ -146,12 +146,12 @@ def _shows_work(files: list[tuple[str, list[str]]], last_words: list[str], task:
 
 
 def names(text: str, word: str) -> bool:
-    """Return whether a text holds a word or a path, and not merely as part of a longer one."""
+    """Return whether `text` contains `word` as a whole word or path, not inside a longer one."""
     return bool(re.search(rf"(?<![\w.-]){re.escape(word)}(?![\w-]|\.\w)", text))
 
 
 def _last_fault(lines: list[str]) -> str | None:
-    """Return the provider's fault that these lines end with, unless another error came later."""
+    """Return the last line that reports a provider's error, unless another error came later."""
     without_frames = [line for line in lines if not line.startswith(("at ", 'File "'))]
     for line in reversed(without_frames[-_LAST_LINES:]):
         if is_own_doing(line) or _FAILED_TEST.match(line):
@@ -175,7 +175,7 @@ def files_made(
 
 
 def last_lines(file: Path) -> list[str]:
-    """Return the lines at the end of a file that are not blank, without their colours."""
+    """Return the last non-blank lines of a file, without ANSI colour codes."""
     with suppress(OSError), file.open("rb") as opened:
         opened.seek(max(0, opened.seek(0, os.SEEK_END) - _LAST_BYTES))
         text = re.sub(r"\x1b\[[0-9;]*m", "", opened.read().decode(errors="replace"))
@@ -184,12 +184,12 @@ def last_lines(file: Path) -> list[str]:
 
 
 def quoting(cause: str, lines: list[str]) -> str:
-    """Return a cause, followed by the last of the lines of output that show it, if there is one."""
+    """Return `cause` as a sentence, quoting the last of `lines` if there are any."""
     return f'{cause}: "{printable(one_line(lines[-1]))[:200]}".' if lines else f"{cause}."
 
 
 def _trials_on_disk(run: Path, agent: str, scenario: str) -> Container[int]:
-    """Return the trials whose work is there. --layout may pass over some, or see others."""
+    """Return the numbers of the trials on disk in the default layout, ignoring --layout."""
     try:
         return trials_of(run / agent / scenario)
     except InputError:  # the user has added files of their own, and --layout tells them apart

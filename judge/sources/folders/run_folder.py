@@ -62,7 +62,8 @@ class FolderReader(SourceReader):
             raise InputError(f"{run}: no submissions found{match}. {EXPECTED}")
         chosen = [place for place in places if options.includes(place.id.scenario)]
         self._saved = self._choose_rubrics(chosen) if chosen else {}
-        # By scenario, so that each rubric is needed once, and a run cut short still compares.
+        # Sort by scenario, so that each rubric is loaded once, and the agents of an interrupted run
+        # can still be compared.
         self._places = sorted(places, key=lambda place: (place.id.scenario, place.id))
         chosen = [place for place in self._places if options.includes(place.id.scenario)]
         chosen = [place for place in chosen if place.id not in self._no_result]
@@ -129,7 +130,7 @@ class FolderReader(SourceReader):
                 self.options.listener.warn(f"{heading}: {attempts} at {scenarios}.")
 
     def complete(self, submission: Submission) -> Submission:
-        """Add what `judge run` recorded about the submission, if it made it."""
+        """Add the records of `judge run` to the submission, if `judge run` produced it."""
         name = submission.id
         execution = self._executions.get(name)
         return replace(
@@ -142,7 +143,7 @@ class FolderReader(SourceReader):
         )
 
     def _users_files(self, name: SubmissionId) -> dict[str, str]:
-        """Return the fingerprints of the files that a command named, and no agent wrote to."""
+        """Map each file that the command line mentions, and no agent wrote, to its fingerprint."""
         named = executions.read_named(self._run, name)
         files = named.files.items() if named else ()
         return {path: mark for path, mark in files if mark and path not in self._written}
@@ -152,7 +153,7 @@ class FolderReader(SourceReader):
         return {path for one in executions.read_plan(self._run).values() for path in one.written}
 
     def _find_attempts_at_other_tasks(self) -> Iterator[tuple[SubmissionId, ChangedSince]]:
-        """Yield the attempts of `judge run` that got another task or inputs than their rubric's."""
+        """Yield (id, what changed) for each attempt whose task or inputs have since changed."""
         for scenario, names in groupby(self._executions, lambda name: name.scenario):
             task = self._task_of(scenario)
             for name in names:
@@ -188,7 +189,7 @@ class FolderReader(SourceReader):
     def _find_attempts_without_result(
         self, places: list[SubmissionPlace]
     ) -> dict[SubmissionId, str]:
-        """Return why each attempt of `judge run` that has no result has none."""
+        """Map each attempt of `judge run` that has no result to the reason why."""
         reasons = attempts_without_result(self._run, places)
         planned, found = {name.scenario for name in reasons}, {p.id.scenario for p in places}
         # A scenario whose rubric was deleted is no longer wanted, and could not be scored.
@@ -201,7 +202,7 @@ class FolderReader(SourceReader):
         return reasons
 
     def _choose_rubrics(self, places: list[SubmissionPlace]) -> dict[SubmissionId, Rubric]:
-        """Return the criteria saved with the run, or nothing if the folder of rubrics is used."""
+        """Return each submission's saved rubric, or {} if a rubric file or folder is used."""
         if self._for_all:
             self._refuse_other_scenarios_task({place.id.scenario for place in places})
             return {}
@@ -218,7 +219,7 @@ class FolderReader(SourceReader):
         return {}
 
     def _refuse_other_scenarios_task(self, scenarios: set[str]) -> None:
-        """Refuse to judge all the work by a rubric that brings along one scenario's task."""
+        """Raise an InputError if the one rubric for all scenarios has one scenario's task."""
         assert self._rubrics is not None
         assert self._for_all is not None
         own = sorted(filter(self._has_rubric, scenarios))
@@ -237,7 +238,7 @@ def _beside_the_trials(name: str) -> Gap:
 def _outside_the_rubrics(
     run: Path, places: list[SubmissionPlace], rubrics: Path
 ) -> list[SubmissionPlace]:
-    """Drop the places inside a folder of rubrics that lies within the run."""
+    """Drop the submissions that are inside the rubrics folder, if that folder is in the run."""
     if not rubrics.resolve().is_relative_to(run.resolve()) or rubrics.samefile(run):
         return places
     return [place for place in places if not place.path.resolve().is_relative_to(rubrics.resolve())]
@@ -275,9 +276,9 @@ def _output(place: SubmissionPlace) -> OnDisk:
 def _saved_rubrics(
     run: Path, places: list[SubmissionPlace], listener: Listener
 ) -> dict[SubmissionId, Rubric]:
-    """Return the criteria that were saved with each submission, or nothing if none has any.
+    """Map each submission to the rubric that was saved with it, or return {} if none has one.
 
-    A submission that has none of its own takes the first that were found for its scenario.
+    A submission without its own rubric gets the first one that was found for its scenario.
     """
     saved, rubrics, kinds, problems = SavedCriteria(run), {}, set(), []
     for place in places:

@@ -25,7 +25,7 @@ from judge.rubrics.keys import (
 from judge.rubrics.other_text import with_grade_set_aside
 from judge.sources.folders.layouts import SubmissionPlace
 
-# All that is read from a saved criterion, since any other key may hold its earlier grade.
+# Only these keys are read from a saved criterion, since any other may hold its earlier grade.
 _WORDING = (*NAME, *DESCRIPTION, *EITHER)
 _SETTINGS = (*DETAILS, *EXPECTED, "weight", "max_score", "points", "category", *CONDITIONS)
 _ABOUT_THE_EVAL = ("prompt", "name", "eval_name", "skill_name", "expected_output")
@@ -34,7 +34,7 @@ _LEVELS_UP_TO_SKILL = 3
 
 @dataclass(frozen=True)
 class SavedRubric:
-    """The contents of a file that may hold criteria."""
+    """The parsed contents of a file that might be a rubric."""
 
     path: Path
     data: dict[str, Any]
@@ -74,7 +74,7 @@ class SavedCriteria:
             yield folder / "eval_metadata.json"
 
     def _beside(self, submission: SubmissionPlace, ending: str) -> Iterator[Path]:
-        """Yield the files with that ending that belong to the submission and are not its output."""
+        """Yield the submission's metadata files whose names end in `ending`, outside its output."""
         place = submission.path
         if submission.outputs_only:
             yield from _ending_in(place, ending)

@@ -127,7 +127,7 @@ def read_trial(folder: Path) -> HarborTrial:
 def to_attempt(
     trial: HarborTrial, step: str, agent: str, scenario: str, tags: dict[str, str]
 ) -> Attempt:
-    """Return one step of a trial as an attempt. `step` is empty for a task of one step."""
+    """Return one step of a trial as an attempt. `step` is empty for a single-step task."""
     root = trial.folder / "steps" / step if step else trial.folder
     notices: list[Notice] = []
     log, artifacts, outage = None, None, None
@@ -154,7 +154,7 @@ def _failure(trial: HarborTrial, step: str, left_work: bool, notify: Notify) -> 
     if trial.result is None:
         return "The trial has no result.json, so it did not finish."
     if error := _error(trial, step):
-        # The message ends on the command's output, and starts with a command that holds the task.
+        # Use the last line, since the message starts with the command, which contains the task.
         last_line = error.exception_message.removesuffix("stderr: None").strip().rpartition("\n")[2]
         if is_from_provider(last_line):
             return described(last_line)
@@ -277,10 +277,11 @@ def _planned(job: Path) -> int:
 def _never_started(
     job: Path, names: list[tuple[str, str]], in_job: list[bool]
 ) -> Iterator[tuple[str, str]]:
-    """Yield an agent and a task for each trial that the job planned and has no folder for.
+    """Yield (agent, task) for each trial that the job planned and has no folder for.
 
-    Harbor doesn't say which they were, so they are spread over those that did start. `names` has
-    the agent and task of every job's trials, and `in_job` says which of them are this job's.
+    Harbor doesn't record which trials those were, so they are spread over the pairs that did start.
+    `names` has the (agent, task) of the trials of all jobs, and `in_job` says which of them belong
+    to this job.
     """
     started = list(compress(names, in_job))
     # A task that only other agents have is reported as missing anyway, so it isn't counted twice.
@@ -313,7 +314,7 @@ def _tags(trial: HarborTrial) -> dict[str, str]:
 
 
 def _task_names(trials: list[HarborTrial]) -> list[str]:
-    """Name each trial's task, adding its dataset where two in one job share a name."""
+    """Name each trial's task, adding its dataset if two datasets in one job use that name."""
     # A task may name itself, which only a finished trial records.
     finished = {t.config.task.path: t.result.task_name for t in trials if t.result}
     finished.pop("", None)
@@ -340,7 +341,8 @@ def _task_names(trials: list[HarborTrial]) -> list[str]:
 def _agent_names(trials: list[HarborTrial], tasks: list[str]) -> list[str]:
     """Name each trial's agent after the agent and its model.
 
-    Settings that differ between trials are added, and then the job if two ran the same task.
+    Settings that differ between trials are added. So is the job's name, if two jobs ran the same
+    agent on the same task.
     """
     finished = {_as_configured(t): _as_reported(t) for t in trials if t.result}
     plain = [

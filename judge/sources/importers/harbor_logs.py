@@ -1,4 +1,4 @@
-"""Find the logs in a Harbor trial's `agent/` folder, and any outage that they tell of."""
+"""Find the logs in a Harbor trial's `agent/` folder, and any provider outage that they report."""
 
 import os
 import posixpath
@@ -53,9 +53,10 @@ def find_logs(folder: Path, agent: str, notify: Notify) -> LogsOnDisk | None:
 
 
 def outage_in(folder: Path, agent: str, *, has_failed: bool) -> str | None:
-    """Return the outage that the end of the agent's own log tells of, which a trajectory omits.
+    """Return the provider outage reported at the end of the agent's own log, or None.
 
-    Plain text may only mention such an error, so it counts only if the agent `has_failed`.
+    A trajectory omits outages. A plain-text log may merely mention such an error, so it counts only
+    if the agent `has_failed`.
     """
     name = _own_log(folder, agent) if is_folder(folder) else None
     if name is None:
@@ -71,7 +72,7 @@ def outage_in(folder: Path, agent: str, *, has_failed: bool) -> str | None:
 
 
 def _referred_to(folder: Path) -> list[str]:
-    """List the files that the trajectory refers to, at any remove. None lies outside `folder`."""
+    """List the files in `folder` that the trajectory refers to, directly or indirectly."""
     found, present = [_TRAJECTORY], None
     for name in found:
         text = _start_of(folder / name, MAX_JSON_BYTES)
@@ -91,7 +92,7 @@ def _start_of(path: Path, size: int) -> str:
 
 
 def _own_log(folder: Path, agent: str) -> str | None:
-    """Return the log that the agent itself wrote: a structured one, or else what it printed."""
+    """Return the relative path of the agent's own log, preferring a structured one to stdout."""
     names = [n for n in files_below(folder) if is_file(folder / n) and (folder / n).stat().st_size]
     for pattern in ("*.trajectory.json*", "*.traj", f"{agent}.*", "*.jsonl", "*.txt"):
         matches = [n for n in names if fnmatchcase(n, pattern) and not _is_bookkeeping(n)]

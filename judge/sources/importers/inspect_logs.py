@@ -67,7 +67,7 @@ def read_header(path: Path) -> Any:
 
 
 def read_samples(path: Path) -> Iterator[tuple[str, Any]]:
-    """Yield each sample's data, with its place for error messages."""
+    """Yield (location for error messages, data) for each sample in a log."""
     if not _is_zip(path):
         log = load(path)
         samples = log.get("samples") if isinstance(log, dict) else None
@@ -123,7 +123,7 @@ def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
 
 
 def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, path: Path) -> Any:
-    """Parse one entry, unpacking no more than the size that it declares, which may be false."""
+    """Parse one zip entry as JSON. Its declared size may be false, so unpack no more than that."""
     place = f"{path}, {entry.filename}"
     if entry.file_size > MAX_ENTRY_BYTES:
         raise InputError(
@@ -143,7 +143,8 @@ def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, path: Path) -> Any:
 def _unpack_zstandard(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
     import zstandard
 
-    # Described as stored and with no checksum, the entry comes out of zipfile still packed.
+    # Describing the entry as uncompressed and without a checksum makes zipfile return its raw
+    # bytes.
     packed = zipfile.ZipInfo(entry.orig_filename)
     packed.header_offset = entry.header_offset
     packed.file_size = packed.compress_size = entry.compress_size
@@ -201,11 +202,14 @@ class _Log:
 
 
 def recognise(path: Path, files: list[Path], named_as_logs: set[Path]) -> ToolResults | None:
-    """Return the results if any of `files` is a log. They are `path` itself, or what it holds."""
+    """Return the results if any of `files` is an Inspect log, and else None.
+
+    `files` is either `[path]` or the files in the folder `path`.
+    """
     found = {file for file in files if (file == path or is_file(file)) and is_log(file)}
     if not found:
         return None
-    # A damaged log is kept, so that it is refused by name.
+    # A damaged log is kept, so that reading it raises an error that names it.
     logs = [file for file in files if file in found or (file in named_as_logs and is_file(file))]
     return Logs(path, logs, sorted(set(files) - set(logs)))
 
@@ -221,7 +225,7 @@ class Logs(ToolResults):
 
     @cached_property
     def _logs(self) -> list[_Log]:
-        """The logs, oldest first. A retry or a converted copy replaces the log whose id it has."""
+        """The logs, oldest first. A retry or a converted copy replaces the log with the same id."""
         logs = [_Log(file, validated(_Header, read_header(file), file)) for file in self._files]
         logs.sort(key=lambda log: (log.header.eval.created, log.header.status == "success"))
         newest = {}
@@ -269,7 +273,7 @@ class Logs(ToolResults):
 
 
 def _read_log(log: _Log, agent: str, task: str) -> Iterator[tuple[Attempt, str]]:
-    """Yield each attempt with a hash of its question, which is empty if the sample never ran."""
+    """Yield (attempt, hash of its question) pairs. The hash is empty if the sample never ran."""
     spec, finished = log.header.eval, log.header.status == "success"
 
     def blank(sample_id: str, epoch: int) -> Attempt:

@@ -92,7 +92,7 @@ class _Stored(ToolRecord):
 
 
 class _Attachments:
-    """Puts back the long texts that Inspect stores once and refers to by a hash."""
+    """Resolves references to attachments, the long texts that Inspect stores once under a hash."""
 
     def __init__(self, texts: dict[str, str], place: str) -> None:
         self._texts, self._place, self._size = texts, place, 0
@@ -115,7 +115,7 @@ class _Attachments:
 
 
 def read_sample(data: Any, place: str) -> Sample:
-    """Validate a sample's data, with its attachments in place."""
+    """Resolve a sample's attachments, and validate its data."""
     stored = validated(_Stored, data, place)
     fields = {key: data[key] for key in Sample.model_fields if key in data}
     # Scorers can write to a sample's metadata, so take it as it was before the run.
@@ -147,7 +147,7 @@ def question_hash(sample: Sample) -> str:
 
 
 def to_attempt(sample: Sample, blank: Attempt, task_name: str) -> Attempt:
-    """Add the sample's task, work and criteria to `blank`, an attempt that has only its names."""
+    """Add the sample's task, work and criteria to `blank`, an attempt that only identifies it."""
     notes = AttemptNotes()
     output = sample.output.completion
     if not output and sample.output.choices:
@@ -206,7 +206,7 @@ def _letter(index: int) -> str:
 
 
 def _messages(sample: Sample, notes: AttemptNotes) -> list[Message]:
-    """Return the messages after the task. Those of the input, such as examples, earn no credit."""
+    """Return the messages after the task. Input messages, such as examples, earn no credit."""
     chat = ChatBuilder()
     unlisted = defaultdict(list)
     for call in sample.calls_in_events:
@@ -246,7 +246,7 @@ def _is_denial(error: _Error | None) -> bool:
 def _may_give_the_grade(message: _Message, sample: Sample) -> bool:
     """Return whether a message may be Inspect telling the agent that its answer was wrong.
 
-    An agent with several attempts is told so in words that the task chooses.
+    An agent that is allowed several tries gets such a message, and the task can set its wording.
     """
     if message.role != "user":
         return False
@@ -279,9 +279,9 @@ def _is_tool_use(part: Any) -> bool:
 
 
 def calls_not_in(messages: Any, events: list[Record]) -> list[Record]:
-    """List the agent's calls that are only among the events, in their order.
+    """List, in order, the agent's tool calls that are in `events` but not in `messages`.
 
-    Each has `after`, the id of the last earlier call that the messages hold, and `by_subagent`.
+    Each has `by_subagent`, and `after`: the id of the last earlier call that is in `messages`.
     """
     known = {_identity(c) for m in sequence(messages) for c in sequence(field(m, "tool_calls"))}
     calls: dict[tuple[str, str], Record] = {}
@@ -301,7 +301,7 @@ def calls_not_in(messages: Any, events: list[Record]) -> list[Record]:
 
 
 def outage_in(events: list[Record]) -> str:
-    """Say why the provider failed the agent's last call to its model, or else return ""."""
+    """Return the provider's error if the agent's last model call failed, or else ""."""
     replies = [event for event, _ in _agents_events(events) if event.get("event") == "model"]
     error = as_plain_text(replies[-1].get("error")) if replies else ""
     cause = error.rpartition("\\n\\n")[2]  # what comes before quotes the whole request
@@ -314,7 +314,10 @@ def _identity(call: Any) -> tuple[str, str]:
 
 
 def _calls_in(event: Record) -> list[Record]:
-    """Return a tool's event, or the calls in a reply: a bridged agent's have no events."""
+    """Return the tool calls in an event: a tool event itself, or the calls in a model's reply.
+
+    The calls of an agent that runs through Inspect's bridge have no events of their own.
+    """
     if event.get("event") == "tool":
         return [event]
     choices = (
@@ -326,7 +329,7 @@ def _calls_in(event: Record) -> list[Record]:
 
 
 def _agents_events(events: list[Any], outer: str = "") -> Iterator[tuple[Record, str]]:
-    """Yield the events that are not a scorer's, each with the id of the agent that it is in."""
+    """Yield (event, id of the enclosing agent span) for each event that is not a scorer's."""
     scopes: dict[str, str | None] = {}  # by span, and None within a scorer
     for event in map(mapping, events):
         kind, span_type = event.get("event"), event.get("type")

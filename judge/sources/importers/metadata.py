@@ -42,15 +42,15 @@ def rubric_in(metadata: Mapping[str, Any], notify: Notify) -> Any:
     for key in _RUBRIC_KEYS:
         if (value := metadata.get(key)) and value not in found.values():
             found[f"{key}_text" if isinstance(value, str) else key] = value
-    # Of several, a list is the checklist, and the reader of rubrics shows or refuses the others.
+    # If there are several, a list is the checklist, and `to_rubric` shows or refuses the others.
     rubric = found if len(found) > 1 else next(iter(found.values()), None)
     return _with_grades_set_aside(rubric, notify)
 
 
 def _with_grades_set_aside(value: Any, notify: Notify, depth: int = 0) -> Any:
-    """Set aside the keys that say how a criterion was graded before, which no judge may see."""
+    """Move each criterion's earlier grade under the `SET_ASIDE` key, which no judge sees."""
     if depth > MAX_DEPTH:
-        return value  # the reader of rubrics refuses it
+        return value  # `to_rubric` refuses such deep nesting
     if isinstance(value, list):
         return [_criterion(item, notify) for item in value]
     if not isinstance(value, dict):
@@ -69,7 +69,7 @@ def _criterion(item: Any, notify: Notify) -> Any:
 
 
 def as_rubric(criteria: Iterable[tuple[str, float]]) -> list[dict[str, Any]] | None:
-    """Return wordings and weights as a rubric's data. A repeated wording gets both weights."""
+    """Turn (wording, weight) pairs into rubric data, summing the weights of repeated wordings."""
     weights: dict[str, float] = {}
     for wording, weight in criteria:
         weights[wording.strip()] = weights.get(wording.strip(), 0) + weight

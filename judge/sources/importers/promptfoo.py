@@ -98,7 +98,7 @@ def rubric_of(
 
 
 def _flattened(assertions: list[Assertion], scale: float) -> Iterator[tuple[Assertion, float]]:
-    """Yield each assertion with its weight. An `assert-set` shares its own among its members."""
+    """Yield (assertion, weight) pairs. An `assert-set` divides its weight among its members."""
     for assertion in assertions:
         weight = assertion.weight * scale
         if assertion.type == "assert-set":
@@ -109,7 +109,7 @@ def _flattened(assertions: list[Assertion], scale: float) -> Iterator[tuple[Asse
 
 
 def _wording(value: Any, variables: Mapping[str, Any]) -> str | None:
-    """Return the text with each `{{name}}` filled in, or None if it needs a template run."""
+    """Fill in each `{{name}}` in the text. Return None if it needs a file or a template engine."""
     if not isinstance(value, str) or value.startswith(_ELSEWHERE):
         return None
     if _TEMPLATE.search(_VARIABLE.sub("", value)):
@@ -126,7 +126,7 @@ def _wording(value: Any, variables: Mapping[str, Any]) -> str | None:
 
 
 def _with_transform(wording: str | None, transform: Any) -> str | None:
-    """Tell the judge which part of the output is meant. Return None if a file decides that."""
+    """Append an assertion's `transform` to its wording. Return None unless it is inline code."""
     if not wording or not transform:
         return wording
     if not isinstance(transform, str) or transform.startswith(_ELSEWHERE):
@@ -215,7 +215,7 @@ class PromptfooResults(ToolResults):
     )
 
     def _attempts(self) -> Iterator[Attempt]:
-        # Rows are written as they finish.
+        # promptfoo writes rows in the order in which they finish, so sort them.
         rows = sorted(_rows(self.path), key=lambda row: (row.test_index, row.column))
         for row, agent, scenario in zip(rows, _agents(rows), _scenarios(rows), strict=True):
             notes = AttemptNotes()

@@ -38,7 +38,7 @@ class Response(ToolRecord):
 
 
 def outage_in(response: Response) -> str | None:
-    """Return why the provider stopped the agent part of the way, if it did."""
+    """Return the provider's error if it stopped the agent partway, or else None."""
     if response.error and is_from_provider(text_or_json(response.error)):
         return described(text_or_json(response.error))
     if field(decoded(response.raw), "is_error"):  # the last message of the Claude Agent SDK
@@ -50,7 +50,7 @@ def outage_in(response: Response) -> str | None:
 def read_response(
     response: Response, notes: AttemptNotes
 ) -> tuple[str | None, list[Message] | None]:
-    """Return the answer, and messages with the tool calls if the model made any."""
+    """Return (answer, messages). `messages` has the tool calls, and is None for a plain answer."""
     output = response.output
     if output is None or (response.error and not output):
         return None, None
@@ -107,7 +107,7 @@ def _after_unsigned_thinking(output: str, notes: AttemptNotes) -> str:
 
 
 def _without_calls(output: str) -> tuple[str, list[Any]]:
-    """Separate the text from the calls, each of which is a paragraph of JSON."""
+    """Split an output into (text, tool calls). Each call is a paragraph of JSON."""
     said, calls = [], []
     for paragraph in output.split("\n\n"):
         (part,) = parts_of(
@@ -131,7 +131,7 @@ def _are_calls(value: Any) -> bool:
 
 
 def _add_agents_calls(builder: ChatBuilder, metadata: dict[str, Any]) -> None:
-    """Add the calls that an agent's provider, such as the Claude Agent SDK, lists apart."""
+    """Add the tool calls that a provider such as the Claude Agent SDK lists in `metadata`."""
     denied = {string(one, "tool_use_id") for one in sequence(metadata.get("permissionDenials"))}
     for entry in map(mapping, sequence(metadata.get("toolCalls"))):
         call, by_subagent = parse_call(entry), bool(entry.get("parentToolUseId"))

@@ -85,7 +85,7 @@ def entries(folder: Path) -> list[Path]:
 
 
 def left_out_notice(path: Path, expected: str) -> Notice:
-    """Return a notice that a path is passed over, because it is a link or not what was expected."""
+    """Return a notice that a path is skipped, because it is a symlink or is not `expected`."""
     reason = "a link, which is never followed" if path.is_symlink() else f"not {expected}"
     return not_read(f"{path} is left out: it is {reason}.")
 
@@ -96,7 +96,7 @@ def has_keys(value: Any, *keys: str) -> bool:
 
 
 def parse_start(path: Path) -> Any:
-    """Parse as much of a file's first JSON value as its start holds, or return None."""
+    """Parse the first JSON value in a file's first megabyte, even if truncated, or return None."""
     with path.open("rb") as file:
         text = decode(file.read(_START_BYTES))
     try:
@@ -121,7 +121,7 @@ def load(path: Path) -> Any:
 
 
 def documents(path: Path) -> Iterator[tuple[str, Any]]:
-    """Yield a JSON file's one value, or each value of a JSON Lines file, with its place."""
+    """Yield (location, value) for a JSON file's one value, or each line of a JSON Lines file."""
     text = _text(path)
     start = [line for _, line in islice(json_lines(text), 2)]
     if len(start) < 2 or not _is_json(start[0]):

@@ -33,7 +33,7 @@ _FIELD_TYPES: dict[str, tuple[type, ...]] = {
     "notices": (list, tuple),
     "place": (str,),
 }
-# Keys in the work itself are masked as it is read, like those from any other source.
+# API keys in the work itself are masked when it is read, as for any other source.
 _ABOUT_THE_WORK = ("agent", "scenario", "tags", "failure", "gaps", "notices", "place")
 _END = object()
 
@@ -53,7 +53,7 @@ class ThirdPartyResults(ToolResults):
         return f"Read by the plug-in {self._plugin}."
 
     def on_attempts_lost(self) -> None:
-        """Refuse to go on, since the scores would silently leave those attempts out."""
+        """Raise a PluginError if attempts vanish after validation, as scores would omit them."""
         raise PluginError(
             f"The plug-in {self._plugin} gave other attempts when {self.path} was read again. "
             "It must give the same each time. If the input changed, run the command again."
@@ -82,7 +82,10 @@ class ThirdPartyResults(ToolResults):
 
 
 def _checked(attempt: object, place: str) -> Attempt:
-    """Return the attempt as plain data with names that can be stored, or raise TypeError."""
+    """Validate a plug-in's attempt, and return it as plain data with names that can be stored.
+
+    Raise a TypeError or a ValueError if it is invalid.
+    """
     if not isinstance(attempt, Attempt):
         raise TypeError(f"it yielded {_type_of(attempt)}, and not a judge.Attempt")
     for name, types in _FIELD_TYPES.items():
@@ -97,7 +100,7 @@ def _checked(attempt: object, place: str) -> Attempt:
     if isinstance(tags, Mapping):
         tags = [f"{tag}:{value}" for tag, value in tags.items()]
     failure = attempt.failure
-    if failure == "" and attempt.output is None:  # as str(TimeoutError()) is
+    if failure == "" and attempt.output is None:  # str(TimeoutError()) is empty
         failure = "The source gave no reason."
     return replace(
         attempt,
@@ -116,7 +119,7 @@ def _checked(attempt: object, place: str) -> Attempt:
 
 
 def _texts_or(kind: type, items: Sequence[Any], name: str) -> list[Any]:
-    """Check that each item is a text or an instance of `kind`, and mend the texts' Unicode."""
+    """Check that each item is a string or a `kind`, and repair invalid Unicode in the strings."""
     for item in items:
         if not isinstance(item, (str, kind)):
             raise TypeError(f"an attempt's {name} can't hold {_type_of(item)}")

@@ -45,7 +45,7 @@ class AttemptNotes:
             self.gaps.append(gap)
 
     def text_of(self, content: Any) -> str:
-        """Return the text of a message's content, and note whatever else it held."""
+        """Return the text of a message's content. Record a notice or gap for its other parts."""
         read = read_content(content)
         if read.has_reasoning:
             self.notify(not_read("The model's reasoning is left out."))
@@ -75,16 +75,16 @@ class ToolResults(ABC):
             raise InputError(f"{self.path}: it holds no attempts. Run {self.tool} again.")
 
     def introduction(self) -> str:
-        """Return the line that tells the user what the path was taken for."""
+        """Return the line that tells the user which tool's results the path was read as."""
         return f"Read as the results of {self.tool}, without its own grades."
 
     def notices(self) -> list[Notice]:
-        """Return what was left out or guessed that concerns no single attempt."""
+        """Return the notices about the results as a whole, and not about a single attempt."""
         with naming_os_errors(self.path):
             return self._notices()
 
     def on_attempts_lost(self) -> None:
-        """Accept that attempts have gone since validation, as the tool may still be running."""
+        """Ignore attempts that vanish after validation, as the tool may still be running."""
         return
 
     @abstractmethod

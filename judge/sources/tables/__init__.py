@@ -1,1 +1,1 @@
-"""A table with a row for each output as a source of submissions."""
+"""Read submissions from a table that has a row for each output."""

@@ -29,14 +29,14 @@ _SECOND_CHOICES: dict[Column, tuple[str, ...]] = {
 def headings_for(column: Column, present: Collection[str]) -> list[str]:
     """Return the headings in `present` that could be this column.
 
-    Without one of its usual names, the first of its less usual names serves.
+    If none of the column's usual names is present, return the first of its fallback names that is.
     """
     usual = [name for name in NAMES[column] if name in present]
     return usual or [name for name in _SECOND_CHOICES.get(column, ()) if name in present][:1]
 
 
 def known_names(chosen: Mapping[Column, str]) -> set[str]:
-    """Return the headings that have a meaning, by which a header row is told from a title."""
+    """Return the recognised column headings, which distinguish a header row from a title."""
     usual = {name for names in NAMES.values() for name in names}
     return usual | {plain_key(name) for name in chosen.values() if name}
 
@@ -44,10 +44,10 @@ def known_names(chosen: Mapping[Column, str]) -> set[str]:
 def map_columns(
     present: Collection[str], chosen: Mapping[Column, str]
 ) -> tuple[dict[Column, str], list[str]]:
-    """Return the heading of each column that has a meaning, and any problems with that.
+    """Return (a mapping from each column's role to its heading, a list of problems).
 
-    `present` has the table's headings as plain keys. `chosen` is --columns, in which an empty
-    name turns a column off.
+    `present` has the table's normalised headings. `chosen` is --columns, in which an empty name
+    turns a column off.
     """
     taken = {plain_key(name) for name in chosen.values()}
     mapping: dict[Column, str] = {}
@@ -91,7 +91,11 @@ class BlankCells:
     def mismatches(
         self, submission: Submission, place: str, *, has_scenarios: bool
     ) -> Iterator[tuple[Column, str, str]]:
-        """Yield each column that differs from the first row's, with the blank and the full row."""
+        """Yield (column, blank row's place, filled row's place) for each mismatch.
+
+        A mismatch is a task or reference that only one of this row and its scenario's first row
+        has.
+        """
         rubric, scenario = submission.rubric, submission.id.scenario
         # Scenarios that are named after the task would differ just because one task is blank.
         same_criteria = hash(tuple(criterion.name for criterion in rubric.criteria))

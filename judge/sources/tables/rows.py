@@ -43,7 +43,7 @@ def from_records(records: Iterable[Any]) -> Iterator[Row]:
 
 
 def rows_in_memory(table: Any) -> Callable[[Notify], Iterator[Row]]:
-    """Return a function that yields the rows of a DataFrame or of mappings at each call."""
+    """Return a function that yields the rows of a DataFrame or mappings afresh on each call."""
     if hasattr(table, "itertuples"):
         return lambda _: _frame_rows(table)
     if not isinstance(table, Iterable) or isinstance(table, Mapping | bytes):
@@ -68,7 +68,7 @@ def _frame_rows(table: Any) -> Iterator[Row]:
 
 
 def header_strength(cells: Sequence[Any], known: Collection[str]) -> tuple[int, int]:
-    """Rate a row as a header: by how many known headings it has, and then by how many cells."""
+    """Score a row as a header: (number of known headings, number of distinct non-blank cells)."""
     names = {plain_key(cell) for cell in cells if not is_blank(cell) and len(str(cell)) < 200}
     return len(names.intersection(known)), len(names)
 

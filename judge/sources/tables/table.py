@@ -98,7 +98,7 @@ class TableReader(SourceReader):
         return make_rubric(attempt.rubric, self.options.rules)
 
     def check(self, submission: Submission, attempt: Attempt) -> None:
-        """Refuse a row whose task or reference is blank, where its scenario's first is not."""
+        """Refuse a row if only one of it and its scenario's first row has a task or reference."""
         name, columns = submission.id, self._columns
         if name.trial > 1:
             self._too_late.add("trial")  # the rows without it would all be trial 1
@@ -116,9 +116,9 @@ class TableReader(SourceReader):
             self._uneven.add(name.scenario)
 
     def must_validate_again(self) -> bool:
-        """Return whether a late column made earlier rows invalid.
+        """Return whether a column that first appeared in a later row made earlier rows invalid.
 
-        The second reading then lists those rows, and takes the place of the one for grading.
+        The table is then read a second time to list the invalid rows, instead of to grade them.
         """
         if self._has_late_column:
             self._blank_cells, self._digests, self._uneven = BlankCells(), {}, set()
@@ -272,7 +272,7 @@ class TableReader(SourceReader):
         return row.cells.get(self._columns[column]) if column in self._columns else None
 
     def _messages(self, row: Row, column: Column) -> Any:
-        """Return a cell's value, parsed into chat messages if it is text that spells them out."""
+        """Return a cell's value, parsed into chat messages if it is a chat serialised as text."""
         value = self._cell(row, column)
         if not (row.flat and isinstance(value, str) and _MAY_BE_CHAT.match(value)):
             return value
@@ -308,7 +308,7 @@ class TableReader(SourceReader):
 
 
 def _as_name(value: Any) -> str:
-    if isinstance(value, float) and value.is_integer():  # pandas makes 7.0 of 7 beside a gap
+    if isinstance(value, float) and value.is_integer():  # pandas turns 7 into 7.0 next to a NaN
         value = int(value)
     return file_name(well_formed(as_text(value))).strip()
 
@@ -325,7 +325,7 @@ def _nearly_the_same(names: Iterable[str]) -> str:
 
 
 def _as_files_or_text(value: Any) -> Any:
-    """Return an object in a cell as JSON text, unless it is a chat or all its keys name files."""
+    """Convert a dict in a cell to JSON text, unless it is a chat or maps file names to contents."""
     if not isinstance(value, dict) or chats.as_answer(value):
         return value
     named = all(re.search(r"\w\.\w+$|/", str(name)) for name in value)
@@ -349,7 +349,10 @@ def _tag_values(value: Any, row: Row) -> list[str] | None:
 
 
 def _tags(column: str, row: Row) -> list[str]:
-    """Return a cell's tags. In a column of tags, one such as `theme:triage` also stands alone."""
+    """Return a cell's values as `column:value` tags.
+
+    If the column's name ends in "tags", a value such as `theme:triage` is also a tag by itself.
+    """
     tags = []
     for value in _tag_values(row.cells.get(column), row) or ():
         tags.append(f"{column}:{value}")

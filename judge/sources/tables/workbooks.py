@@ -23,7 +23,7 @@ _LITERAL = re.compile(r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|\[[A-Za-z]+\d*\]|[
 _SECTION = re.compile(r'(?:"[^"]*"|\\.|[^;])*')
 _DIGITS = re.compile(r"(?P<whole>[#0?]+(?:,[#0?]+)*)?(?:\.(?P<part>[#0?]+))?(?:E\+(?P<power>0+))?")
 _LAYOUT = re.compile(r"([^#0?.@\[/,]*)([#0?.,E+]*)([^#0?.@\[/,]*)")
-_PRIVATE = 0xF0000  # literal text hides there while the digits are looked for
+_PRIVATE = 0xF0000  # literal text is shifted to this private-use range during parsing
 _EVERY_FLOAT = Context(prec=700, rounding=ROUND_HALF_UP)
 
 
@@ -99,7 +99,7 @@ def _grid(shown: Any, typed: Any, unfollowed: dict[str, str]) -> Iterator[list[A
 
 
 def _value(result: Any, formula: Any, unfollowed: dict[str, str]) -> Any:
-    """Return a cell's value as shown. A format that we can't follow is added to `unfollowed`."""
+    """Return a cell's displayed value. Record an unsupported number format in `unfollowed`."""
     from openpyxl.utils.escape import unescape
 
     value = result.value

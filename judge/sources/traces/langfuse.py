@@ -1,4 +1,4 @@
-"""Read Langfuse's traces and observations, as its pages, its exports and its API give them."""
+"""Read Langfuse's traces and observations, from its web pages, its exports or its API."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -16,7 +16,7 @@ _KINDS: dict[str, Kind] = {
 
 
 def recognises(record: Any) -> bool:
-    """Tell whether a record is a trace or an observation. With a rubric, it is a table's row."""
+    """Tell whether a record is a Langfuse trace or observation, not a table row with a rubric."""
     if not isinstance(record, dict) or record.keys() & {"rubric", "rubrics", "criteria"}:
         return False
     row = _fields(record)
@@ -30,7 +30,7 @@ def recognises(record: Any) -> bool:
 
 
 def add(record: Record, traces: Traces, place: str) -> None:
-    """Add a trace with its observations, or one observation. No score is read."""
+    """Add a trace with its observations, or a single observation, to `traces`. Ignore scores."""
 
     def trace_for(name: Any) -> Trace:
         if not str(name or "").strip():
@@ -57,7 +57,7 @@ def add(record: Record, traces: Traces, place: str) -> None:
 
 
 def _fields(record: Record) -> Record:
-    """Spell the keys one way, since exports to storage write `trace_id` for `traceId`."""
+    """Normalise a record's keys, since exports to storage write `trace_id` for `traceId`."""
     return {key.replace("_", "").lower(): value for key, value in record.items()}
 
 
@@ -66,13 +66,13 @@ def _is_observation(record: Record) -> bool:
 
 
 def _observations(row: Record) -> list[Record]:
-    """Return the observations that are given whole. A list of traces has only their ids."""
+    """Return a row's full observation objects. A listing of traces has only their ids."""
     listed = row.get("observations")
     return [one for one in listed if isinstance(one, dict)] if isinstance(listed, list) else []
 
 
 def _given(row: Record, name: str) -> Any:
-    """Return an input or output. A text may be stored as JSON, inside quotes."""
+    """Return a row's input or output, decoding it if it is a JSON-quoted string."""
     value = row.get(name)
     if isinstance(value, str) and value.startswith('"'):
         value = decoded(value)

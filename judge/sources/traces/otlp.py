@@ -21,7 +21,7 @@ _BASE64_ID = re.compile(r"[A-Za-z0-9+/]{22}==|[A-Za-z0-9+/]{11}=")
 
 
 def recognises(record: Any) -> bool:
-    """Tell whether a record is an OTLP message. A collector writes logs and metrics among spans."""
+    """Tell whether a record is an OTLP message, including the logs and metrics among spans."""
     keys = ("resourceSpans", "resource_spans", "resourceLogs", "resourceMetrics")
     return isinstance(record, dict) and any(key in record for key in keys)
 

@@ -41,7 +41,7 @@ class Trace:
     tags: set[str] = field(default_factory=set)
 
     def add_tags(self, **values: Any) -> None:
-        """Add a tag for each value that is a text."""
+        """Add a `name:value` tag for each value that is a non-empty string."""
         self.tags |= {f"{name}:{v}" for name, v in values.items() if v and isinstance(v, str)}
 
 

@@ -60,7 +60,10 @@ def _tops(trace: Trace) -> list[Span]:
 
 
 def _steps(trace: Trace, models: set[str]) -> list[_Step]:
-    """List the calls in the order that they ended, without those of evaluators and guardrails."""
+    """List the model and tool calls, without those of evaluators and guardrails.
+
+    Sibling spans are ordered by start time, and a span comes after the spans inside it.
+    """
     children = defaultdict(list)
     for span in sorted(trace.spans.values(), key=lambda span: span.start):
         children[span.parent if span.parent in trace.spans else ""].append(span)
@@ -107,7 +110,7 @@ def _ancestors(trace: Trace, span: Span) -> Iterator[Span]:
 
 
 def _answer_in(messages: list[ChatMessage]) -> ChatMessage | None:
-    """Return the assistant's last words, unless the user or a tool spoke after them."""
+    """Return the assistant's last message, or None if a user or tool message follows it."""
     spoken = [
         m for m in messages if m.text.strip() or m.unread or (m.results and m.role != "assistant")
     ]
@@ -117,7 +120,7 @@ def _answer_in(messages: list[ChatMessage]) -> ChatMessage | None:
 def _failure(
     trace: Trace, around: list[Span], calls: list[_Step], answer: ChatMessage | None
 ) -> str:
-    """Return why the trace can't be judged, or nothing if it can."""
+    """Return why the trace can't be judged, or "" if it can."""
     if calls and calls[-1].span.error:
         return f"The last call to the model failed: {calls[-1].span.error[:200]}"
     if answer:
@@ -136,7 +139,7 @@ def _failure(
 
 
 def _opening(calls: list[_Step]) -> list[ChatMessage]:
-    """Return the input of the call that began the conversation which gave the last answer.
+    """Return the input of the first model call in the conversation that gave the last answer.
 
     The very first call may belong to another conversation, such as one that only makes a plan.
     """
@@ -152,7 +155,10 @@ def _opening(calls: list[_Step]) -> list[ChatMessage]:
 
 
 def _task(given: list[ChatMessage], opening: list[ChatMessage]) -> list[ChatMessage]:
-    """Return the trace's own input, unless it has none or is only the last turn of a chat."""
+    """Return the task: the trace's input `given`, or else the first model call's input `opening`.
+
+    `opening` is used if `given` is empty or is only the last turn of a chat.
+    """
     has_earlier_turns = {"user", "assistant"} <= {message.role for message in opening[:-1]}
     is_last_turn = len(given) == 1 and has_earlier_turns and given[0].text in opening[-1].text
     return opening if is_last_turn or not given else given
@@ -192,7 +198,7 @@ def _gaps(trace: Trace, steps: list[_Step], task: list[ChatMessage]) -> Iterator
 
 
 def _written(message: ChatMessage) -> Record:
-    """Return what a message says, in the form that an attempt takes."""
+    """Convert a message to the role-and-content dict that an `Attempt` takes."""
     if not message.unread:
         return {"role": message.role, "content": message.text}
     parts = [{"type": kind, "data": ""} for kind in message.unread]
@@ -218,7 +224,7 @@ class _LoggedCall:
 
 
 class _Log:
-    """Writes the steps as messages, with each call and result once.
+    """Builds a transcript from a trace's steps, with each tool call and result only once.
 
     A call can appear in the model's reply, as a span of its own, and in every later input.
     """
@@ -232,7 +238,7 @@ class _Log:
         self._seen = {repr(message) for message in (*task, *opening[:-1])}
 
     def add(self, step: _Step) -> None:
-        """Add a tool's span, or what is new in a model's input and then its reply."""
+        """Add a step: a tool call, or a model call's new input messages followed by its reply."""
         span, start = step.span, len(self.messages)
         if span.kind == "tool":
             logged = self._call(ToolUse(span.call_id, span.name, span.input), "span")
@@ -253,7 +259,7 @@ class _Log:
             written["by_subagent"] = True
 
     def gaps(self) -> list[str]:
-        """Name the calls whose arguments were not recorded."""
+        """Return a gap's text for each tool call whose arguments were not recorded."""
         unknown = (
             one.call for one in self._calls if one.call.value is None and "reply" not in one.seen_in
         )
@@ -273,7 +279,10 @@ class _Log:
                 self._answer(logged, result.value)
 
     def _call(self, call: ToolUse, source: str) -> _LoggedCall:
-        """Log a call, unless it is one that was seen elsewhere and not yet in this `source`."""
+        """Add a tool call to the log, or merge it with the same call seen in another `source`.
+
+        `source` is where the call appeared: "reply", "span" or "input".
+        """
         logged = self._match(call, source)
         if logged is None:
             request = _request(ToolUse(f"call_{len(self._calls) + 1}", call.name, call.value))
@@ -293,7 +302,7 @@ class _Log:
         return logged
 
     def _match(self, call: ToolUse, source: str) -> _LoggedCall | None:
-        """Find the earliest such call that this source has not shown: by its id, or its name."""
+        """Find the earliest logged call that matches by id or name and is new to `source`."""
         by_id = [f"id {call.id}"] if call.id else []
         by_name = [f"name {call.name}"] if call.name else [] if call.id else ["any"]
         for key in (*by_id, *by_name):

@@ -28,7 +28,7 @@ def read_traces(path: Path) -> Iterator[Attempt]:
         chosen = dict.fromkeys(filter(_holds_traces, files))
         if not chosen:
             return
-        # Reading the others too refuses one that is damaged, which may hold traces.
+        # The other files are parsed too, so that a damaged file of traces raises an error.
         others = [file.name for file in files if file not in chosen and list(_records(file))]
         notices = [f"Not read, as they hold no traces: {', '.join(others)}"] if others else []
         for attempt in _attempts(path, list(chosen)):
@@ -39,7 +39,7 @@ def read_traces(path: Path) -> Iterator[Attempt]:
 
 
 def _files_at(path: Path) -> list[Path]:
-    """List the JSON files at a path. A folder with folders in it is an ordinary run."""
+    """List the JSON files at a path. Return [] for a folder with subfolders: an ordinary run."""
     listed = sorted(p for p in path.iterdir() if p.name[0] not in "._") if path.is_dir() else [path]
     if not all(file.is_file() for file in listed):
         return []
@@ -65,7 +65,7 @@ def _holds_traces(file: Path) -> bool:
 
 
 def _attempts(path: Path, files: list[Path]) -> Iterator[Attempt]:
-    """Gather the spans by trace first, since an exporter spreads one trace over many records."""
+    """Yield an attempt for each trace. Read all records first, as one trace may span many."""
     from judge.sources.traces import langfuse, otlp
     from judge.sources.traces.spans import Traces
     from judge.sources.traces.submissions import to_attempt
@@ -100,11 +100,11 @@ def _found(record: Any) -> str:
 
 
 class _NotJsonError(InputError):
-    """A file is not JSON, or stops being so."""
+    """All or part of a file is not valid JSON."""
 
 
 def _records(file: Path) -> Iterator[tuple[str, Any]]:
-    """Yield each record of a file of JSON or JSON Lines, with its place."""
+    """Yield (location, record) for each record in a JSON or JSON Lines file."""
     if file.stat().st_size > MAX_BYTES:
         raise InputError(f"{file} is larger than the limit of 500 MB. Split it.")
     data = file.read_bytes()

@@ -23,7 +23,10 @@ def as_text(value: Any) -> str:
 
 
 def messages_in(value: Any, role: str, models: set[str]) -> list[ChatMessage]:
-    """Return the messages of a chat, a request or a response. Other data is one from `role`."""
+    """Return the messages in a chat, a request or a response.
+
+    Any other value becomes one message from `role`, without fields that name one of `models`.
+    """
     if value is None:
         return []
     data = decoded(value)
@@ -40,7 +43,7 @@ def is_chat(value: Any, role: str) -> bool:
 
 
 def keys_beside_messages(value: Any) -> list[str]:
-    """List what a value holds beside its `messages`, as the state of a graph may."""
+    """List the other non-empty keys of a dict that has `messages`, such as a graph's state."""
     data = decoded(value)
     if not (isinstance(data, dict) and _chat_in(data.get("messages"), "assistant")):
         return []
