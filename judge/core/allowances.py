@@ -1,4 +1,4 @@
-"""How far each embedded judge's figures lie from those that labels give.
+"""How far each embedded judge's scores can be from the scores that labels give.
 
 `python -m benchmarks.embedded` measures these numbers.
 """
@@ -31,7 +31,7 @@ NO_ALLOWANCE = Allowance(score=0, difference=0)
 
 
 def is_measured(judge: str) -> bool:
-    """Return whether a judge has an allowance of its own."""
+    """Return whether a judge's error has been measured, so that it is listed in `ALLOWANCES`."""
     return judge.startswith(tuple(ALLOWANCES))
 
 

@@ -36,7 +36,7 @@ class InputError(JudgeError):
 
 
 class PluginError(JudgeError):
-    """A plug-in raised an exception, or broke the rules of its kind. The message names it.
+    """A plug-in raised an exception or broke its interface. The message names the plug-in.
 
     >>> import judge
     >>> issubclass(judge.PluginError, judge.JudgeError)

@@ -17,8 +17,8 @@ class FirstRound:
 class Estimate:
     """The calls, tokens and cost that a run would take, as a dry run finds them.
 
-    The plain fields are upper estimates: they include every vote, further reading and
-    escalation that could be needed. The `_max` fields also allow for asking again after
+    Fields with no `_min` or `_max` suffix are upper estimates: they include every vote, further
+    reading and escalation that could be needed. The `_max` fields also allow for asking again after
     unusable replies.
 
     >>> import judge

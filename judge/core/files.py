@@ -70,7 +70,7 @@ class Stretch(NamedTuple):
 
 
 def without_marks(diff: str, skipped: str = "") -> str:
-    """Replace a diff's marks, and every line marked `skipped`, with spaces.
+    """Replace a diff's `+` and `-` marks, and each line that starts with `skipped`, with spaces.
 
     The length stays the same, so a position in the result is also a position in `diff`.
     """
@@ -81,10 +81,10 @@ def without_marks(diff: str, skipped: str = "") -> str:
 
 
 def line_in_file(diff: str, diff_line: int) -> tuple[int | None, bool]:
-    """Return the file's own number for a line of its diff, and whether that line was removed.
+    """Convert a line number in a diff to (line number in the file, whether it was removed).
 
-    A removed line has the number that it had before. A hunk's heading has none, and nor has a line
-    of a hunk whose heading gives none.
+    A removed line has its number from before the change. The number is None for a hunk header, and
+    for any line in a hunk whose header gives no line numbers.
     """
     if diff.startswith(WHOLLY_DELETED):  # a check can quote from past the start that is shown
         return diff_line - 1 or None, diff_line > 1
@@ -103,7 +103,7 @@ def line_in_file(diff: str, diff_line: int) -> tuple[int | None, bool]:
 def stretches(diff: str, marks: str) -> Iterator[Stretch]:
     """Yield each run of consecutive diff lines that have one of `marks`.
 
-    A hunk's heading ends a run, and so does a line of context unless context is in `marks`.
+    A hunk header ends a run. So does a context line, unless the context mark is in `marks`.
     """
     # With context, the lines make up one side of the diff. The other side's lines are skipped, so
     # that they do not break up a run.
@@ -141,7 +141,7 @@ class Image:
 
 
 class Picture(NamedTuple):
-    """An image inside a file, whose text has `[picture 1]` in its place."""
+    """An image embedded in a file. The file's text has a marker such as `[picture 1]` for it."""
 
     number: int
     image: Image
@@ -215,7 +215,7 @@ class File:
 
 @dataclass(frozen=True, kw_only=True)
 class Gap:
-    """A file, or a part of one, that the judge is not shown, and which verdicts that bears on."""
+    """A file, or part of one, that the judge is not shown, and which verdicts that could change."""
 
     file: str
     reason: str

@@ -82,7 +82,7 @@ class LabelEntry:
 
     @property
     def answer(self) -> tuple[Answer | None, float | None]:
-        """Return the verdict and the credit, on which two entries must match to agree."""
+        """Return (verdict, credit). Two entries agree if these are equal."""
         return self.verdict, self.credit
 
     def label(self, key: VerdictKey) -> Label | None:
@@ -91,7 +91,7 @@ class LabelEntry:
 
 
 def person_of(reviewer: str) -> str:
-    """Return a name without its case and spacing, which don't tell two reviewers apart."""
+    """Normalise the case and spacing of a reviewer's name, so that names can be compared."""
     return " ".join(normalize("NFKC", reviewer).casefold().split())
 
 
@@ -126,7 +126,7 @@ def labels_within(verdicts: Iterable[Verdict]) -> list[Label]:
 def persons_credit(label: Label, own: Verdict) -> float | None:
     """Return the credit that a label gives, where `own` is the judge's verdict.
 
-    A person who agrees with a `partial`, and picks no level, confirms the judge's level.
+    If both say `partial` and the person picks no level, the judge's level gives the credit.
     """
     if label.verdict != "partial":
         return CREDIT.get(label.verdict)
@@ -138,7 +138,7 @@ def persons_credit(label: Label, own: Verdict) -> float | None:
 
 
 def persons_answer(label: Label, own: Verdict) -> tuple[Answer, float]:
-    """Return the answer and the level on which two people must match to agree."""
+    """Return a label's (answer, rounded credit). Two people agree if these are equal."""
     return label.verdict, round(persons_credit(label, own) or 0, 2)
 
 
@@ -150,7 +150,7 @@ def votes_among(given: Sequence[Label], own: Verdict) -> list[Label]:
 def majority(given: Sequence[Label], own: Verdict) -> Label | None:
     """Return the label that more than half of the people give, or None if there is no such label.
 
-    It holds everyone's notes, and is in the random sample if anyone's label is.
+    The result combines all the voters' notes, and is in the random queue if any vote is.
     """
     votes = votes_among(given, own)
     if len(votes) < 2:
@@ -162,10 +162,10 @@ def majority(given: Sequence[Label], own: Verdict) -> Label | None:
 
 
 def compromise(given: Sequence[Label], own: Verdict) -> Label:
-    """Return a label with the mean credit of people who have no majority.
+    """Return a label with the voters' mean credit, for a verdict on which there is no majority.
 
-    It overrules nothing. It keeps the verdict in the sample that corrects a score, which would
-    otherwise lack its hardest cases.
+    This label does not overrule the judge. It keeps the verdict in the sample that is used to
+    correct a score, which would otherwise lack its hardest cases.
     """
     votes = votes_among(given, own)
     credits = [credit for x in votes if (credit := persons_credit(x, own)) is not None]

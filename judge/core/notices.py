@@ -12,7 +12,7 @@ WEAK_JUDGE = (
 
 
 class Code(StrEnum):
-    """What a notice or a gap is about. Code branches on this, and never on a message's text."""
+    """The kind of a notice or a gap. Branch on this, and never on a message's text."""
 
     NOT_READ = auto()
     """A part of the input was passed over."""
@@ -52,7 +52,7 @@ class Notice:
     """The file or part that it is about, where that is not clear from what holds the notice."""
 
     def at(self, place: object) -> "Notice":
-        """Return the same notice about another place."""
+        """Return a copy of the notice with `place` as its place."""
         return replace(self, place=str(place))
 
     def __str__(self) -> str:
@@ -64,7 +64,7 @@ Notify = Callable[[Notice], None]
 
 
 def not_read(text: str, place: str = "") -> Notice:
-    """Make a notice that a part of the input was passed over."""
+    """Make a notice that a part of the input was skipped."""
     return Notice(Code.NOT_READ, text, place)
 
 

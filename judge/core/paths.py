@@ -27,14 +27,17 @@ STORES = DATABASES | MODELS | _endings("bin dat npy npz idx pack cache tmp lock 
 
 
 def ending_of(path: str) -> str:
-    """Return a file's ending in lower case, without the dot. A name such as `.env` has none."""
+    """Return a file's extension in lower case, without the dot. A name such as `.env` has none."""
     stem, _, ending = path.rpartition("/")[2].rpartition(".")
     return ending.lower() if stem else ""
 
 
 @lru_cache(maxsize=1024)
 def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
-    """Return a function that tests a path. Raises ValueError for a pattern that is not valid."""
+    """Return a function that tells whether a path matches these .gitignore-style patterns.
+
+    Raises ValueError for a pattern that is not valid.
+    """
     from pathspec import GitIgnoreSpec
 
     try:

@@ -119,23 +119,23 @@ class Check(BaseModel):
 
     @property
     def keywords(self) -> Mapping[str, Any]:
-        """Return the keywords that are meant for its type's function."""
+        """Return the keyword arguments for the function that implements this type of check."""
         return self.model_extra or {}
 
     @property
     def reads(self) -> Reads:
-        """Return what its type looks at. That is known once the check has been validated."""
+        """Return what this type of check looks at. It is known only once the check is validated."""
         return self._reads
 
     def as_validated(self, type_name: str, keywords: Mapping[str, Any], reads: Reads) -> "Check":
-        """Return a copy that holds the validated keywords and knows what its type reads."""
+        """Return a copy with the validated type name and keywords, and with `reads` set."""
         common = {"type": type_name, "files": self.files, "in": self.in_, "negate": self.negate}
         check = Check.model_validate({**common, **keywords})
         check._reads = reads
         return check
 
     def scope(self, criterion_files: tuple[str, ...]) -> Scope:
-        """Return which lines of a change it reads."""
+        """Return which lines of a change this check reads: `added`, `removed` or `all`."""
         if self.in_:
             return self.in_
         globs = self.files or criterion_files
@@ -168,9 +168,9 @@ def _allow_other_keys(schema: dict[str, Any]) -> None:
     del schema["additionalProperties"]
 
 
-# Unknown keywords are refused, because one that was ignored could hold a criterion's words or its
-# sign. The JSON Schema still allows them, since a rubric's file may have other keys, which its
-# reader deals with.
+# Unknown keywords are refused, because an ignored one could hold a criterion's wording or mark it
+# as a penalty. The JSON Schema still allows them, since a rubric file may have other keys, which
+# the file's reader handles.
 _WORDED = ConfigDict(
     frozen=True,
     extra="forbid",
@@ -214,7 +214,7 @@ class Branch:
 
     @property
     def words(self) -> str:
-        """Return what it says, with its name unless that is only an id."""
+        """Return "name: description", without the name if it is an id or is redundant."""
         is_id = " " not in self.name and any(map(str.isdigit, self.name))
         if is_id or self.name in self.description:
             return self.description
@@ -255,7 +255,7 @@ class Criterion(BaseModel):
 
     @property
     def is_fault(self) -> bool:
-        """Whether meeting it counts against the work, as a penalty or a negated criterion does."""
+        """Whether meeting the criterion counts against the work: it is a penalty or is negated."""
         return self.negate or self.max_score < 0
 
     @model_validator(mode="after")

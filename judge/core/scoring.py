@@ -54,7 +54,7 @@ class Score(NamedTuple):
 
     @property
     def range(self) -> Range:
-        """Return both ends rounded, so that float noise neither opens a range nor breaks a tie."""
+        """Return `low` and `high` rounded, so that float error can't make equal scores differ."""
         low = round(self.low, DECIMALS)
         return Range(low, low if self.low == self.high else round(self.high, DECIMALS))
 
@@ -105,7 +105,11 @@ def _out_of(possible: float, earned: Iterable[tuple[float, float]], floor: Floor
 
 
 def deciding(verdicts: Iterable[Verdict]) -> list[Verdict]:
-    """Return the verdicts on the required criteria that apply. With none marked, all are."""
+    """Return the verdicts that decide whether a submission passes.
+
+    They are the verdicts on the required criteria that apply. If the rubric marks no criterion as
+    required, all count as required.
+    """
     return [v for v in verdicts if v.required is not False and v.status != "not_applicable"]
 
 
@@ -117,7 +121,7 @@ def is_unmet(verdict: Verdict) -> bool:
 
 
 def pass_range(verdicts: Iterable[Verdict]) -> Range | None:
-    """Return 100 if a submission passed, 0 if not, and 0 to 100 while that is open.
+    """Return 100 if a submission passed, 0 if not, and 0 to 100 if that is unresolved.
 
     It is None if no required criterion applies.
     """
@@ -134,7 +138,10 @@ def has_passed(found: Range | None) -> bool | None:
 
 
 def measure(verdicts: Sequence[Verdict], floor: Floor, metric: Metric) -> Range | None:
-    """Return what one submission gets under a metric, or None if nothing that counts applies."""
+    """Return what `score` or `pass_range` gives for a submission, depending on `metric`.
+
+    It is None if no criterion that counts towards that metric applies.
+    """
     if metric == "pass_rate":
         return pass_range(verdicts)
     found = score(verdicts, floor)
@@ -159,7 +166,8 @@ def bounded_mean(mean: float, floor: Floor) -> float:
 def reward(verdicts: Iterable[Verdict], metric: Metric = "score") -> float:
     """Return a reward from 0 to 1 for training.
 
-    Only sure and proven credit counts, since a policy learns to exploit any doubt.
+    Unresolved verdicts count at their worst and unproven credit counts as 0, since a model in
+    training learns to exploit any doubt.
     """
     proven = [
         replace(v, credit=0.0) if v.unproven and v.credit and not v.is_fault else v
@@ -186,8 +194,8 @@ class Counting(NamedTuple):
 
     def of(self, decision: Decision, is_fault: bool) -> tuple[Status, float | None]:
         """Return the status and the credit that a decision gets under these settings."""
-        # If the judge was not shown all of the work, that is not the agent's doing. So no setting
-        # may turn such a verdict into points won or lost.
+        # It is not the agent's fault if the judge was not shown all of the work. So no setting may
+        # turn such a verdict into points won or lost.
         if decision.verdict == "cannot_assess" and PARTLY_READ not in decision.flags:
             return standing(decision.verdict, self.cannot_assess, is_fault)
         status, credit = standing(decision.verdict)

@@ -1,4 +1,4 @@
-"""Mask the values of this process's key variables, so that no key is kept, sent or shown."""
+"""Mask the API keys and other secrets in the environment, so that none is stored, sent or shown."""
 
 import json
 import os
@@ -32,9 +32,9 @@ def mask(what: str) -> str:
 
 
 def key_values(also: Iterable[str | None] = ()) -> dict[str, str]:
-    """Map each key in the environment to its variable's name, with the longest key first.
+    """Map each secret value in the environment to its variable's name, longest value first.
 
-    The variables in `also` hold keys whatever they are called.
+    The variables named in `also` are treated as secrets, whatever they are called.
     """
     named = (name for name in filter(is_key_name, os.environ) if is_key(name, os.environ[name]))
     names = sorted({*named, *filter(None, also)})
@@ -44,12 +44,12 @@ def key_values(also: Iterable[str | None] = ()) -> dict[str, str]:
 
 
 def longest_first(keys: dict[str, str]) -> dict[str, str]:
-    """Sort keys for `mask_keys`, so that one that holds another is masked whole."""
+    """Sort secrets longest first, so that `mask_keys` wholly masks one that contains another."""
     return dict(sorted(keys.items(), key=lambda item: -len(item[0])))
 
 
 def mask_keys(data: AnyStr, keys: dict[str, str] | None = None) -> AnyStr:
-    """Replace each key in text or bytes with a mask that names its variable.
+    """Replace each secret in text or bytes with a mask that names its environment variable.
 
     `keys` is what `key_values` returned. Without it, the environment is read for this call.
     """
@@ -62,7 +62,10 @@ def mask_keys(data: AnyStr, keys: dict[str, str] | None = None) -> AnyStr:
 
 
 def looks_like_a_key(value: str) -> bool:
-    """Return whether a value is too unusual to be ordinary text, or a dummy such as `test`."""
+    """Return whether a value looks like a secret, and not like ordinary text or a dummy value.
+
+    A dummy such as `test` is too short and plain to count.
+    """
     if len(value) >= _SHORTEST:
         return True
     is_mixed = any(map(str.isdigit, value)) and any(map(str.isalpha, value))
@@ -71,9 +74,9 @@ def looks_like_a_key(value: str) -> bool:
 
 @lru_cache(maxsize=256)
 def is_key(name: str, value: str) -> bool:
-    """Return whether a variable holds a key.
+    """Return whether an environment variable holds a secret, such as an API key.
 
-    Where its name leaves that in doubt, a value made of plain words is taken for a setting.
+    If the name is ambiguous, such as SORT_KEY, a value made of plain words is not a secret.
     """
     if not (is_key_name(name) and looks_like_a_key(value)):
         return False
@@ -87,7 +90,7 @@ def is_words(text: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def is_key_name(name: str) -> bool:
-    """Return whether a variable's name suggests that it holds a key."""
+    """Return whether an environment variable's name suggests that it holds a secret."""
     # Git passes the names of its settings, such as `credential.helper`, in GIT_CONFIG_KEY_0.
     return bool(_KEY_NAME.search(name)) and not name.startswith("GIT_CONFIG_KEY_")
 

@@ -23,7 +23,7 @@ def well_formed(text: str) -> str:
 
 
 def file_name(name: str) -> str:
-    """Spell a name from the file system in valid UTF-8, and the same on every system."""
+    """Convert a file name to valid, normalised Unicode, so that it is the same on every system."""
     if name.isascii():
         return name
     if _SURROGATE.search(name):
@@ -32,12 +32,12 @@ def file_name(name: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Spell out control codes, so that no terminal or XML parser acts on them."""
+    """Escape control characters, so that no terminal or XML parser acts on them."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def one_line(text: str) -> str:
-    """Spell out line breaks as well as control codes, so that the text takes one line."""
+    """Escape line breaks and control characters, so that the text takes one line."""
     return printable(text).replace("\n", "\\n").replace("\u2028", "\\u2028")
 
 
@@ -61,7 +61,7 @@ def digest(*parts: str) -> str:
 
 
 def byte_size(text: str) -> int:
-    """Return the size of the text in UTF-8."""
+    """Return the size of the text in bytes, when encoded as UTF-8."""
     return len(text) if text.isascii() else len(text.encode(errors="surrogatepass"))
 
 

@@ -25,7 +25,7 @@ _LONGEST_MENTION = 10
 
 
 def split_thinking(text: str, *, anywhere: bool = True) -> tuple[str, str]:
-    """Return a model's text as its thinking and its answer. With no thinking, it is unchanged.
+    """Split a model's text into (thinking, answer). With no thinking, return ("", text).
 
     A tag may lack its partner, since a reply can be cut off, and a chat template can supply the
     opening tag. A tag in code, in quotes or in mid-sentence is taken as a mention, and not as
@@ -47,7 +47,7 @@ def split_thinking(text: str, *, anywhere: bool = True) -> tuple[str, str]:
 
 
 def _thoughts(text: str) -> Iterator[tuple[int, int]]:
-    """Yield where each stretch of thinking starts and ends, with its tags."""
+    """Yield the (start, end) offsets of each passage of thinking, including its tags."""
     position = done = 0
     closing = _CLOSING.search(text)
     while found := _CODE_OR_TAG.search(text, position):

@@ -23,8 +23,8 @@ class Event:
     """One step in a log, such as a message, a tool call or a tool's result."""
 
     kind: EventKind
-    shown: str  # exactly as it stands in `Transcript.text`, label included
-    line: int  # where that starts, counting from 1
+    shown: str  # the event's exact text in `Transcript.text`, including its label
+    line: int  # the line of `Transcript.text` on which `shown` starts, counting from 1
     subagent: bool = False
     origin: EventOrigin = "own"
 
@@ -62,11 +62,11 @@ class Transcript:
     text: str  # for the judge
     last_answer: str
     source: str  # the format's name: it can name the agent, so no prompt may hold it
-    distinctive: bool  # False for a plain chat, which may as well be the agent's own data
+    distinctive: bool  # False for a plain chat, which could be the agent's data and not a log
     damaged: bool = False  # True if the file itself may have lost events
     elsewhere: tuple[Reference, ...] = ()  # the logs that it refers to, and that were not found
     ids: frozenset[str] = frozenset()  # the names by which another log may refer to it
-    outage: str | None = None  # why the agent's provider stopped it, if it never went on
+    outage: str | None = None  # the provider error that stopped the agent, if it never resumed
     stray_results: bool = False  # True if a result answers a call that is not in `events`
     notices: tuple[Notice, ...] = ()
 
@@ -77,7 +77,7 @@ class Transcript:
 
     @property
     def is_subagents(self) -> bool:
-        """Tell whether this is the log of a sub-agent alone."""
+        """Tell whether this log holds only a sub-agent's events."""
         return {event.subagent for event in self.events if event.kind != "other"} == {True}
 
     @property
@@ -88,7 +88,7 @@ class Transcript:
     def own_lines(
         self, first_line: int, last_line: int, *, for_credit: bool = True
     ) -> list[tuple[int, int]]:
-        """Return the first and last line of each stretch within these lines that is the agent's.
+        """Return (first line, last line) for each run of the agent's own events in this range.
 
         Without `for_credit`, a denied call and a sub-agent's report count too: they earn nothing,
         but they can show a fault.

@@ -35,7 +35,7 @@ def branches_of(verdict: Verdict) -> Iterator[tuple[Path, Branch]]:
 
 
 def weigh(verdicts: Sequence[Verdict]) -> Weighed:
-    """Share each branch's points among those of its leaves and branches that apply."""
+    """Redistribute each branch's points among those of its children that are applicable."""
     applying = [verdict for verdict in verdicts if verdict.status != "not_applicable"]
     if not any(verdict.branches for verdict in applying):
         return Weighed(verdicts, {(): fsum(v.max_score for v in applying if v.max_score > 0)})
@@ -59,7 +59,10 @@ def weigh(verdicts: Sequence[Verdict]) -> Weighed:
 
 
 def _what_applies(leaves: Sequence[Verdict]) -> tuple[dict[Path, float], dict[Path, list[float]]]:
-    """Return the points of each branch that applies, and the points of its parts that do."""
+    """Return two mappings by path: each applicable branch's points, and its children's points.
+
+    Children that are not applicable are left out.
+    """
     worth: dict[Path, float] = {}
     inside: dict[Path, list[float]] = defaultdict(list)
     for leaf in leaves:

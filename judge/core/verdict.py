@@ -65,7 +65,7 @@ class Quote:
 
     @property
     def shown_line(self) -> int | None:
-        """The line on which it starts in the text that the judge was shown."""
+        """The line number at which the quote starts in the text that the judge was shown."""
         return self.diff_line or self.line
 
     @property
@@ -76,7 +76,10 @@ class Quote:
         return f"{self.file} (line {self.diff_line} of the diff)" if self.diff_line else self.file
 
     def in_diff(self, diffs: Mapping[str, str]) -> Self:
-        """Return it with the file's own line, if its file is among these diffs by path."""
+        """Return the quote with `line` converted from a line of the diff to a line of the file.
+
+        `diffs` maps file paths to diffs. A quote from any other file is returned unchanged.
+        """
         if not (self.shown_line and self.file in diffs):
             return self
         line, removed = line_in_file(diffs[self.file], self.shown_line)
@@ -85,7 +88,7 @@ class Quote:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Omission:
-    """A file that the judge did not see, or a part of one or of the rubric.
+    """A file, a part of a file or a part of the rubric that the judge did not see.
 
     >>> import judge
     >>> graded = judge.Judge("openai").score({"a.md": "Done.", ".env": "A=1"}, ["Is done"])
@@ -171,7 +174,7 @@ class Decision:
         )
 
     def in_diffs(self, diffs: Mapping[str, str]) -> Self:
-        """Return the decision with the files' own lines in its quotes from these diffs."""
+        """Return the decision with `Quote.in_diff` applied to its quotes and its votes' quotes."""
         if not diffs:
             return self
 
@@ -219,7 +222,7 @@ class VerdictKey(NamedTuple):
 
 
 class Worth(NamedTuple):
-    """The fields of a verdict that say what its criterion counts for, and that no judge sees."""
+    """The fields of a verdict that determine how its criterion is weighted and scored."""
 
     max_score: float
     negate: bool
@@ -228,7 +231,7 @@ class Worth(NamedTuple):
 
     @classmethod
     def of(cls, criterion: Criterion, rubric: Rubric) -> "Worth":
-        """Return what a criterion counts for in its rubric."""
+        """Return the scoring fields of a criterion in its rubric."""
         required = criterion.required if rubric.marks_required else None
         return cls(criterion.max_score, criterion.negate, required, criterion.branches)
 
@@ -264,7 +267,7 @@ class Subject:
 
     @property
     def worth(self) -> "Worth":
-        """What the criterion counts for."""
+        """The fields that determine how the criterion is weighted and scored."""
         return Worth(self.max_score, self.negate, self.required, self.branches)
 
     @property
@@ -306,7 +309,7 @@ class Verdict(Decision, Subject):
 
     @property
     def success(self) -> float:
-        """How well the work did on a scored criterion, from 0 to 1. To avoid a fault is 1."""
+        """How well the work did on a scored criterion, from 0 to 1. Avoiding a fault gives 1."""
         return 1 - (self.credit or 0) if self.is_fault else self.credit or 0
 
 

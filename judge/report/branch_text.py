@@ -15,7 +15,7 @@ MOST_CHARACTERS = 200
 
 
 def upper_levels(branches: Sequence[ScoredBranch]) -> list[ScoredBranch]:
-    """Return as many whole levels of branches, from the top, as make a short table."""
+    """Return the branches in as many top levels of the tree as fit in `MOST_BRANCHES` rows."""
     by_depth, depth = Counter(len(one.path) for one in branches), 1
     while by_depth[depth + 1] and sum(by_depth[d + 1] for d in range(depth + 1)) <= MOST_BRANCHES:
         depth += 1
@@ -23,7 +23,7 @@ def upper_levels(branches: Sequence[ScoredBranch]) -> list[ScoredBranch]:
 
 
 def branch_rows(branches: Sequence[ScoredBranch], agents: Sequence[str]) -> Iterator[list[str]]:
-    """Yield a row for each branch: its words, indented by its depth, its points and the scores."""
+    """Yield a row for each branch: its text, indented by depth, its points and the scores."""
     for one in branches:
         indent = "\N{MIDDLE DOT} " * (len(one.path) - 1)
         scores = (span(*(one.score_of(agent) or (None, None))) for agent in agents)

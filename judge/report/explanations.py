@@ -27,7 +27,7 @@ MOST_QUOTE_CHARACTERS = 300
 def print_verdicts(
     screen: Screen, submissions: Iterable[list[Verdict]], summary: Summary, *, everything: bool
 ) -> None:
-    """Print each submission's verdicts, the costliest first.
+    """Print each submission's verdicts, starting with those that lost the most points.
 
     Unless `everything` is set, only those that lost points, have a flag or were overruled appear.
     """

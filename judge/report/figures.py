@@ -35,17 +35,21 @@ def page_span(
 
 
 def page_points(verdict: Verdict, points: float) -> str:
-    """Format some of a verdict's points for the web page."""
+    """Format a number of points like `points_of`, with a true minus sign for the web page."""
     return points_of(verdict, points).replace("-", "\N{MINUS SIGN}")
 
 
 def leaf_points(points: float) -> str:
-    """Format a share of a tree's 100 points, to three figures."""
+    """Format a share of a tree's 100 points, to three significant figures."""
     return f"{float(f'{points:.3g}') + 0:g}"
 
 
 def points_of(verdict: Verdict, points: float) -> str:
-    """Format some of a verdict's points: as they were written, or as a tree's or level's share."""
+    """Format a number of points on a verdict's criterion.
+
+    A share of a tree's points or of a level's is rounded to three significant figures. Any other
+    number is shown as the rubric wrote it.
+    """
     is_share = verdict.branches or (
         verdict.levels and abs(points) < min(100, abs(verdict.max_score))
     )
@@ -53,7 +57,7 @@ def points_of(verdict: Verdict, points: float) -> str:
 
 
 def title_of(verdict: Verdict) -> str:
-    """Return a criterion's short name, or the start of its words if it is named by a hash."""
+    """Return a criterion's short name, or the start of its description if its name is a hash."""
     is_id = re.fullmatch(r"(?i)[\da-f-]{16,}", verdict.criterion)
     return short_name((is_id and verdict.description) or verdict.criterion)
 
@@ -64,7 +68,7 @@ def outcome_of_fault(verdict: Verdict) -> str:
 
 
 def passing_in_words(verdicts: Sequence[Verdict], metric: Metric) -> str:
-    """Say whether a submission passed and why, or return "" if that was not asked."""
+    """Say whether a submission passed and why. Return "" if the run does not measure passing."""
     if metric == "score" and verdicts[0].required is None:
         return ""
     kind = "" if verdicts[0].required is None else "required "
@@ -114,7 +118,7 @@ def p_value(p: float | None) -> str:
 def optional_columns(
     agents: Sequence[AgentScore], efforts: Mapping[str, Effort], metric: Metric
 ) -> dict[str, dict[str, str]]:
-    """Return the leaderboard's columns that only some runs have, each with its cells by agent."""
+    """Return the leaderboard's columns that only some runs have, as {heading: {agent: cell}}."""
     columns = {}
     if metric == "score" and any(row.pass_rate_min is not None for row in agents):
         columns["Pass rate"] = {a.agent: span(a.pass_rate_min, a.pass_rate_max) for a in agents}
@@ -126,7 +130,7 @@ def optional_columns(
 
 
 def effort_columns(efforts: Mapping[str, Effort]) -> dict[str, dict[str, str]]:
-    """Return the leaderboard's columns on crashes, time and cost, each with its cells by agent.
+    """Return the leaderboard's columns on crashes, time and cost, as {heading: {agent: cell}}.
 
     A column that has nothing to show is left out.
     """
@@ -164,7 +168,7 @@ def how_it_ended(execution: Executed) -> str:
 
 
 def on_a_sample(comparison: Comparison) -> str:
-    """Return the end of a heading that says whose scores are of a sample. It is empty if none."""
+    """Return a heading suffix that says which agents were only sampled, or "" if none were."""
     agents = [row.agent for row in comparison.agents]
     if not (sampled := list(filter(comparison.is_sampled, agents))):
         return ""
@@ -179,7 +183,7 @@ def estimate_title(estimate: Comparison) -> str:
 
 
 def spending(summary: Summary) -> list[tuple[str, str]]:
-    """Return the labelled lines that name the judge and give its calls and cost."""
+    """Return (heading, text) pairs that name the judge and give its calls and cost."""
     calls, saved = summary.calls, summary.saved
     cost = dollars(summary.cost_usd)
     if summary.cost_usd is None:

@@ -124,7 +124,7 @@ def markdown_against(
 
 
 def _estimate(results: Results) -> Iterator[str]:
-    """Yield the scores on the scenarios that a stopped run had completed, to go above the rest."""
+    """Yield the opening sections for a stopped run: its scores on the scenarios it completed."""
     if estimate := results.estimate:
         yield f"### {estimate_title(estimate)}"
         yield "\n".join(f"- {_escaped(pair.sentence)}" for pair in estimate.pairs[:MOST_CRITERIA])
@@ -143,7 +143,7 @@ def _labelled(label: str, reasons: Sequence[str]) -> str:
 
 
 def _passed_despite_a_fall(moved: Sequence[Pair], gates: Gates) -> str:
-    """Say that the gate passes, if a significant fall would suggest otherwise."""
+    """Explain that the regression gate passed despite a significant drop. Otherwise return ""."""
     if gates.failed or gates.undecided or not any(pair.is_worse for pair in moved):
         return ""
     return "The regression gate has its own rule, and puts that drop down to noise."
@@ -210,7 +210,7 @@ def _leaderboard(results: Results, estimated: list[AgentScore] | None = None) ->
 
 
 def _cautions(warnings: Iterable[str], *runs: Results) -> Iterator[str]:
-    """Yield warnings and caveats as block quotes. A second run is the earlier one."""
+    """Yield warnings and caveats as block quotes. `runs` is this run, then any earlier run."""
     for warning in warnings:
         yield "  \n".join(f"> {_escaped(line.strip())}" for line in warning.split("\n"))
     for run, where in zip(runs, ("", " in the earlier run"), strict=False):

@@ -197,7 +197,7 @@ def _print_facts(screen: Screen, facts: list[tuple[str, str]]) -> None:
 
 
 def _tinted(low: float | None, high: float | None) -> Text:
-    """Format a score in a colour that tells low from high. A range is yellow."""
+    """Format a score: red below 40, green from 75, and yellow if it is a range."""
     if low is None or low != high:
         return Text(span(low, high), "yellow")
     if low < 40:

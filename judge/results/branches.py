@@ -17,7 +17,7 @@ COLUMNS = ["scenario", "branch", "parent", "depth", "description", "points", "ag
 
 @dataclass(frozen=True)
 class ScoredBranch:
-    """One branch of a scenario's tree, with the agents' scores in it, each out of 100."""
+    """One branch of a scenario's rubric tree, with the agents' scores in it, each out of 100."""
 
     scenario: str
     path: Path

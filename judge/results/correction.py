@@ -1,8 +1,8 @@
 """Correct an agent's score for the judge's errors, by prediction-powered inference.
 
-The sampled labels take the place of the judge's verdicts. What each of them changed, on average,
-is then added for every verdict that has no label. The interval is for the score that people would
-have given these very submissions, so it closes on that score as the sample nears all of them.
+The sampled labels replace the judge's verdicts. The mean change that a label makes is then added
+for every verdict that has no label. The interval is for the score that people would have given
+these same submissions, so it shrinks to that score as the sample grows to cover every verdict.
 """
 
 from collections import Counter, defaultdict
@@ -39,7 +39,7 @@ class Correction(NamedTuple):
 
 
 class _Shift(NamedTuple):
-    """What a label adds to a submission's points."""
+    """How much a label changes a submission's earned and possible points."""
 
     earned: float
     possible: float
@@ -55,7 +55,7 @@ def corrected_scores(
     pairs = ((run.judges_verdict(label.key), label) for label in labels)
     usable = [(v, x) for v, x in pairs if not x.is_stale(v) and x.verdict != "cannot_assess"]
     counts, sizes = Counter(label.agent for _, label in usable), _sizes(run.tallies)
-    # However they were picked, all of an agent's verdicts are a fair sample of them.
+    # If all of an agent's verdicts are labelled, the sample is fair however it was picked.
     sample = [
         (verdict, label)
         for verdict, label in usable
@@ -73,9 +73,10 @@ def corrected_scores(
 def _trees(
     run: "ScoredRun", sample: Sequence[tuple[Verdict, Label]], own: Callable[[Verdict], Verdict]
 ) -> dict[SubmissionId, Tally]:
-    """Tally each tree afresh, with its sampled labels in place of the judge's `own` verdicts.
+    """Tally each sampled submission again with its labels applied, if the run has rubric trees.
 
-    A leaf that does not apply changes its siblings' points, so a tree's shifts don't just add up.
+    `own` returns a verdict as the judge gave it. A leaf that does not apply changes its siblings'
+    points, so in a tree the effects of labels can't simply be added up.
     """
     labels = {label.key: label for _, label in sample} if run.has_branches else {}
     return {
@@ -85,7 +86,7 @@ def _trees(
 
 
 def measured_errors(run: "ScoredRun", standings: Standings) -> dict[str, Measured]:
-    """Return an embedded judge's error in each agent's score that has enough random labels."""
+    """Map each agent that has enough random labels to the embedded judge's error in its score."""
     if not (run.answers and standings.exposures):
         return {}
     corrections, measured = corrected_scores(run, run.answers, all_random=False), {}
@@ -142,7 +143,10 @@ def _shift(own: Verdict, label: Label) -> _Shift:
 
 
 def _shifted(tally: Tally, shifts: list[_Shift], floor: Floor) -> Tally:
-    """Apply labels to a tally. Unresolved verdicts count at their worst, to be corrected too."""
+    """Add the labels' changes to a tally.
+
+    Unresolved verdicts count at their worst, so that the correction covers them too.
+    """
     earned = fsum([tally.earned, *(shift.earned for shift in shifts)])
     possible = fsum([tally.possible, *(shift.possible for shift in shifts)])
     low = _score(earned, possible, floor)
@@ -178,7 +182,7 @@ class _AgentSample:
             return counts
         estimate, low, high = self._estimate(sample, size, self._floor)
         if self._floor == "submission" and any(t.has_penalty for t in self._tallies.values()):
-            # Under the floor, errors that change nothing one by one may add up to a change.
+            # With scores clamped at 0, errors that have no effect singly can have one together.
             _, unfloored_low, unfloored_high = self._estimate(sample, size, "none")
             low, high = min(low, unfloored_low), max(high, unfloored_high)
         unknown = fsum(  # there is no score to correct
@@ -196,7 +200,8 @@ class _AgentSample:
         effects = [self._effect(name, shift, floor) for name, shift in sample]
         drawn, centre = len(effects), mean(effects)
         estimate = self._mean + (size - drawn) * centre
-        # One imagined error each way: a sample that shows none does not prove that there are none.
+        # Add one imaginary error each way, since a sample with no errors doesn't prove there are
+        # none.
         imagined = 2 * fsum(map(self._squared_stakes, self._tallies)) / size
         variance = (fsum((effect - centre) ** 2 for effect in effects) + imagined) / (drawn + 1)
         reach = critical_t(max(1, drawn - 1)) * size * sqrt(variance / drawn * (1 - drawn / size))
@@ -211,7 +216,7 @@ class _AgentSample:
         return self._share(name) * (after - before)
 
     def _stand_in(self, name: SubmissionId) -> float:
-        """Return the score that would affect the mean just as this submission having none does."""
+        """Return the score that affects the mean as much as this submission having no score."""
         tally, trials = self._tallies[name], self._trials[name.scenario]
         others = 0 if tally.dodged else trials - bool(tally.range)
         if others:

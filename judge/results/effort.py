@@ -11,7 +11,7 @@ from judge.results.summary import Executed
 
 @dataclass(frozen=True, kw_only=True)
 class Effort:
-    """What one agent's attempts took. Time, tokens and cost are means, where they are known."""
+    """Counts of one agent's attempts, with their mean time, tokens and cost where known."""
 
     attempts: int
     crashed: int

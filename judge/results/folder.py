@@ -103,7 +103,7 @@ class ResultsFolder:
     def has_results(self) -> bool:
         """Return whether the folder holds results, even damaged ones.
 
-        Outside a folder with our own name, a lone summary.json may be another tool's.
+        Unless the folder is named `_judge`, a summary.json alone might be another tool's.
         """
         if self._files.is_half_replaced:
             with self.reading():  # which waits for the writer, or undoes its work
@@ -119,7 +119,7 @@ class ResultsFolder:
 
     @property
     def snapshots_written(self) -> float:
-        """Return when a batch last wrote here. Reviews and reports leave the snapshots alone."""
+        """Return when a batch last wrote the snapshots. Reviews and reports don't change them."""
         return self._snapshots.stat().st_mtime
 
     @contextmanager
@@ -209,7 +209,7 @@ class ResultsFolder:
                         yield VERDICT.validate_json(line)
 
     def copy_aside(self) -> Path:
-        """Copy the results into a folder inside this one, and return it. Hold the lock."""
+        """Copy the results to the `_earlier` subfolder and return it. Call with the lock held."""
         aside = self.path / EARLIER_FOLDER
         for path in (self._verdicts, self._scores, self._snapshots, self._unsampled, self._summary):
             with suppress(FileNotFoundError):
@@ -219,7 +219,7 @@ class ResultsFolder:
     def read_snapshots(self, names: Iterable[SubmissionId]) -> Iterator[tuple[SubmissionId, bytes]]:
         """Yield the line of submissions.jsonl for each of these submissions.
 
-        No score depends on them, so a lost or damaged line is only a warning.
+        No score depends on these lines, so a missing or damaged one only gives a warning.
         """
         wanted = set(names)
         for line in self._snapshot_lines():
@@ -233,13 +233,16 @@ class ResultsFolder:
             )
 
     def read_snapshot(self, name: SubmissionId) -> Snapshot | None:
-        """Return one submission's snapshot, or None if it is lost or damaged."""
+        """Return one submission's snapshot, or None if it is missing or damaged."""
         start = line_start(name)
         lines = (line for line in self._snapshot_lines() if line.startswith(start))
         return next((json.loads(line) for line in lines if name_of(line)), None)
 
     def read_finding(self, name: FindingFile, kind: type[Finding]) -> Finding | None:
-        """Read a feature's file. It can be made again, so an unreadable one counts as absent."""
+        """Read a feature's file, such as audit.json. Return None if it is missing or unreadable.
+
+        An unreadable file is not an error, because it can be made again.
+        """
         try:
             found = kind.model_validate_json((self.path / name).read_bytes().removeprefix(BOM_UTF8))
         except (OSError, ValueError):
@@ -248,12 +251,12 @@ class ResultsFolder:
         return found if is_known_format else None
 
     def write_finding(self, name: FindingFile, finding: BaseModel) -> None:
-        """Replace a feature's file."""
+        """Write a feature's file, such as audit.json, replacing any earlier one."""
         with self.locked(), self._files.replacing(), self._files.open(self.path / name) as file:
             file.write(finding.model_dump_json(indent=2) + "\n")
 
     def write_report(self, report: Callable[[TextIO], None]) -> None:
-        """Replace the report alone."""
+        """Replace report.html, and leave the other files unchanged."""
         with self.locked(), self._files.replacing(), self._files.open(self.report) as file:
             report(file)
 
@@ -292,11 +295,11 @@ class ResultsFolder:
                 with self._files.open(self._summary) as file:
                     file.write(summary.model_dump_json(indent=2) + "\n")
             if not verdicts.unsampled:
-                with suppress(OSError):  # only a sample's is ever read
+                with suppress(OSError):  # a leftover file is harmless: it is read only for a sample
                     self._unsampled.unlink()
 
     def _verdict_lines(self, checksum: Checksum) -> Iterator[tuple[SubmissionId, bytes]]:
-        """Yield each line of verdicts.jsonl in today's format, and add it to the checksum."""
+        """Yield (submission, line) from verdicts.jsonl, upgraded, and add each to the checksum."""
         for number, line in _lines(self._verdicts):
             try:
                 stored = VERDICT.validate_json(line)

@@ -1,8 +1,8 @@
 """The gates that `judge compare` checks for CI.
 
-A worse or an unresolved verdict must never help an agent to pass a gate, and nor must work that
-is left out. So a gate fails on what it saw, and is undecided if what it could not see would fail
-it at its worst.
+A worse verdict, an unresolved verdict or omitted work must never help an agent to pass a gate. So a
+gate fails if the known results fail it, and is undecided if the unknown results, at their worst,
+would fail it.
 
 To add a gate, write a function like `_check_min_score`, which adds sentences to `Gates`, and
 call it from `check_gates` under a new keyword. Then give `judge compare` a flag that sets the
@@ -75,7 +75,8 @@ def check_gates(
 ) -> Gates:
     """Check each gate that is asked for.
 
-    `agents` are those that the user named, if any. `results` and `earlier` are the compared runs.
+    `agents` are the agents that the user named, if any. `results` and `earlier` are the compared
+    runs.
     """
     gates = Gates()
     gates.any_checked = min_score is not None or fail_on_regression
@@ -141,14 +142,14 @@ def _check_min_score(
 
 
 def _may_be_below(comparison: Comparison, row: AgentScore, min_score: float) -> bool:
-    """Return whether the scenarios that a sample left out could well put a score below this."""
+    """Return whether an agent was only sampled, and its interval reaches below `min_score`."""
     return comparison.is_sampled(row.agent) and min_score > (row.ci_low or 0)
 
 
 def _check_regressions(
     comparison: Comparison, left_out: Mapping[str, LeftOut], agents: Collection[str], gates: Gates
 ) -> None:
-    """Fail each agent that is below the baseline, or its earlier self, by more than noise."""
+    """Fail each agent that is below the baseline, or its own earlier score, by more than noise."""
     if not (comparison.baseline or comparison.against_earlier):
         raise InputError("--fail-on-regression needs --baseline AGENT or --against EARLIER_RUN.")
     pairs = comparison.pairs
@@ -211,7 +212,10 @@ def _allowing_for_the_judge(pair: Pair) -> list[float]:
 
 
 def _as_labels_correct(pair: Pair) -> list[float]:
-    """Return the differences at their worst, less what random labels are sure to take away."""
+    """Return the worst-case differences, lowered by any drop that random labels establish.
+
+    That drop is the part of a negative label correction that exceeds its margin of error.
+    """
     loss = min(0, (pair.label_correction or 0) + pair.judge_error)
     return [lift.low + loss for lift in pair.lifts]
 
@@ -258,7 +262,7 @@ def _vanished(comparison: Comparison, left_out: Mapping[str, LeftOut]) -> list[s
 
 
 def _lacking(comparison: Comparison, left_out: LeftOut) -> str:
-    """Say what work and criteria a comparison leaves out, and how to bring them in."""
+    """Say what work and criteria a comparison leaves out, and how the user can include them."""
     sentences = [_lacking_work(comparison, left_out)]
     if left_out.criteria:
         other = "the earlier run" if comparison.against_earlier else "the baseline"
@@ -315,7 +319,7 @@ def regressions(differences_by_pair: Sequence[Sequence[float]]) -> list[bool]:
 
 
 def _chance(differences: Sequence[float]) -> float:
-    """Return the chance that noise gives such a drop, by the most sensitive of three tests."""
+    """Return the p-value of a drop, which is the smallest from three tests."""
     if not differences:
         return 1.0
     return min(_by_signs(differences), _by_least_drop(differences), _by_size(differences))
@@ -331,7 +335,8 @@ def _by_signs(differences: Sequence[float]) -> float:
         return 1.0
     count = min(len(differences), MOST_TO_FLIP)
     groups = [fsum(differences[start::count]) for start in range(count)]
-    # Each subset is one of the first half with one of the second, so they need not be listed.
+    # Each subset joins a subset of one half with a subset of the other, so the subsets can be
+    # counted without listing them all.
     first, second = _subset_sums(groups[::2]), _subset_sums(groups[1::2])
     below = np.searchsorted(first, -second[::-1] - _TIE).sum()
     below_or_tied = np.searchsorted(first, -second[::-1] + _TIE).sum()
@@ -346,7 +351,10 @@ def _subset_sums(values: Sequence[float]) -> NDArray[np.float64]:
 
 
 def _by_least_drop(differences: Sequence[float]) -> float:
-    """Return the chance that all scenarios drop this far, with differences spread evenly."""
+    """Return the chance that every scenario drops by at least the smallest drop that was seen.
+
+    It assumes that differences are uniformly distributed from -100 to 100.
+    """
     least_drop = min(-max(differences), 100)
     return ((100 - least_drop) / 200) ** len(differences) if least_drop > _TIE else 1.0
 

@@ -12,7 +12,7 @@ ALPHA = 0.05
 Z_95 = 1.96
 _SAME = 1e-6
 """Values this close are equal. Scores are rounded, so equal differences vary in the last digit."""
-_Z_POWER = 0.84  # found four times in five
+_Z_POWER = 0.84  # for 80% power
 
 _MOST_TERMS = 10_000
 _CLOSE_ENOUGH = 1e-15
@@ -48,10 +48,10 @@ def interval(
 ) -> tuple[float, float] | None:
     """Return the 95% interval of a mean, or None if the values can't give one.
 
-    The low end takes unresolved verdicts at their worst, and the high end at their best.
-    Equal values show no spread, which does not prove that there is none. They give an interval
-    only with a `scale`, which is the least and the most that a value could be. `judge_error`
-    is the reach of an independent error, which the values share and so can't show.
+    The low end takes unresolved verdicts at their worst, and the high end at their best. If all
+    values are equal, their spread can't be estimated, so they give an interval only with a `scale`:
+    the least and the most that a value could be. `judge_error` is the half-width of an independent
+    error that affects all the values alike, and so does not show in their spread.
     """
     if len(lows) < 2:
         return None
@@ -76,7 +76,7 @@ def _end(
         )
     if limit is None:
         return None
-    # Clopper and Pearson's bound on the share of values that differ, though none was drawn.
+    # Clopper and Pearson's bound on the share of values that differ, when none in the sample does.
     differing: float = 1 - (alpha / 2) ** (1 / count)
     return centre + differing * (limit - centre)
 
@@ -140,7 +140,7 @@ def two_sided_p(t: float, degrees_of_freedom: int) -> float:
 
 
 def incomplete_beta(a: float, b: float, x: float, rest: float) -> float:
-    """Return the regularised incomplete beta function. `rest` is 1 - x, with all its digits."""
+    """Return the regularised incomplete beta function. `rest` is 1 - x, at full precision."""
     scale = exp(lgamma(a + b) - lgamma(a) - lgamma(b) - a * log1p(rest / x) + b * log(rest))
     if x < (a + 1) / (a + b + 2):  # the side on which the fraction converges quickly
         return scale / (a * _continued_fraction(a, b, x))

@@ -1,8 +1,8 @@
 """Work out how far an embedded judge's own error could move a score, or a difference of two.
 
-More scenarios average a judge's slips away, but not its leanings. So each of its verdicts carries
-an allowance, by which intervals are widened. Random labels measure the error on this very run, and
-take the allowance's place once they say more than it does.
+More scenarios average out a judge's random errors, but not its bias. So each of its verdicts
+carries an allowance, by which intervals are widened. Random labels measure the error on the run
+itself, and replace the allowance once they are more precise or show that it is too small.
 """
 
 from collections.abc import Iterable, Sequence
@@ -16,7 +16,7 @@ from judge.core.verdict import Verdict
 
 
 class Exposure(NamedTuple):
-    """The allowance that a score carries, in points, as two independent parts."""
+    """How many points an embedded judge's bias could move a score by, as two independent parts."""
 
     shared: float = 0.0
     """The judge's leaning on all agents' work alike, which cancels out of a difference."""
@@ -46,10 +46,11 @@ def exposure_of(verdicts: Iterable[Verdict], possible: float) -> Exposure:
 
 
 def exposure_of_passing(verdicts: Iterable[Verdict]) -> Exposure:
-    """Return the exposure of whether a submission passed, which one wrong verdict can overturn.
+    """Return how far the judge's error could move a submission's pass result.
 
-    Each verdict that would do so adds its whole allowance: all of them if the submission passed,
-    and otherwise those that it failed, which must all be wrong and so count as one.
+    One wrong verdict can overturn a pass, so if the submission passed, each required verdict adds
+    its whole allowance. If it failed, all its unmet verdicts would have to be wrong, so only the
+    smallest of their allowances counts.
     """
     required = deciding(verdicts)
     if unmet := list(filter(is_unmet, required)):
@@ -59,7 +60,7 @@ def exposure_of_passing(verdicts: Iterable[Verdict]) -> Exposure:
 
 
 def weighted_sum(parts: Sequence[tuple[Exposure, float]]) -> Exposure:
-    """Return the exposure of a weighted sum of scores. Leanings add up, and never cancel."""
+    """Return the exposure of a weighted sum of scores. Biases add up, and never cancel."""
     if not parts:
         return UNEXPOSED
     return Exposure(
@@ -71,7 +72,7 @@ def weighted_sum(parts: Sequence[tuple[Exposure, float]]) -> Exposure:
 
 
 def _of_verdict(verdict: Verdict) -> Exposure:
-    """Return one verdict's exposure. If several judges gave the same answer, the best counts."""
+    """Return one verdict's exposure. If several judges gave its answer, use their smallest."""
     if verdict.decided_by != "model" or verdict.status != "scored":
         return UNEXPOSED
     if verdict.votes and (same := [v.judge for v in verdict.votes if v.verdict == verdict.verdict]):
@@ -90,7 +91,7 @@ def _of_judge(name: str) -> Exposure:
 
 @lru_cache(maxsize=64)
 def _one_copy(judges: frozenset[str]) -> frozenset[str]:
-    """Return the first of all equal sets, so that a run's tallies don't each hold their own."""
+    """Intern a set of judges, so that a run's tallies share one copy of it."""
     return judges
 
 
@@ -107,7 +108,7 @@ class Leeway(NamedTuple):
     def stretch(
         self, lows: Iterable[float], highs: Iterable[float]
     ) -> tuple[list[float], list[float]]:
-        """Stretch ranges so that each holds both the judge's figure and the corrected one."""
+        """Return (lows, highs), widened to cover the judge's figures and the corrected ones."""
         down, up = min(0, self.correction or 0), max(0, self.correction or 0)
         return [low + down for low in lows], [high + up for high in highs]
 
@@ -116,7 +117,7 @@ NO_ERROR = Leeway()
 
 
 class Measured(NamedTuple):
-    """The judge's error in an agent's score on a whole run, by random labels."""
+    """The judge's error in an agent's score on a whole run, as measured by random labels."""
 
     reach: float
     correction: float
@@ -129,7 +130,7 @@ class Measured(NamedTuple):
 
 
 class Doubt(NamedTuple):
-    """The two things that tell of the judge's error in an agent's score."""
+    """Two estimates of the judge's error in an agent's score: by its allowance and by labels."""
 
     exposure: Exposure = UNEXPOSED
     by_labels: Leeway | None = None

@@ -66,7 +66,7 @@ class _Seen(BaseModel, defer_build=True):
 
 @dataclass
 class _Reading:
-    """The labels with their ties, and what the book should hold after reading them."""
+    """The result of reading the labels file: its labels, and the book's updated records."""
 
     matched: Matched
     seen: list[_Seen]
@@ -75,12 +75,12 @@ class _Reading:
 
     @property
     def untold(self) -> list[VerdictKey]:
-        """The verdicts whose labels are lost, and about which no batch has warned yet."""
+        """The verdicts whose labels vanished from the file, if no batch has warned of that yet."""
         return sorted({one.label.key for one in self.seen if one.lost and not one.told})
 
 
 def _slot(label: Label) -> tuple[VerdictKey, str]:
-    """Return the verdict and the person, since each person has one label on a verdict."""
+    """Return (verdict key, reviewer), which identifies a label: a person has one per verdict."""
     return label.key, person_of(label.reviewer)
 
 
@@ -128,11 +128,11 @@ class LabelBook:
         must_remember: bool = False,
         last_warning: bool = False,
     ) -> Matched:
-        """Match the labels with these verdicts, tie the new ones, and copy those that vanished.
+        """Match the labels with `log`, tie new ones to their questions, and back up vanished ones.
 
-        Set `must_remember` before replacing the results, which may hold a label's last copy.
-        Otherwise a book that can't be written is passed over. Every reading warns of lost labels,
-        until one that sets `last_warning`.
+        With `must_remember`, a failure to write the book is raised and not ignored. Set it before
+        replacing the results, which might hold a label's last copy. Every call warns of vanished
+        labels, until one call sets `last_warning`.
         """
         found, copy = self._compare(log, upgrade), f"A copy is in {self._copy}"
         try:
@@ -158,7 +158,7 @@ class LabelBook:
         return found.matched
 
     def note(self, key: VerdictKey, entry: LabelEntry, tie: str = "") -> None:
-        """Record a review's edit, which replaces or clears a label on purpose. Hold the lock."""
+        """Record that a review replaced or cleared a label on purpose. Call with the lock held."""
         stored, slot = self._stored() or [], (key, person_of(entry.reviewer))
         seen = [one for one in stored if _slot(one.label) != slot]
         if label := entry.label(key):
@@ -168,7 +168,7 @@ class LabelBook:
         self._write(seen)
 
     def with_ties(self, matched: Matched, log: VerdictLog) -> Matched:
-        """Tie the labels of another file as the book ties the run's own that have the same hash."""
+        """Tie labels from another file to questions, using the book's ties for the same hashes."""
         seen = (one for one in self._stored() or () if one.label.hash)
         ties = {(one.label.key, one.label.hash): one.tie for one in seen}
         return matched.tied_by(lambda x: x.question or ties.get((x.key, x.hash), ""), log)
@@ -200,7 +200,7 @@ class LabelBook:
             present[slot] = _Seen(label=label, tie=tie, replaced=known.replaced)
 
         seen, newly_lost = list(present.values()), []
-        away = file.answered({key for key, _ in by_slot} - keys)  # as a scenario may be for a while
+        away = file.answered({key for key, _ in by_slot} - keys)  # their verdicts may come back
         unmatched = {(key, person) for key, people in away.items() for person in ("", *people)}
         has_copy = self._copy.exists()
         for one in before:
@@ -246,7 +246,10 @@ class LabelBook:
         write_text(self._path, "".join(one.model_dump_json() + "\n" for one in in_order))
 
     def _copy_lost(self, lost: list[_Seen]) -> None:
-        """Add rows to the copy, with their ties, so that a stale one stays stale if pasted back."""
+        """Append vanished labels to _labels.lost.csv.
+
+        Each row includes its tie, so that a stale label stays stale if it is pasted back.
+        """
         if not lost:
             return
         try:
@@ -266,7 +269,10 @@ class LabelBook:
 
 
 def _named(before: list[_Seen], given: dict[tuple[VerdictKey, str], Label]) -> list[_Seen]:
-    """Give a label with no name the name that its row has gained, so that it keeps its tie."""
+    """Copy reviewers' names that were added in the file to the book's unnamed labels.
+
+    A label then keeps its tie when its row gains a name.
+    """
     known, new = {_slot(one.label) for one in before}, defaultdict(list)
     for slot, label in given.items():
         if slot not in known:

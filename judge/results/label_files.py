@@ -1,4 +1,4 @@
-"""Gather the labels that measure a judge: the run's own, or those in files that are named."""
+"""Load the labels that a judge is measured against: the run's own, or those in given files."""
 
 import os
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ def labels_to_measure_by(
     log: VerdictLog,
     own: Matched | None = None,
 ) -> tuple[Matched, str | None]:
-    """Return the labels in these files, and the files' names unless they are the run's own.
+    """Return (labels, file names). The names are None if only the run's own file is read.
 
     `own` is the run's own labels, if they have been read. Among several files, a label with no
     reviewer takes its file's name. Raise `InputError` if a file has no label on these verdicts.

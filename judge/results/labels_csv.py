@@ -71,7 +71,7 @@ class Matched:
     def with_entries(
         self, changed: Mapping[VerdictKey, Sequence[LabelEntry]], log: VerdictLog
     ) -> "Matched":
-        """Replace all that people said of these verdicts, and decide them again."""
+        """Return a copy with these verdicts' entries replaced, and their majorities recomputed."""
         given = {key: labels_in(key, own) for key, own in changed.items()}
         names = {key.submission for key, own in given.items() if len(own) > 1}
         verdicts = {v.key: judges_own(v) for name in names for v in log[name] if v.key in given}
@@ -88,7 +88,10 @@ class Matched:
         return replace(self, labels=labels, entries=entries, split=split)
 
     def tied_by(self, tie_of: Callable[[Label], str], log: VerdictLog) -> "Matched":
-        """Tie each person's label to a question, which settles whose labels count."""
+        """Return a copy with each label's `question` set by `tie_of`, and majorities recomputed.
+
+        The question determines whether a label is stale, and so whether it counts.
+        """
 
         def tied(key: VerdictKey, entry: LabelEntry) -> LabelEntry:
             return replace(entry, question=tie_of(label)) if (label := entry.label(key)) else entry
@@ -110,7 +113,7 @@ class LabelRow(NamedTuple):
 
     @property
     def person(self) -> str:
-        """Return whose row it is, in the form in which names are compared."""
+        """Return the reviewer's name, normalised for comparison."""
         return person_of(from_cell(self.cells.get("reviewer", "")))
 
 
@@ -163,7 +166,7 @@ class LabelFile:
         return matched.with_entries({key: entries_in(own) for key, own in rows.items()}, log)
 
     def match(self, keys: Iterable[VerdictKey]) -> tuple[dict[VerdictKey, ByPerson], list[Notice]]:
-        """Return the rows on each of these verdicts, and a notice for each row that is on none.
+        """Return (rows by verdict and person, a notice for each row that matches no one verdict).
 
         Raise `InputError` if one person's rows disagree on a verdict.
         """
@@ -171,7 +174,10 @@ class LabelFile:
         return rows, list(strays.values())
 
     def _outside(self, unsampled: Unsampled, named: set[tuple[str, ...]]) -> set[int]:
-        """Return the lines that name work which a sample left out, or was not drawn from."""
+        """Return the line numbers of the rows that are about work outside the sample.
+
+        That is work which the sample left out, or which it was not drawn from.
+        """
         keys = (
             VerdictKey(*name, criterion)
             for name, criteria in unsampled.criteria()
@@ -189,7 +195,7 @@ class LabelFile:
     def _match(
         self, keys: Iterable[VerdictKey]
     ) -> tuple[dict[VerdictKey, ByPerson], dict[int, Notice]]:
-        """Do what `match` does, but give each notice under its line."""
+        """Do what `match` does, but return the notices in a mapping by line number."""
         rows: dict[VerdictKey, ByPerson] = {}
         unmatched = {}
         for row, found in self._candidates(keys):
@@ -209,7 +215,7 @@ class LabelFile:
         return rows, unmatched
 
     def answered(self, keys: Iterable[VerdictKey]) -> dict[VerdictKey, set[str]]:
-        """Return those of these verdicts that some row, however vague, answers, and who does."""
+        """Map each of `keys` that a row could be answering, even ambiguously, to the reviewers."""
         people: dict[VerdictKey, set[str]] = {}
         for row, found in self._candidates(keys):
             for key in found if row.cells["verdict"] else ():

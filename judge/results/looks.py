@@ -1,9 +1,10 @@
-"""Give intervals and p-values that stay true when a run is looked at after every round.
+"""Compute intervals and p-values that stay valid when results are checked after every round.
 
-Half of the 5% goes to all the early looks together. They use a confidence sequence, which bets
-against each possible mean and rules it out once the bets have won enough (Waudby-Smith and Ramdas,
-"Estimating means of bounded random variables by betting"). That holds wherever the run stops, and
-for bounded scores of any shape. The other half goes to Student's t, once no scenario is left.
+Each such check is a "look". Half of the 5% error rate goes to all the early looks together. They
+use a confidence sequence, which bets against each possible mean and rules it out once the bets have
+won enough (Waudby-Smith and Ramdas, "Estimating means of bounded random variables by betting").
+That is valid wherever the run stops, and for bounded scores of any distribution. The other half
+goes to Student's t, once every scenario has been judged.
 """
 
 from collections.abc import Sequence
@@ -51,7 +52,7 @@ def log_wealth(
 
 
 class Look(NamedTuple):
-    """How a figure came to be looked at, which decides how its interval is made."""
+    """How to compute an interval and a p-value, given whether the run was judged in rounds."""
 
     alpha: float = ALPHA
     early_scale: tuple[float, float] | None = None
@@ -111,14 +112,14 @@ class Rounds(NamedTuple):
 
 
 def look_at(rounds: Rounds | None) -> Look:
-    """Return the look at one agent's score."""
+    """Return the `Look` with which to compute the interval of one agent's score."""
     if rounds is None:
         return ONE_LOOK
     return Look(SHARED_ALPHA, None if rounds.is_whole else (rounds.least, 100.0), rounds.margin)
 
 
 def look_between(ours: Rounds | None, theirs: Rounds | None) -> Look:
-    """Return the look at the difference between two scores."""
+    """Return the `Look` with which to compute the interval of a difference between two scores."""
     if not (sides := [side for side in (ours, theirs) if side]):
         return ONE_LOOK
     widest = 100 - min(side.least for side in sides)

@@ -1,4 +1,4 @@
-"""Merge earlier results into a new run's: the parts that it skipped, and verdicts that it lost.
+"""Merge earlier results into a new run's, for work that it skipped or failed to get verdicts on.
 
 An error never replaces a verdict on the same question. Verdicts by two judges never share a
 leaderboard. So if a verdict that must be kept is by another judge, all the results stay that
@@ -36,10 +36,10 @@ def rubric_mark(rubric: Rubric) -> str:
 
 
 class KeptResults:
-    """The earlier results that a narrowed run did not judge again.
+    """The earlier results for the agents and scenarios that a new run did not select.
 
-    They are rescored under the new settings and rubrics where that needs no judge. Those that still
-    differ are listed by `unlike`.
+    They are rescored under the new settings and rubrics where that needs no judge. `unlike` lists
+    the results that still differ in how they were judged.
     """
 
     def __init__(self, work: Selection, then: Summary, now: Summary) -> None:
@@ -50,7 +50,7 @@ class KeptResults:
         self.names: set[SubmissionId] = set()
 
     def copy(self, earlier: VerdictLog, into: VerdictLog) -> None:
-        """Copy the verdicts that this run does not cover into its log, and rescore them."""
+        """Copy the `earlier` verdicts that this run does not cover to `into`, and rescore them."""
         counting = self._now.counting
         assert counting is not None
         for name in earlier:
@@ -109,10 +109,11 @@ class KeptResults:
 
 
 def _can_be_rescored(verdicts: list[Verdict], old_mark: str, rubric: Rubric) -> bool:
-    """Return whether a rubric's edits only changed what criteria count for, or cut criteria.
+    """Return whether a rubric's edits only changed how criteria are scored, or removed some.
 
-    Weights, shares, `required`, categories and order may differ. To tell, the edits are undone with
-    what the verdicts record. That must give the very rubric that they were judged by.
+    Weights, shares, `required`, categories and order are allowed to differ. The test is to undo
+    such edits, using the values in the verdicts, and see whether the rubric then hashes to
+    `old_mark`.
     """
     today, undone = {criterion.name: criterion for criterion in rubric.criteria}, []
     for verdict in verdicts:
@@ -128,7 +129,7 @@ def _can_be_rescored(verdicts: list[Verdict], old_mark: str, rubric: Rubric) -> 
 
 
 def _as_asked(one: Criterion | Verdict) -> tuple[bool, bool, list[str]]:
-    """Return what a judge is told of a criterion's sign and its place in a tree."""
+    """Return what a judge is told of a criterion: (is a penalty, is negated, branch texts)."""
     return one.max_score < 0, one.negate, [branch.words for branch in one.branches]
 
 
@@ -154,14 +155,14 @@ def _fill_gaps(verdicts: VerdictLog) -> None:
 
 
 def has_failed(verdict: Verdict) -> bool:
-    """Return whether a verdict is open because something went wrong."""
+    """Return whether a verdict is unresolved because of an error."""
     return verdict.status == "error"
 
 
 class KeptVerdicts:
     """The earlier verdicts that stand in for those that a run failed to get.
 
-    `question_for` gives the question that a `hash` from an old version stood for.
+    `question_for` converts a verdict's `hash` from an old version to its `question` hash.
     """
 
     def __init__(
@@ -189,7 +190,7 @@ class KeptVerdicts:
         return bool(self.count and self._other_method)
 
     def keep(self, log: VerdictLog, failed: Collection[SubmissionId]) -> None:
-        """Put the earlier verdicts into this run's log. `failed` names where the failures are."""
+        """Put the earlier verdicts into this run's log. `failed` lists submissions with errors."""
         for name in failed:
             for now, then in self._pairs(log[name]):
                 if then and has_failed(now):
@@ -238,7 +239,7 @@ class KeptVerdicts:
         stored = {v.criterion: judges_own(v) for v in self._stored.get(verdicts[0].submission, [])}
         for now in verdicts:
             then = stored.get(now.criterion)
-            # Work that is not there hashes like empty work, whose 0 must not stand in for it.
+            # Missing work has the same hash as empty work, but must not inherit its score of 0.
             is_answer = then and not has_failed(then) and EMPTY_SUBMISSION not in then.flags
             if not (then and is_answer and then.hash and now.question):
                 yield now, None
@@ -249,7 +250,7 @@ class KeptVerdicts:
                 yield now, then if question == now.question else None
 
     def _as_judged_then(self) -> Summary:
-        """Return a summary of today's work, with the earlier judge and its settings."""
+        """Return this run's summary, but with the earlier run's judge, prompts and settings."""
         then, now = self._then, self._now
         unrecorded = {name: now.settings[name] for name in RECOUNTED_SETTINGS if name != "floor"}
         update = {name: getattr(then, name) for name in _OF_THE_JUDGE}
@@ -283,7 +284,7 @@ def loses_answers(stored: VerdictLog, log: VerdictLog, failed: Collection[Submis
 
 
 def _differences(then: Summary, now: Summary) -> str:
-    """Name the earlier judge if it, its prompts or its settings differ from this run's."""
+    """Describe the earlier judge if it, its prompts or its settings differ. Otherwise return ""."""
     if then.judge != now.judge:
         return then.judge
     before, after = then.judged_with(""), now.judged_with("")

@@ -38,7 +38,7 @@ def proportion_interval(
 
 @lru_cache(maxsize=4096)
 def _least_share(passes: float, count: int, alpha: float) -> float:
-    """Find the share at which this many passes or more have a chance of `alpha` / 2."""
+    """Find the pass rate at which this many passes or more have a chance of `alpha` / 2."""
     if passes <= 0:
         return 0.0
     low, high = 0.0, 1.0
@@ -54,8 +54,9 @@ def _least_share(passes: float, count: int, alpha: float) -> float:
 def with_a_win_and_a_loss(lows: list[float], highs: list[float]) -> tuple[list[float], list[float]]:
     """Add an imagined win and loss to differences in pass rate, as Bonett and Price do.
 
-    Most such differences are 0, so the plain t test is too sure of the few that are not. Both are
-    as large as the largest difference, which with many trials may be well under 100.
+    Most such differences are 0, so the plain t test is overconfident about the few that are not.
+    The win and the loss are each as large as the largest difference, which with many trials can be
+    well under 100.
     """
     step = max(map(abs, (*lows, *highs))) or 100.0
     return [*lows, step, -step], [*highs, step, -step]
@@ -86,9 +87,10 @@ def pass_k(agent: str, scenarios: Sequence[Trials]) -> Iterator[PassK]:
 
 @lru_cache(maxsize=4096)
 def _chances(trials: int, fewest: int, most: int, k: int) -> tuple[Range, Range]:
-    """Return the chances that any of k trials drawn from these passes, and that all of them do.
+    """Return (pass@k, pass^k): the chances that any of k drawn trials passes, and that all do.
 
-    Between `fewest` and `most` of them passed. Trials that were never made, up to k, are open.
+    Between `fewest` and `most` of the trials passed. If there are fewer than k trials, the missing
+    ones count as unresolved.
     """
     size = max(trials, k)
     passes, draws = (fewest, most + size - trials), comb(size, k)

@@ -154,7 +154,7 @@ class Results:
 
     @cached_property
     def passed(self) -> dict[SubmissionId, bool | None] | None:
-        """Return whether each submission passed, or None unless the leaderboard shows that."""
+        """Map each submission to whether it passed. None if the leaderboard shows no pass rate."""
         if not self.scored.standings.shows_passing:
             return None
         return {name: has_passed(tally.passed) for name, tally in self.scored.tallies.items()}
@@ -256,7 +256,7 @@ class Results:
                 vars(self).pop(name, None)
 
     def take_entries(self, changed: Mapping[VerdictKey, Sequence[LabelEntry]]) -> None:
-        """Replace all that people said of these verdicts, and apply what their majority says."""
+        """Replace the label entries on these verdicts, and apply each verdict's majority label."""
         self.labels = self.labels.with_entries(changed, self.scored.log)
         self.scored.split = dict(self.labels.split)
         deciding = {label.key: label for label in self.labels.labels}
@@ -281,12 +281,12 @@ class Results:
 
 
 def _about_coverage(summary: Summary) -> list[str]:
-    """Return the warnings that results are of a sample, or were not all judged alike."""
+    """Return warnings if the results cover only a sample, or were not all judged the same way."""
     return [*filter(None, [about_sample(summary)]), *about_unlike(summary.unlike)]
 
 
 def about_unlike(unlike: Iterable[Unlike]) -> Iterator[str]:
-    """Yield warnings about kept results that were judged differently from the rest."""
+    """Yield warnings about results kept from a run with other rubrics, prompts or settings."""
     places = defaultdict(list)
     for kept in unlike:
         causes = (_CAUSES.get(key, f"another `{key}` setting") for key in kept.judged_with)
@@ -310,7 +310,7 @@ def about_dodged(standings: Standings) -> Iterator[str]:
 
 
 def run_names(places: Sequence[Path]) -> list[str]:
-    """Name each run by the shortest end of its path that tells it from the others."""
+    """Name each run by the shortest suffix of its path that differs from the other runs'."""
 
     def ending(place: Path) -> str:
         others = [other.parts for other in places if other != place]

@@ -1,4 +1,4 @@
-"""The order in which scenarios are sampled, and how a sample stands to the rest of its run."""
+"""Order scenarios for random sampling, and compare a sample with a run's other results."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -29,11 +29,12 @@ def in_sample_order(scenarios: Iterable[str], seed: int) -> list[str]:
 
 
 def count_complete(log: VerdictLog, seed: int) -> int:
-    """Count the scenarios, in the sample's order, before the first that has a call still to send.
+    """Count the scenarios, in the sample's order, before the first that has an unsent call.
 
-    Later ones don't count even if they are whole, since they may be so for being cheap or cached.
-    A call that was sent and failed leaves its scenario complete, with a range. So does one that is
-    dearer than the whole cap, provided that the run got past it.
+    Later scenarios don't count even if they are complete, since that could be because they were
+    cheap or cached. A call that was sent and failed leaves its scenario complete, with a range as
+    its score. So does a call that costs more than the whole cost cap, provided that a later
+    scenario is complete.
     """
     unsent: dict[str | None, set[str]] = defaultdict(set)
     for name, verdicts in log.items():
@@ -47,10 +48,11 @@ def count_complete(log: VerdictLog, seed: int) -> int:
 
 
 def is_fuller(earlier: VerdictLog, sample: VerdictLog) -> bool:
-    """Return whether earlier results have answers on more of any agent's work than a sample.
+    """Return whether `earlier` has answers on more of some agent's work than `sample` has.
 
-    Each submission counts by its share of answers, so a criterion more or less changes nothing. An
-    agent that has left the run is measured against the one that has the most.
+    Each submission counts by the fraction of its verdicts that are not errors, so adding or
+    removing a criterion changes nothing. An agent that is not in the sample is compared with the
+    sampled agent that has the most answers.
     """
     then, now = defaultdict[str, Fraction](Fraction), defaultdict[str, Fraction](Fraction)
     shares = {name: _share_answered(verdicts) for name, verdicts in earlier.items()}
@@ -67,7 +69,7 @@ def _share_answered(verdicts: Sequence[Verdict]) -> Fraction:
 
 
 def about_newer_work(folder: ResultsFolder, summary: Summary, log: VerdictLog) -> str | None:
-    """Return a sentence if a later sample, set aside from these results, was of other work."""
+    """Return a warning if a later sample, stored in a subfolder, shows that the work changed."""
     agents = {name.agent for name in log}
     for path in sorted(folder.path.glob(f"{SAMPLE_FOLDER}-*")):
         aside = ResultsFolder(path)
@@ -90,7 +92,7 @@ def about_newer_work(folder: ResultsFolder, summary: Summary, log: VerdictLog) -
 
 
 def _differ(then: Sequence[Verdict], now: Sequence[Verdict]) -> bool:
-    """Return whether a submission's work or criteria changed, whatever the judge made of them."""
+    """Return whether a submission's work or criteria changed, ignoring the judge's answers."""
     has_questions = all(verdict.question for verdict in (*then, *now))
     before, after = (
         {(v.criterion, v.max_score, v.required, v.question if has_questions else v.hash) for v in x}
@@ -100,7 +102,7 @@ def _differ(then: Sequence[Verdict], now: Sequence[Verdict]) -> bool:
 
 
 def about_sample(summary: Summary) -> str | None:
-    """Return the line that says that results are of a sample or of rounds, if they are."""
+    """Return a note that the results are a sample or were judged in rounds, or None if neither."""
     how = None
     if (plan := summary.until_decided) and plan.limit > FIRST_ROUND:  # else there is only one look
         how = f"in {plural(plan.rounds, 'round')}, and the intervals allow for a look after each."

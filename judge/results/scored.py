@@ -69,7 +69,7 @@ class ScoredRun:
 
     @property
     def answers(self) -> list[Label]:
-        """Return the labels that correct a score: each majority's, and each compromise."""
+        """Return the labels for correcting scores: each verdict's majority or compromise label."""
         return [*self.labels.values(), *self.split.values()]
 
     def verdicts(self) -> Iterator[Verdict]:

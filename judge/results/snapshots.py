@@ -1,7 +1,8 @@
 """Make the lines of submissions.jsonl, which hold the text that was judged.
 
-With these snapshots, a report needs no access to the run. Long files are cut short for it, but the
-passages around quotes are always kept. What was cut is also stored whole, compressed, for a review.
+With these snapshots, a report needs no access to the run. Long files are truncated for the report,
+but the passages around quotes are always kept. If anything was truncated, a full copy is also
+stored, compressed, for `judge review`.
 """
 
 import base64
@@ -85,13 +86,13 @@ def snapshot_line(submission: Submission, contents: Contents, verdicts: Iterable
         snapshot["about"] = about
     left_out = [{"file": gap.file, "reason": gap.reason} for gap in contents.left_out]
     left_out += [{"file": notice.place, "reason": notice.text} for notice in contents.notices]
-    if len(left_out) > MOST_OMISSIONS:  # a verdict only sums them up
+    if len(left_out) > MOST_OMISSIONS:  # a verdict holds only a summary of so long a list
         snapshot["left_out"] = left_out
     return _encoded(snapshot) + b"\n"
 
 
 def uncut(snapshot: Snapshot) -> Snapshot:
-    """Return a snapshot with all of its text, if it has that and it is not damaged."""
+    """Return a snapshot with its truncated text restored, if it holds an undamaged full copy."""
     rest = {key: value for key, value in snapshot.items() if key != "whole"}
     try:
         whole: Snapshot = json.loads(zlib.decompress(base64.b64decode(snapshot["whole"])))
@@ -101,7 +102,7 @@ def uncut(snapshot: Snapshot) -> Snapshot:
 
 
 def diffs_in(lines: Iterable[bytes]) -> Iterator[tuple[SubmissionId, dict[str, str]]]:
-    """Yield each submission that has diffs in these lines, with as much of each diff as is held."""
+    """Yield (submission, {path: diff}) for each snapshot that has diffs, which can be truncated."""
     for line in lines:
         if b'"diff"' in line and (name := name_of(line)):
             files = (f for f in uncut(json.loads(line))["files"] if f.get("form") == "diff")
@@ -138,7 +139,7 @@ def _within(
 
 
 def _outside_the_change(contents: Contents, quotes: dict[str, list[Quote]]) -> list[dict[str, Any]]:
-    """Return the passages that checks quoted from whole files, which no diff need hold."""
+    """Return the passages that checks quoted from whole files, which might not be in any diff."""
     if contents.change_set is None:
         return []
     texts = {f.path: f.text for f in contents.change_set.unchanged_files if isinstance(f, File)}
@@ -157,7 +158,7 @@ def _outside_the_change(contents: Contents, quotes: dict[str, list[Quote]]) -> l
 
 
 def _files_asked_about(submission: Submission, contents: Contents) -> list[tuple[str, str]]:
-    """Return criteria with the file that each is about, to be shown when nothing is quoted."""
+    """Return (criterion name, file path) pairs. The file is shown if the verdict has no quote."""
     work, task = contents.work, submission.rubric.task
     criteria = submission.rubric.criteria if len(work) > 1 else ()
     return [(one.name, file.path) for one in criteria if (file := _asked_about(one, work, task))]
@@ -192,7 +193,7 @@ def name_of(line: bytes) -> SubmissionId | None:
 
 
 def verified_quotes(verdicts: Iterable[Verdict]) -> dict[str, list[Quote]]:
-    """Return the quotes that were found again, by file. Those of single votes are included."""
+    """Map each file path to the verified quotes from it, including those in individual votes."""
     quotes = defaultdict(list)
     for verdict in verdicts:
         for quote in (*verdict.evidence, *(q for vote in verdict.votes for q in vote.evidence)):
@@ -245,7 +246,10 @@ def _form(file: File) -> str:
 
 
 def _span(part: Part, quote: Quote) -> tuple[int, int] | None:
-    """Find a quote in a part. The search starts at its line, as the words may come earlier too."""
+    """Return the (start, end) offsets of a quote in a part's text, or None if it is not there.
+
+    The search starts at the quote's line, since the same words could also occur earlier.
+    """
     text, passage = part["text"], quote.found or quote.quote
     lines_down = (quote.shown_line or part["line"]) - part["line"]
     if lines_down < 0:

@@ -50,7 +50,7 @@ _COARSE_STEP = 2.0**-20
 
 
 class Tally(NamedTuple):
-    """The totals of one submission. Scores are made from these, so verdicts can stay on disk."""
+    """The totals of one submission. Scores are computed from these, so verdicts stay on disk."""
 
     range: Range | None
     """The submission's score, or None if no points apply."""
@@ -76,7 +76,7 @@ class Tally(NamedTuple):
     """What `range` measures."""
 
     def under(self, metric: Metric) -> "Tally":
-        """Return a tally of points as it counts under a metric."""
+        """Convert a tally of points to `metric`. For `pass_rate`, `range` becomes `passed`."""
         if metric == "score":
             return self
         return self._replace(
@@ -111,9 +111,10 @@ class Tally(NamedTuple):
 
 
 def mark_dodged(tallies: Mapping[SubmissionId, Tally]) -> dict[SubmissionId, Tally]:
-    """Give the widest range to an agent that has no score for a scenario where others have one.
+    """Mark an agent's unscored scenario as `dodged` if other agents have a score on it.
 
-    Otherwise an agent could raise its mean by making a hard scenario not applicable.
+    Its submissions get the widest possible range. Otherwise an agent could raise its mean by making
+    a hard scenario not applicable.
     """
     opened = dict(tallies)
     if unscored := [name for name, tally in tallies.items() if tally.range is None]:
@@ -160,9 +161,10 @@ class Standings:
         )
 
     def take_doubts_from(self, whole: "Standings", names: Mapping[str, str] | None = None) -> None:
-        """Have intervals allow for what those of the whole run do. Call it before reading any.
+        """Copy the measured judge error and the sampling rounds from the whole run's standings.
 
-        `names` gives the agents' names here, if they differ.
+        Call this before reading any interval. `names` maps agents' names in `whole` to their names
+        here, if they differ.
         """
         names = names or {}
         self.measured = {names.get(agent, agent): own for agent, own in whole.measured.items()}
@@ -184,7 +186,7 @@ class Standings:
 
     @cached_property
     def exposures(self) -> dict[str, Exposure]:
-        """Return the exposure of each agent whose score rests on an embedded judge."""
+        """Map each agent scored by an embedded judge to how far its error could move the score."""
         exposed = [name for name, t in self.tallies.items() if t.range and t.exposure.judges]
         if not exposed:
             return {}
@@ -198,7 +200,7 @@ class Standings:
 
     @cached_property
     def leaderboard(self) -> list[AgentScore]:
-        """Rank the agents by the score that each is sure of. In a tie, less doubt ranks higher."""
+        """Rank the agents by their lowest possible score. In a tie, the narrower range wins."""
 
         def rank(agent: str) -> tuple[bool, float, float, str]:
             found = self.overall(agent)
@@ -236,7 +238,7 @@ class Standings:
         return {agent: list(own.values()) for agent, own in trials.items()}
 
     def trial_spread(self) -> dict[str, float]:
-        """Return each agent's standard deviation between sure trials, pooled over scenarios."""
+        """Return each agent's standard deviation between resolved trials, pooled over scenarios."""
         spreads = {}
         for agent, by_scenario in self._trials().items():
             resolved = ([r.low for r in own if r.sure is not None] for own in by_scenario.values())
@@ -307,7 +309,7 @@ def standings_of_each(
 
 
 def score_fields(found: Range | None, names: Sequence[str] = SCORES) -> dict[str, Any]:
-    """Return a range as the fields `score`, `score_min` and `score_max`, or as others."""
+    """Return a range as a dict of `score`, `score_min` and `score_max`, or of the given `names`."""
     return dict(zip(names, (found.sure, *found) if found else (None, None, None), strict=True))
 
 
@@ -357,7 +359,7 @@ def _average(groups: Sequence[Mapping[SubmissionId, Tally]]) -> list[_Means]:
 def _submission_table(
     groups: Sequence[Mapping[SubmissionId, Tally]],
 ) -> tuple["pd.DataFrame", list[str]]:
-    """Return a table with a row for each submission, and the names that its numbers stand for.
+    """Return (table, names): a row for each submission, and the name for each number in the index.
 
     Agents and scenarios are numbered, because pandas can't group by every string: it may
     reject one that is not valid Unicode, or cut one short at a null character.

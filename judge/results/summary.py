@@ -135,7 +135,7 @@ class Calls(_Part):
 
     @classmethod
     def total(cls, counts: Collection[object]) -> "Calls":
-        """Add up objects that have the same counts as attributes."""
+        """Add up objects that have `sent`, `cached`, `replayed` and `rate_limited` attributes."""
         return cls(**{name: sum(getattr(one, name) for one in counts) for name in cls.model_fields})
 
 
@@ -182,7 +182,7 @@ class Hashes(_Part):
     """The version of each third party's check, reader and source, by `kind name`."""
 
     def other_plugins(self, versions: Mapping[str, str]) -> list[str]:
-        """List the plug-ins that are recorded here with another version."""
+        """List the recorded plug-ins that have a different version in `versions`."""
         return [name for name, own in self.plugins.items() if versions.get(name, own) != own]
 
 
@@ -314,7 +314,7 @@ class Summary(_Part):
 
     @property
     def asking_settings(self) -> dict[str, Any]:
-        """Return the settings that may change what a judge sees or says."""
+        """Return the settings that can affect what a judge sees or says."""
         others = {*RECOUNTED_SETTINGS, *_IN_THE_JUDGES_NAME, *_WITH_NO_SAY_IN_A_VERDICT}
         asking = {name: value for name, value in self.settings.items() if name not in others}
         if "threshold" in asking and asking["threshold"] is None:

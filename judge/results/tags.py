@@ -74,8 +74,8 @@ def _named(category: str, tags: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
 class EveryTag:
     """Collects the scores for every tag in one pass over the verdicts.
 
-    A tag with very many values is probably an id, so it is dropped and named in `passed_over`. So
-    are the tags beyond the first `MOST_NAMES`.
+    A tag with very many values is probably an id, so it is dropped and named in `passed_over`. Tags
+    beyond the first `MOST_NAMES` are dropped and named in the same way.
     """
 
     def __init__(self, floor: Floor, metric: Metric) -> None:
@@ -125,7 +125,7 @@ def group_rows(groups: Groups, heading: str) -> list[dict[str, Any]]:
 
 
 def no_such_tag(submissions: Iterable[Sequence[Verdict]], tag: str) -> InputError:
-    """Return the error for an unknown tag, with a hint about those that the run has."""
+    """Return the error for an unknown tag, with a hint about the tags that the run has."""
     names: set[str] = set()
     for verdict in (verdict for verdicts in submissions for verdict in verdicts):
         names.update(one.partition(":")[0] for one in verdict.tags)

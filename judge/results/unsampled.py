@@ -1,7 +1,7 @@
 """Define unsampled.json, which names the verdicts that a sample left out of its run.
 
-Results are read without their run. This file lets them tell a label on work that was not sampled
-from a label that names nothing.
+Results are read without access to their run. This file makes it possible to tell a label on
+unsampled work from a label that matches nothing in the run.
 """
 
 from collections import defaultdict

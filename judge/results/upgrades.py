@@ -39,7 +39,9 @@ _CODES_BY_REASON = {
 
 
 def upgrade_verdict(stored: Verdict) -> Verdict:
-    """Return a stored verdict with the codes that it lacks, or the same object if it lacks none.
+    """Fill in a stored verdict's missing `error_kind` and omission codes.
+
+    If none is missing, the same object is returned.
 
     Nothing that the checksum covers is changed.
     """
@@ -53,7 +55,7 @@ def upgrade_verdict(stored: Verdict) -> Verdict:
 
 
 def upgrade_quotes(summary: Summary, log: VerdictLog, snapshots: Iterable[bytes]) -> None:
-    """Give quotes from diffs the file's own line. Before format 3, `line` was the diff's."""
+    """Convert quotes' line numbers from the diff's, as stored before format 3, to the file's."""
     if summary.format >= 3:
         return
     for name, diffs in diffs_in(snapshots):

@@ -181,7 +181,7 @@ def _fingerprint(text: str) -> bytes:
 
 
 def _task_number(text: str, texts: _SharedTexts) -> int:
-    """Return the number of a task's text, which is shortened if the page is already full."""
+    """Store a task's text and return its block number. It is truncated if the page is full."""
     if len(text) > CHARACTERS_OF_TASK_PAST_CAP and not texts.have_room_for([text]):
         text = text[:CHARACTERS_OF_TASK_PAST_CAP] + "\n[The rest is left out of this report.]"
     return texts.number(text)

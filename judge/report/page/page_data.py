@@ -1,7 +1,8 @@
 """Prepare the results for the page's scripts: scores, verdicts and pairs of agents.
 
-Each figure is sent as text, rounded as in the terminal. Numbers only place marks and order rows.
-Users' names are never keys of an object, because JavaScript treats the key `__proto__` specially.
+Each figure is sent as text, rounded as in the terminal. Raw numbers are used only to position chart
+marks and to sort rows. Names that users chose are never keys of an object, because JavaScript
+treats the key `__proto__` specially.
 """
 
 from collections import defaultdict
@@ -54,8 +55,8 @@ SECTIONS = {
 def page_data(results: Results) -> Json:
     """Return all of the page's data except the files.
 
-    Whatever grows with the number of verdicts is an iterator. These must be consumed in order,
-    because reading `grounds` fills the tables that follow it.
+    Each value that grows with the number of verdicts is an iterator. The iterators must be consumed
+    in order, because reading `grounds` fills the tables that follow it.
     """
     summary, comparison, run = results.summary, results.comparison(), results.scored
     tables, pairs = VerdictTables(run, summary.judge), pairs_to_show(run, comparison)
@@ -140,7 +141,7 @@ def _leader(row: AgentScore, standings: Standings) -> Json:
 
 
 def _score(found: Range | None) -> tuple[Any, ...] | None:
-    """Return a score's low end, whether it is a range, and its text with one and no decimals."""
+    """Return (low end, whether it is a range, text with one decimal, text with no decimals)."""
     if found is None:
         return None
     is_range = found.sure is None
@@ -159,7 +160,7 @@ def _tag_scores(tags: EveryTag) -> Iterator[tuple[Any, ...]]:
 
 
 def _passed_over(tags: EveryTag) -> Iterator[str]:
-    """Yield the tags that were left out. As a generator, this runs only after they are known."""
+    """Yield the tags that were left out. It is a generator so that it runs after they are known."""
     yield from sorted(tags.passed_over)
 
 
@@ -218,9 +219,9 @@ def _lift(low: float, high: float) -> tuple[float, float, str, str]:
 def criteria_compared(run: ScoredRun) -> Iterator[tuple[Any, ...]]:
     """Yield a row for each criterion of each scenario, which compares the agents on it.
 
-    Agents that did alike form one group. A row holds the number of a verdict on the criterion, each
-    agent's group in the leaderboard's order, the change between every two groups, and whether all
-    passed or all failed.
+    Agents with the same outcome form one group. A row holds the index of one verdict on the
+    criterion, each agent's group number in leaderboard order, the change between every two groups,
+    and True if all agents passed, False if all failed or otherwise None.
     """
     agents = [row.agent for row in run.standings.leaderboard]
     if len(agents) < 2:

@@ -1,4 +1,4 @@
-"""Turn verdicts into the page's tables: a short row for filtering, and the details apart."""
+"""Turn verdicts into the page's tables: a short row for filtering, and separate details."""
 
 import hashlib
 import json
@@ -36,7 +36,7 @@ def outcome_of(verdict: Verdict) -> Json:
 
 
 def grounds_of(verdict: Verdict, usual_judge: str) -> Json:
-    """Return the fields that only a verdict's own view needs, leaving out the empty ones."""
+    """Return the fields that only a verdict's detail view needs, leaving out the empty ones."""
     fields = {
         "earned": page_points(verdict, points(verdict)[0]),
         "explanation": verdict.explanation,
@@ -56,7 +56,7 @@ def grounds_of(verdict: Verdict, usual_judge: str) -> Json:
 
 
 def _quote(quote: Quote) -> tuple[object, ...]:
-    """Return a quote's row. One from a diff ends with the file's own line."""
+    """Return a quote's row. For a quote from a diff, it ends with `line` and `removed`."""
     row = (quote.file, quote.shown_line, quote.quote, quote.verified, quote.found, quote.by_search)
     return (*row, quote.line, quote.removed) if quote.diff_line else row
 
@@ -83,7 +83,7 @@ def _chance(probability: float | None) -> tuple[float, str] | None:
 
 
 class VerdictTables:
-    """The page's tables of verdicts. Iterating `grounds` fills the rest, in one pass."""
+    """The page's tables of verdicts. One pass over `grounds` fills all the other tables."""
 
     def __init__(self, run: ScoredRun, usual_judge: str) -> None:
         self._run, self._usual_judge = run, usual_judge

@@ -13,7 +13,7 @@ Kind = Literal["helped", "still_failing", "passed_anyway", "regressed", "unresol
 
 @dataclass(frozen=True, kw_only=True)
 class CriterionChange:
-    """How an agent did on one criterion, against the baseline or its earlier self."""
+    """How an agent did on one criterion, compared with the baseline or with an earlier run."""
 
     agent: str
     scenario: str
@@ -47,7 +47,7 @@ class CriterionOutcome(NamedTuple):
 
 
 def changes(after: Iterable[Verdict], before: Iterable[Verdict]) -> list[CriterionChange]:
-    """Compare one agent's verdicts with those it is measured against, most points first."""
+    """Return the change on each criterion from `before` to `after`, with the most points first."""
     verdicts = list(after)
     theirs, found = outcomes(before), []
     examples = {(v.scenario, v.criterion): v for v in reversed(verdicts)}

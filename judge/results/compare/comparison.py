@@ -42,7 +42,7 @@ class NoSharedAgentError(InputError):
 class Comparison:
     """The differences between a run's agents, or between a run and an earlier one.
 
-    Whatever needs the verdicts is worked out only when it is asked for, a scenario at a time.
+    Properties that need the verdicts are computed on demand, one scenario at a time.
 
     >>> import judge
     >>> comparison = judge.batch("runs/2024-06", offline=True).comparison()
@@ -130,9 +130,9 @@ class Comparison:
         return self._now.standings.trial_spread()
 
     def left_out(self, changes: MethodChanges) -> dict[str, LeftOut]:
-        """Return what each agent lacks of its earlier self, or of the baseline.
+        """Map each agent to what the earlier run or the baseline has, but its comparison omits.
 
-        An agent that only the earlier run has lacks everything.
+        For an agent that only the earlier run has, every scenario is omitted.
         """
         found: dict[str, LeftOut] = defaultdict(LeftOut)
         if not (self.baseline or self._then):
@@ -151,7 +151,10 @@ class Comparison:
         return dict(found)
 
     def scenarios_with(self, submissions: Collection[SubmissionId], *, earlier: bool) -> list[str]:
-        """Return the scenarios in which any of these submissions is compared, now or earlier."""
+        """Return the compared scenarios that include any of these submissions.
+
+        `earlier` says whether to look in the earlier run or in the later one.
+        """
         side = self._then if earlier else self._now
         return [
             scenario
@@ -169,9 +172,10 @@ class Comparison:
         return self.sample is not None and len(self._whole.scenarios[agent]) < self.sample.of
 
     def _outside_the_sample(self) -> Callable[[str, str], bool]:
-        """Return a test of whether an agent's sample ended before a scenario's turn came.
+        """Return a function of (agent, scenario) that tells whether sampling skipped the scenario.
 
-        A scenario whose turn did come, and that the agent lacks, is missing work as in any run.
+        Sampling skipped the scenarios that come after the agent's last one in the sample's order.
+        An earlier scenario that the agent lacks counts as missing work, as in any run.
         """
         if not (sample := self.sample):
             return lambda agent, scenario: False
@@ -213,7 +217,7 @@ class Comparison:
         if len(self.agents) > 1:
             for scenario in self._now.by_scenario:
                 by_agent = self._now.verdicts_in(scenario)
-                if len(by_agent) < len(self.agents):  # some were dropped before this scenario
+                if len(by_agent) < len(self.agents):  # sampling had dropped some agents
                     continue
                 yield from unanimous(verdict for own in by_agent.values() for verdict in own)
 

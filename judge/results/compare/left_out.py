@@ -1,7 +1,8 @@
-"""Find what a gate can't see, such as missing work or another judge, and take it at its worst.
+"""Find what a comparison omits, such as missing work, and compute the worst case for the gates.
 
-A comparison covers only what both sides have. The gates also need to know how bad the rest could
-be, or an agent could pass by dropping the work that it would have failed.
+A comparison covers only what both sides have, judged in the same way. The gates also need to know
+how bad the omitted work could be, or an agent could pass by dropping the work that it would have
+failed.
 """
 
 import json
@@ -89,7 +90,10 @@ def attempts_since_scoring(results: "Results") -> Iterator[SubmissionId]:
 
 @dataclass(kw_only=True)
 class LeftOut:
-    """What one agent lacks of the side that it is compared with, and how bad that could be."""
+    """What is omitted from one agent's comparison, and the worst that its scores could then be.
+
+    The "other side" is the baseline, or the same agent in the earlier run.
+    """
 
     scenarios: list[str] = field(default_factory=list)
     """The scenarios that only the other side has."""

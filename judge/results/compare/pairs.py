@@ -79,7 +79,7 @@ class Pair:
 
     @property
     def is_range(self) -> bool:
-        """Return whether unresolved verdicts leave the difference open."""
+        """Return whether unresolved verdicts make the difference a range and not one number."""
         return not all_same(self.difference_range or [0])
 
     @property
@@ -107,7 +107,7 @@ class Match(NamedTuple):
 
     @classmethod
     def of(cls, first: Standings, a: str, second: Standings, b: str) -> "Match":
-        """Return the match of an agent in one set of standings with an agent in another."""
+        """Return the match of agent `a` in the `first` standings with agent `b` in the `second`."""
         ours, theirs = (
             side.ranges(agent) if agent in side.scenarios else {}
             for side, agent in ((first, a), (second, b))
@@ -204,11 +204,11 @@ def _pair(
     )
     if len(lifts) < 2:
         return pair
-    if metric == "pass_rate" and not look.early_scale:  # the bets hold for values of any shape
+    if metric == "pass_rate" and not look.early_scale:  # betting intervals need no adjustment
         pair = replace(pair, test=_FOR_PASS_RATES)
     lows, highs = _stretched(pair)
     if ends := look.interval(lows, highs, judge_error=error.reach):
-        # Only the end that is further from 0 moves, so this names no winner.
+        # Only the end that is further from 0 moves, so this can't create a significant result.
         more = error.understatement * mean(differences)
         ends = (ends[0] + min(0, more), ends[1] + max(0, more))
     # No two scores are further apart than this. It passes 100 only if a score is below 0.
@@ -231,7 +231,7 @@ def _pair(
 def _is_within_margin(lows: list[float], highs: list[float], error: Leeway, look: Look) -> bool:
     """Return whether a difference is within the margin, give or take the judge's own error.
 
-    No number of scenarios reduces that error, so waiting for it to shrink would judge them all.
+    More scenarios don't reduce that error, so waiting for it to shrink would judge every scenario.
     """
     if look.margin is None or not (ends := look.interval(lows, highs)):
         return False
@@ -239,7 +239,10 @@ def _is_within_margin(lows: list[float], highs: list[float], error: Leeway, look
 
 
 def _stretched(pair: Pair) -> tuple[list[float], list[float]]:
-    """Return the least and the most difference on each scenario, with any correction by labels."""
+    """Return the (lowest, highest) differences by scenario, widened by any label correction.
+
+    For pass rates, one imaginary win and one imaginary loss are appended.
+    """
     error = Leeway(pair.judge_error, pair.label_correction)
     ends = error.stretch((lift.low for lift in pair.lifts), (lift.high for lift in pair.lifts))
     return with_a_win_and_a_loss(*ends) if pair.test == _FOR_PASS_RATES else ends
@@ -254,8 +257,9 @@ def _for_leader(pair: Pair, ends: tuple[float, float]) -> tuple[float, float]:
 def _p_of_clearest_drop(pair: Pair, look: Look) -> float:
     """Return the smallest p-value for "a is worse" that the unresolved verdicts allow.
 
-    That is not always at their worst, since one outlier widens an interval. For a given mean the
-    spread is least when the differences are drawn towards one level, so levels are tried.
+    The worst case for `a` does not always give the smallest p-value, since one outlier widens an
+    interval. For a given mean, the spread is least when all the differences are as close as
+    possible to one value, so a series of such values is tried.
     """
     lifts = pair.lifts
     bottom, top = min(lift.low for lift in lifts), max(lift.high for lift in lifts)
@@ -265,7 +269,7 @@ def _p_of_clearest_drop(pair: Pair, look: Look) -> float:
     drops = [outcome for outcome in outcomes if mean(outcome) < 0]
     is_steady = any(all_same(drop) and -drop[0] > pair.judge_error for drop in drops)
     if steps and is_steady and not look.early_scale:
-        return 0.0  # nearly equal differences are possible too, and their t is as large as any
+        return 0.0  # nearly equal differences are possible too, and their t is unbounded
     return min((look.p_value(drop, pair.judge_error) for drop in drops), default=1.0)
 
 

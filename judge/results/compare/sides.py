@@ -1,4 +1,4 @@
-"""Put two runs on the same terms: choose the parts to compare, and match agents and rubrics."""
+"""Make two runs comparable: choose the parts to compare, and match their agents and rubrics."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -74,7 +74,7 @@ class Side:
 def read_renames(rename: Renames, agents: Collection[str]) -> dict[str, str]:
     """Return the renames as a mapping from old names to new ones.
 
-    A name may hold `=`, so `OLD=NEW` is split where that makes OLD one of the agents.
+    A name can contain `=`, so `OLD=NEW` is split at the `=` that makes OLD a known agent.
     """
     if isinstance(rename, Mapping):
         return dict(rename)
@@ -158,9 +158,9 @@ class SharedTerms:
         return restated
 
     def tallies(self, sides: Sequence[tuple[str, list[Verdict]]]) -> list[Tallies]:
-        """Tally one scenario for each side, which is an agent's name and its verdicts.
+        """Tally one scenario for each side, given as (agent name, verdicts).
 
-        If only some sides have a score, the rest become unresolved.
+        If only some sides have a score, the other sides' scores become unresolved.
         """
         together = {}
         for side, (_, verdicts) in enumerate(sides):
@@ -190,7 +190,7 @@ class SharedTerms:
 
 
 def shared_weights(sides: Sequence[Iterable[Verdict]]) -> dict[str, Worth]:
-    """Return what the first side counts each criterion for, if it is alike on every side."""
+    """Map each criterion that is the same on every side to its `Worth` on the first side."""
     first, *others = map(_by_criterion, sides)
     return {
         name: verdict.worth
@@ -243,7 +243,7 @@ class SettingChange(NamedTuple):
 
 
 def changed_settings(now: Summary, then: Summary) -> list[SettingChange]:
-    """List the settings that could change a score and that differ, if both runs recorded them."""
+    """List the settings that affect scores and differ between two runs that both recorded them."""
     ours, theirs = (run.settings | run.asking_settings for run in (now, then))
     return [
         SettingChange(name, _or_unset(ours[name]), _or_unset(theirs[name]))
@@ -263,7 +263,7 @@ def changed_rubrics(now: Summary, then: Summary) -> list[str]:
 
 
 def differences_in_method(now: Summary, then: Summary) -> list[str]:
-    """List the reasons why a change between two runs may not be the agents' doing."""
+    """Return a warning for each difference in how two runs were judged, such as their prompts."""
     warnings = []
     if now.judge != then.judge:
         warnings.append(f"The judge differs: {now.judge} now, {then.judge} earlier.")
