@@ -222,7 +222,10 @@ class VerdictKey(NamedTuple):
 
 
 class Worth(NamedTuple):
-    """The fields of a verdict that determine how its criterion is weighted and scored."""
+    """The fields of a verdict that determine how its criterion is scored.
+
+    No judge sees the size of a weight, or whether a criterion is required.
+    """
 
     max_score: float
     negate: bool
