@@ -32,7 +32,7 @@ class Plugin(Generic[T]):
     """The module that defines it."""
     value: T
     version: str = ""
-    """Changes when a third party's code does. It is empty for our own."""
+    """A version that changes when a third party's code does. It is empty for a built-in plug-in."""
 
     @property
     def is_built_in(self) -> bool:

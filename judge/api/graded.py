@@ -47,7 +47,10 @@ class Graded:
     points: float
     """The points that are certain, less penalties, and before any floor is applied."""
     passed: bool | None = None
-    """Whether its required criteria (all, if none is marked) are met. None if that is unknown."""
+    """Whether the required criteria are met, or None if that is unknown.
+
+    If no criterion is marked as required, all of them count.
+    """
     metric: Metric = "score"
     """What the score measures. Under `pass_rate` it is 100, 0 or a range."""
 

@@ -32,7 +32,7 @@ from judge.results.spool import VerdictLog
 from judge.results.summary import Summary
 
 CHANGED = "changed"
-"""Stored in place of a label's `question` when that has changed, even if its `hash` has not."""
+"""Stored as a label's `question` when the question has changed, even if its `hash` has not."""
 
 # These are the names that the old versions skipped or withheld. Do not update them when the current
 # rules change.
@@ -51,7 +51,7 @@ class _Work(NamedTuple):
     """Facts about one submission, for comparison with what an old version stored."""
 
     old_digest: str
-    """A reconstruction of the old versions' digest. If it matches the stored one, it is right."""
+    """The work's digest as old versions computed it. Only a match with the stored one is proof."""
     is_untouched: bool
     has_same_rubric: bool
 

@@ -47,16 +47,16 @@ class Plan:
         _check(options, has_budget)
         self.seed, margin = options.get("seed") or 0, options.get("margin")
         self.margin = None
-        """The difference that is too small to matter, or None unless there are rounds."""
+        """The score difference that is too small to matter, or None without `until_decided`."""
         if options.get("until_decided"):
             self.margin = DEFAULT_MARGIN if margin is None else float(margin)
         self.is_random = bool(options.get("sample") or options.get("until_decided") or has_budget)
-        """Whether the work is taken in the sample's order, and not as its source has it."""
+        """Whether scenarios are judged in the seeded random order, instead of the source's."""
         self._sizes = self._work.sizes() if self.is_random else {}
         order = in_sample_order((name.scenario for name in self._sizes), self.seed)
         self._order, self._of = order[: options.get("sample")], len(order)
         self._reached = dict.fromkeys(sorted({name.agent for name in self._sizes}), 0)
-        """How many scenarios have been taken for each agent."""
+        """How many scenarios have been scheduled so far for each agent."""
         self._rounds = 0
         self._criteria: dict[SubmissionId, tuple[str, ...]] = {}
         """The names of each submission's criteria, which are noted as the source is read."""

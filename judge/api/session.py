@@ -44,7 +44,7 @@ class Session:
     work: Selection
     listener: Listener
     scratch: tempfile.TemporaryDirectory[str] | None
-    """Holds the results of rows in memory that were given no `out`."""
+    """A temporary folder for the results, if the run is rows in memory and has no `out`."""
     plugins_used: set[str]
     """The third-party plug-ins that the run has used so far."""
 

@@ -90,7 +90,7 @@ class Forecast:
     live_cost: float | None = 0.0
     batch_cost: float | None = 0.0
     worst_batch_cost: float = 0.0
-    """What a batch job sets aside under a cap for these calls."""
+    """The worst-case cost that a batch job reserves under the cost cap for these calls."""
 
     def add(self, other: "Forecast", times: int = 1) -> None:
         """Add another forecast to this one, `times` times over."""
@@ -118,11 +118,11 @@ class Forecasts:
     least: dict[Model, Forecast]
     """The calls that are certain to be made."""
     most: dict[Model, Forecast]
-    """Those, and the calls that depend on what earlier replies say."""
+    """The calls in `least`, plus those that depend on what earlier replies say."""
     with_reasks: Forecast
     """`most`, if every reply had to be asked for again as often as is allowed."""
     in_jobs: int
-    """The number of calls that are in none of these, since a batch job already has them."""
+    """The number of calls left out of the forecasts because a batch job already has them."""
 
     @property
     def local_seconds(self) -> float:

@@ -27,7 +27,7 @@ class PayOnce:
         self._said_why_it_waits = False
         self._looking = asyncio.Lock()
         self._held_back: dict[str, dict[str, str]] = {}
-        """For each job that has been looked at, why each of its calls must not be sent."""
+        """Maps each checked job's name to {cache key: why that call must not be sent}."""
 
     async def claim(self, model: Model, key: str) -> Reply | None:
         """Wait for the lock on a cache key. Return None, or a failure if it must not be sent."""

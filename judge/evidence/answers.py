@@ -10,7 +10,7 @@ from judge.core.thinking import TAG, split_thinking
 from judge.evidence.transcripts import RESPONSE
 
 PRINTED = "transcript.out"
-"""The name under which a source hands over what the agent printed."""
+"""The file name that a source gives to the agent's standard output."""
 
 _PROSE = ("md", "markdown", "txt", "")
 _MARKUP = ("xml", "html", "htm", "j2", "jinja")

@@ -75,11 +75,11 @@ class FileRules:
     images: bool = True
     longest_image_side: int = 2_000
     key_variables: tuple[str | None, ...] = ()
-    """Variables that hold keys, besides those whose names say so."""
+    """Environment variables that hold API keys, besides those recognised by their names."""
     keys_in_files: tuple[tuple[str, str], ...] = ()
-    """The keys in the submission's own files of secrets, each with a name for its mask."""
+    """(secret key, mask name) pairs for the keys in the submission's own files of secrets."""
     origins: Origins | None = None
-    """Tells whose each file is. None where the files are not a submission's, such as inputs."""
+    """Decides who made each file. None if the files are not a submission's, as with inputs."""
 
     @property
     def rubric(self) -> Rubric | None:
@@ -298,7 +298,7 @@ class _Reader:
     outputs_only: bool
     find_logs: bool
     only_file: str | None = None
-    """The path of the workspace's file, if it has only one apart from litter."""
+    """The path of the workspace's only file, not counting skipped files. Otherwise None."""
 
     def read(self, entry: Entry) -> File | Gap:
         name, found = entry.path, self.rules.as_work(self._read_if_allowed(entry))

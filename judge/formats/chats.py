@@ -95,7 +95,7 @@ class Content:
 
     text: str
     unshown: tuple[str, ...] = ()
-    """The type of each part that is not text. The text has a placeholder for it."""
+    """The types of the parts that are not text. `text` has a placeholder for each."""
     has_reasoning: bool = False
 
 

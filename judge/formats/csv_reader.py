@@ -22,7 +22,7 @@ _HEADER_CHARACTERS = 10_000
 _QUOTING = 'Close its quotes, and write a quote inside quotes as ""'
 
 Strength = Callable[[list[str]], int]
-"""Scores how much a row, given as plain keys, looks like the header. 0 is not at all."""
+"""A function that scores how much a row's normalised cells look like the header (0: not at all)."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Sheet:
     """A small table that was read whole, with the line on which each row starts."""
 
     header: list[str]
-    """The headings as plain keys. A column with no heading has ""."""
+    """The headings, normalised by `plain_key`. A column with no heading has ""."""
     rows: list[tuple[int, list[str]]]
     """Each row's line number and cells. There are as many cells as headings."""
     header_line: int

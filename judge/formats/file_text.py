@@ -36,7 +36,7 @@ class FileText:
     from_json: bool = False
     """The text is a rendering of valid JSON."""
     document: str = ""
-    """The ending whose reader made the text, or "" if the file was plain text."""
+    """The file extension whose reader produced the text, or "" if the file was plain text."""
 
     def as_file(self, path: str, role: Role) -> File:
         """Return what was read as a submission's `File`, with this path and role."""

@@ -25,9 +25,9 @@ class Unquoted(str):
     """A value that had no quotes, kept as it was typed: `3.10` is not 3.1, nor `no` False."""
 
     is_text = False
-    """YAML itself would have read it as a string."""
+    """True if YAML itself would have read the value as a string."""
     cut = ""
-    """The YAML comment after it, if that looks like more of the text, as ` #42` does."""
+    """The YAML comment after the value, if it looks like part of the text, as ` #42` does."""
 
 
 def parse_json(text: str, *, as_typed: bool = False) -> Any:

@@ -52,7 +52,7 @@ MESSAGE_FIELDS = (
 )
 """The fields of a message whose meaning is known."""
 ACTION = re.compile(r"(?i)tool|function|thinking|reasoning|thought|^step-start$")
-"""Finds, in the name of a part or a field, that it holds tool use or thinking."""
+"""Matches the name of a part or a field that holds tool use or thinking."""
 
 PartKind = Literal["text", "refusal", "summary", "thinking", "call", "result", "untyped", "other"]
 

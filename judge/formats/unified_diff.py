@@ -13,7 +13,7 @@ from judge.core.text import file_name
 
 CONTEXT_LINES = 8
 UNKNOWN = "\0unknown "
-"""Starts a stand-in for a line that a patch does not show."""
+"""The prefix of the placeholder for a line that a patch does not show."""
 
 # The first search is thorough. Later ones are short, so that time grows with the file's length.
 _FIRST_SEARCH, _LATER_SEARCHES = 1_000, 40
@@ -21,7 +21,7 @@ _HEADING = re.compile(r"[A-Za-z_$]")
 
 Match = tuple[int, int]
 Edit = tuple[int, int, int, int]
-"""A range of old lines, and the range of new lines that replaces it."""
+"""(old start, old end, new start, new end): a range of old lines and the range that replaces it."""
 
 # For parsing patches.
 _START = re.compile(r"(?m)^diff --(git|cc|combined) |^--- .*\n\+\+\+ .*\n@@")
@@ -166,7 +166,7 @@ class Hunk:
 
     heading: str
     start: int | None
-    """How many lines of the old file come before it."""
+    """The number of lines in the old file before the hunk, or None if its heading does not say."""
     lines: list[str] = field(default_factory=list)
 
     def side(self, mark: str) -> list[str]:
@@ -185,14 +185,14 @@ class FilePatch:
     new_mode: str | None = None
     is_copy: bool = False
     lacks_text: bool = False
-    """It is binary, or the patch only names it."""
+    """True if the file is binary, or the patch names it without giving its content."""
     miscounted: bool = False
     """A hunk has more or fewer lines than its heading says."""
     cut_off: bool = False
     from_log: bool = False
-    """It is from `git log`, whose commits may be in either order."""
+    """True if the patch is from `git log`, whose commits may be in either order."""
     may_be_whole: bool = False
-    """Nothing says whether the file was there before, or is there after."""
+    """True if the headers don't say whether the file is added, deleted or only modified."""
     ends_mid_line: bool = False
     """The new file has no newline at its end."""
 

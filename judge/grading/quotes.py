@@ -211,7 +211,7 @@ class _Wanted:
     def __init__(self, quote: str, *, is_clipped: bool = False) -> None:
         self.exact = quote.strip()
         self.ends_among_digits = is_clipped and quote[-1].isdigit()
-        """An ellipsis shortens its last digits, as in "commit 4821..."."""
+        """Whether an ellipsis truncates the quote's last number, as in "commit 4821..."."""
         self._bare: dict[bool, str] = {}
 
     def bare(self, without_markup: bool) -> str:

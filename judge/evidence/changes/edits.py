@@ -52,7 +52,7 @@ class Version:
     """None if the file has no text, or if a patch holds only a part of it."""
     image: Image | None = None
     problem: Gap | None = None
-    """Why it can't be shown."""
+    """Why the file can't be shown, or None if it can."""
     digest: str = ""
     executable: bool | None = None
     notices: tuple[Notice, ...] = ()

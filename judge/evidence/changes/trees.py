@@ -18,7 +18,7 @@ MAX_COMPARED_FILES = 1_000_000
 _BOTH = {True, False}
 
 EntryPair = tuple[Entry | None, Entry | None]
-"""One path in the base and in the work."""
+"""(entry in the base, entry in the work) for one path. A side that lacks the path is None."""
 
 
 @runtime_checkable

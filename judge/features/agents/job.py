@@ -163,7 +163,7 @@ class NoResult:
 
 
 Outcome = Execution | NoResult | None
-"""How an attempt ended. None if another `judge run` made it."""
+"""How an attempt ended, or None if another `judge run` process made the attempt."""
 
 
 class _BusyError(Exception):

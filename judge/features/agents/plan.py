@@ -73,7 +73,7 @@ class Plan:
         self._run, self._files = request.run, named.of_all()
         self._recorded = executions.read_plan(request.run)
         self._written: dict[str, set[str]] = defaultdict(set)
-        """For each file that agents wrote to, the fingerprints that they left it with."""
+        """Maps each file that agents wrote to the fingerprints that it had afterwards."""
         for planned in self._recorded.values():
             for path, mark in planned.written.items():
                 self._written[path].add(mark)

@@ -23,7 +23,7 @@ class Measured(NamedTuple):
     value: float
     labels: int
     errors: list[tuple[float, int]]
-    """Standard errors, each with its degrees of freedom. The widest of their intervals is used."""
+    """(Standard error, degrees of freedom) pairs. The one with the widest interval is used."""
 
     def reach(self, level: float = ALPHA) -> float:
         """Return the half-width of the interval."""

@@ -32,7 +32,7 @@ class LabelledWork:
     people: dict[VerdictKey, Verdict]
     submissions: list[Submission]
     notes: list[str]
-    """Sentences on the labels that were not used, and on those that may mislead."""
+    """Messages about labels that were not used, or that may mislead."""
 
 
 def find_labelled(

@@ -17,7 +17,7 @@ from judge.report.figures import dollars
 from judge.results.intervals import ALPHA
 
 LEAST_SHARE_ANSWERED = 0.9
-"""A judge that answered a smaller share is not ranked, since it may have missed the hard ones."""
+"""A judge that answered fewer of the labels is not ranked: it may have missed the hard ones."""
 MARGIN = 0.1
 """The smallest difference in kappa that matters, between two judges or a judge and chance."""
 WEAK_KAPPA = 0.4

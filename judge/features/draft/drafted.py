@@ -42,7 +42,7 @@ class Draft(Rubric):
 
     model: str
     remarks: tuple[str, ...] = ()
-    """What was dropped from the model's reply, changed, or not shown to it."""
+    """Notes on what was dropped or changed in the model's reply, or not shown to the model."""
     path: Path | None = None
     examples: tuple[Example, ...] = ()
     separation: tuple[Separation, ...] = ()

@@ -17,7 +17,7 @@ from judge.llm.models import Model
 
 MOST_CRITERIA = 12
 SIZE_IN_VERDICTS = 8
-"""A draft is about as long as this many verdicts. Replies are capped and priced by the verdict."""
+"""The rough length of a draft, in verdicts. Replies are capped and priced per verdict."""
 
 _STRING = {"type": "string"}
 

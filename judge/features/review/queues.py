@@ -30,7 +30,7 @@ DOUBT_OF_FLAG = {
 }
 DOUBT_OF_ANY_MODEL = 0.02
 MOST_UNDOUBTED = 20
-"""How many verdicts with no sign of doubt are queued only because many points depend on them."""
+"""The most verdicts to queue for their points alone, with no sign that they are wrong."""
 POINTS_THAT_HALVE_CLOSENESS = 10
 LEAST_CLOSENESS = 0.25
 

@@ -22,12 +22,12 @@ class Lapse:
     description: str
     penalty: bool
     run: str
-    """The first run in which it is known to have failed."""
+    """The first run in which the agent is known to have failed the criterion."""
     last_passed: str
     recovered: str | None
-    """The run in which it passed again."""
+    """The run in which the agent passed the criterion again, or None."""
     points: float
-    """The most points that it lost, out of the scenario's 100."""
+    """The most points that the agent lost on the criterion, out of the scenario's 100."""
     history: History
 
 

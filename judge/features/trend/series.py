@@ -45,7 +45,7 @@ class TrendRun:
     name: str
     created: str | None
     made: str | None
-    """What the runs are ordered by: `created`, or when `judge run` last ran an agent."""
+    """The date that orders the runs: `created`, or when `judge run` last ran an agent."""
     commit: str | None
     judge: str
     sample: Sample | None

@@ -112,7 +112,10 @@ class _Corpus:
             first.setdefault(min(own), n) if len(own) == 1 else n
             for n, own in enumerate(self._scenarios)
         ]
-        """A group for each wording. Those that were lost only in the same scenario share one."""
+        """A group number for each wording.
+
+        Wordings that cost points only in the same single scenario share a group.
+        """
         self._sample = _sampled(len(self.wordings), MOST_SAMPLED)
 
         self._finder, others = Phrases(), sorted(set(every) - points.keys())

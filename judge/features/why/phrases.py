@@ -8,7 +8,7 @@ import snowballstemmer
 from judge.grading.words import spaced
 
 Phrase = tuple[str, ...]
-"""The stems of one word, or of two that stand together."""
+"""The stems of one word, or of two adjacent words."""
 
 MOST_CHARACTERS = 600
 

@@ -38,7 +38,7 @@ class Passage:
     new_lines: frozenset[str] | None = None
     """If given, only these lines count. The others are there as context."""
     document: str = ""
-    """The ending of the kind of document that the text was read from. Empty for a text file."""
+    """The source document's type as an extension, such as `pdf`. Empty for a text file."""
 
     @cached_property
     def masks(self) -> list[tuple[int, int]]:

@@ -32,7 +32,7 @@ CHUNK_CHARACTERS = 260
 
 _TICK = re.compile(r"\[[xX]\]|[\u2705\u2713\u2714\u2611]")
 LABEL = re.compile(rf"{_TICK.pattern}|^\W*name\W?:")
-"""What stands beside a criterion's name in a ticked list, or in a pasted rubric."""
+"""Matches a tick mark, or the `name:` that starts a line of a pasted rubric."""
 
 _PASSAGE = re.compile(
     rf"\S[^\n]{{0,{LONGEST_PASSAGE}}}?(?:(?<!\d)[.!?](?= )|\u3002|$)"

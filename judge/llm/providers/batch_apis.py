@@ -53,7 +53,7 @@ class JobState:
     """Why the job as a whole failed, if it did."""
     outputs: tuple[str, ...] = ()
     queue_is_full: bool = False
-    """It was turned away, for holding more tokens than may wait at once."""
+    """Whether the job was rejected for exceeding the provider's limit on queued tokens."""
     expired: bool = False
     """The provider says that it no longer keeps the results."""
 
