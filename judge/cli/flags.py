@@ -19,7 +19,7 @@ T = TypeVar("T")
 Command = Callable[..., None]
 
 RUN_FLAGS = ("rubrics", "config", "layout", "columns", "base", "agent", "scenario")
-"""These say how a run is read, and which part of it."""
+"""The flags that say how a run is read, and which of its agents and scenarios are used."""
 JUDGE_FLAGS = (
     "model",
     "base_url",
@@ -35,11 +35,11 @@ JUDGE_FLAGS = (
     "concurrency",
     "max_cost",
 )
-"""These say who judges, how, and within what limits."""
+"""The flags that choose the judge, how it grades, and its limits."""
 SAMPLE_FLAGS = ("sample", "seed", "until_decided", "margin")
-"""These have `batch` judge only as much of a run as is needed."""
+"""The flags that make `batch` judge only a sample of a run, or stop early."""
 CALL_FLAGS = ("dry_run", "offline", "cache_dir", "yes", "json")
-"""These end the flags of a command that calls a model."""
+"""The flags that come last in the help of a command that calls a model."""
 
 _FROM_SETTINGS = object()
 SettingFlag = Annotated[T | None, _FROM_SETTINGS]

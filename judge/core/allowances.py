@@ -16,7 +16,7 @@ class Allowance(NamedTuple):
     understatement: float = 0
     """The fraction by which the labels' difference between two agents exceeds the judge's.
 
-    Wrong verdicts pull agents' scores together.
+    The judge understates differences because wrong verdicts pull agents' scores together.
     """
 
 

@@ -24,9 +24,12 @@ Role = Literal["output", "input", "transcript", "reference"]
 Told = Literal["judge", "user", "nobody"]
 """Who is told of a gap: the judge and the user, only the user, or nobody. It is always stored."""
 BearsOn = Literal["nothing", "named", "any"]
-"""Which verdicts a gap could change. `nothing`: it is not the agent's work. `named`: those on
-criteria that name the file, which is litter or a masked value. `any`: every verdict, since it is
-work that we failed to show."""
+"""Which verdicts a gap could change.
+
+`nothing`: none, since the file is not the agent's work. `named`: the verdicts on criteria that name
+the file; this is for litter and masked values. `any`: every verdict, since the file is work that we
+failed to show.
+"""
 Origin = Literal["given", "installed", "own", "litter"]
 """Where a file comes from. Only the agent's `own` earns credit. `evidence/origin.py` decides."""
 
@@ -42,15 +45,15 @@ class Change:
 
     how: How
     old_path: str | None = None
-    """Where a renamed file was."""
+    """The path that a renamed file had before the change."""
     edited: bool = True
     """False for a file that only moved."""
     is_copy: bool = False
-    """True for an added file that only repeats an old one, so that none of its lines is shown."""
+    """True for an added file that is a copy of an existing one. None of its lines is shown."""
     deleted_text: str = ""
     """The whole text of a deleted file, for checks. The judge sees only its start."""
     whole_text: str | None = None
-    """The file as the agent left it. None if it is deleted, or if a patch holds only a part."""
+    """The whole text after the change. None if the file is deleted or a patch has only a part."""
 
     @property
     def has_new_content(self) -> bool:
@@ -66,7 +69,7 @@ class Stretch(NamedTuple):
 
     text: str
     line: int
-    """Where it starts in the diff, from 1."""
+    """The line number in the diff at which the stretch starts, counting from 1."""
 
 
 def without_marks(diff: str, skipped: str = "") -> str:
@@ -176,7 +179,7 @@ class File:
     saved_as: str | None = None
     """The real path, if it is hidden from the judge because it could name the agent."""
     notices: tuple[Notice, ...] = ()
-    """What was lost or guessed in reading it: for the user and the results, not for the judge."""
+    """Notices of what was skipped or guessed in reading the file. The judge does not see them."""
     change: Change | None = None
     pictures: tuple[Picture, ...] = ()
     gaps: tuple[MissingPart, ...] = ()
@@ -233,7 +236,9 @@ class Gap:
     held: tuple[str, ...] = ()
     """The names directly inside a folder that was skipped as installed or litter."""
     matching_paths: tuple[str, ...] | None = ()
-    """Some paths in a skipped folder that `exists` checks match. None if it is too big to search.
+    """Some paths in a skipped folder that match `exists` checks.
+
+    None if the folder is too big to search.
     """
 
     @property

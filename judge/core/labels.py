@@ -24,7 +24,7 @@ RANDOM_QUEUE = "random"
 DOUBT_QUEUE = "doubtful"
 """The queue that starts with the verdicts that are likeliest to be wrong."""
 NO_NAME = "(no name)"
-"""How the reviewer of labels that carry no name is shown."""
+"""The name that is displayed for a label that has no reviewer."""
 
 _FLAGS_FROM_LABELS = frozenset({STALE_LABEL, PEOPLE_DISAGREE})
 
@@ -45,7 +45,7 @@ class Label:
     hash: str = ""
     """The hash of the verdict that was labelled. Only `judge review` records one."""
     question: str = ""
-    """What the label is tied to: a verdict's `question`, or its `hash` in results with none."""
+    """The `question` hash of the labelled verdict, or its `hash` if it has no `question`."""
     reviewer: str = ""
     """Who gave the label. Labels with no name count as one person's."""
 

@@ -15,21 +15,21 @@ class Code(StrEnum):
     """The kind of a notice or a gap. Branch on this, and never on a message's text."""
 
     NOT_READ = auto()
-    """A part of the input was passed over."""
+    """A part of the input was skipped."""
     GUESSED = auto()
     """The input could be read in several ways, and one was chosen."""
     GARBLED = auto()
     """The bytes were not valid UTF-8, so letters outside ASCII may be wrong."""
     HOW_JUDGED = auto()
-    """How the work was shown to the judge, where the user might expect otherwise."""
+    """The work was shown to the judge in a way that the user might not expect."""
     INPUTS_UNCHECKED = auto()
-    """A submission's inputs/ was taken as given, because there was nothing to compare it with."""
+    """A submission's inputs/ was assumed to be unedited, as there was nothing to compare with."""
     INPUT_EDITED = auto()
-    """The agent may have done its work inside a file that was taken as given."""
+    """The agent might have done its work inside a file that was treated as an input."""
     MAY_BE_GIVEN = auto()
     """The agent's command copied the file in, either for the agent to use or as its answer."""
     NOT_HANDED_IN = auto()
-    """The file lies beside the submission, and is no part of it."""
+    """The file is next to the submission, but is not part of it."""
     IMAGE = auto()
     """The judge was not shown an image."""
     LOOKS = auto()
@@ -37,7 +37,7 @@ class Code(StrEnum):
     LOG_INCOMPLETE = auto()
     """A log is damaged, or refers to another that is not there."""
     BASE_IN_DOUBT = auto()
-    """The commit that was named as the base may hold the agent's own work."""
+    """The commit that was named as the base might already contain the agent's own work."""
     READ_LIMIT = auto()
     """A large submission was not read to its end."""
 
@@ -49,7 +49,7 @@ class Notice:
     code: Code
     text: str
     place: str = ""
-    """The file or part that it is about, where that is not clear from what holds the notice."""
+    """The file or part that the notice is about, if the object that holds it does not say."""
 
     def at(self, place: object) -> "Notice":
         """Return a copy of the notice with `place` as its place."""

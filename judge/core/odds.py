@@ -7,7 +7,7 @@ from judge.core.verdict import Answer, Verdict, standing
 
 DEFAULT_THRESHOLD = 0.5
 UNSURE_WITHIN = math.log(7 / 3)
-"""A verdict within these log-odds of the threshold is unsure: 0.3 to 0.7 by default."""
+"""A verdict is unsure within this many log-odds of the threshold: 0.3 to 0.7 by default."""
 MOST_LOG_ODDS = 25
 
 

@@ -10,20 +10,20 @@ def _endings(listed: str) -> frozenset[str]:
 
 
 DOCUMENTS = _endings("pdf docx docm dotx xlsx xlsm xltx pptx pptm ppsx potx odt ods odp")
-"""Documents whose text a built-in reader extracts."""
+"""The extensions of documents whose text a built-in reader extracts."""
 TABLES = _endings("jsonl ndjson json csv tsv xlsx parquet")
-"""Tables, one of which can hold a whole run."""
+"""The extensions of table files. A single table can hold a whole run."""
 PICTURES = _endings("png jpg jpeg gif webp bmp tif tiff heic heif avif psd emf wmf")
 MEDIA = _endings("mp3 wav flac ogg opus m4a aac aiff mid midi mp4 m4v mov avi mkv webm wmv mpg")
 BUILT = _endings(
     "pyc pyo pyd o obj a so dylib dll exe lib pdb class jar war whl egg wasm rlib rmeta node beam "
     "elc gch pch gcda gcno mo lockb swp swo ttf otf woff woff2 eot ico icns cur"
 )
-"""Build products, whose sources can be read instead, and fonts and icons."""
+"""The extensions of fonts, icons and build products, whose sources can be read instead."""
 DATABASES = _endings("db sqlite sqlite3 db-wal db-shm db-journal sqlite-wal sqlite-shm duckdb")
 MODELS = _endings("pkl pickle joblib pt pth ckpt safetensors onnx gguf h5 keras pb tflite")
 STORES = DATABASES | MODELS | _endings("bin dat npy npz idx pack cache tmp lock dump core prof")
-"""Data that a program stores for its own use."""
+"""The extensions of data files that a program stores for its own use."""
 
 
 def ending_of(path: str) -> str:

@@ -35,7 +35,7 @@ Strings = Annotated[
         json_schema_input_type=str | list[str],
     ),
 ]
-"""A list of strings, where one string stands for a list of one."""
+"""A list of strings. A single string is accepted as a list of one."""
 
 
 def _valid_globs(patterns: tuple[str, ...]) -> tuple[str, ...]:
@@ -208,9 +208,9 @@ class Branch:
     name: str
     description: str
     points: float
-    """Its share of the tree's 100 points."""
+    """The branch's share of the tree's 100 points."""
     can_be_earned: Annotated[bool, Field(exclude_if=bool)] = True
-    """False if it has points and all its parts weigh 0, so that it always scores 0."""
+    """False if the branch has points but all its children weigh 0, so that it always scores 0."""
 
     @property
     def words(self) -> str:
@@ -297,7 +297,7 @@ class Rubric:
     metric: Literal["pass_rate"] | None = None
     """The metric that the rubric's original tool uses, if not the score. A setting overrides it."""
     notices: tuple[Notice, ...] = ()
-    """What was passed over or guessed when it was read. The judge sees none of this."""
+    """Notices of what was skipped or guessed in reading the rubric. The judge does not see them."""
 
     @property
     def total(self) -> float:

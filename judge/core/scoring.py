@@ -21,7 +21,7 @@ from judge.core.verdict import (
 )
 
 Floor = Literal["submission", "mean", "none"]
-"""Where penalties stop at 0: in each submission, in an agent's mean, or nowhere."""
+"""Which score is clamped at 0 after penalties: each submission's, an agent's mean, or none."""
 Metric = Literal["score", "pass_rate"]
 """What a submission is measured by: its points out of 100, or 100 if it passed and 0 if not."""
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import AnyStr
 
 MASK = re.compile(r"\[masked: [^]\n]{1,200}\]")
-"""Finds a mask, which names what stood in its place, as in `[masked: OPENAI_API_KEY]`."""
+"""Matches a mask, which names the secret that it replaced, as in `[masked: OPENAI_API_KEY]`."""
 
 _KEY_NAME = re.compile(
     r"(?i)(key|token|secret|passw(or)?d|passphrase|credential|_pass|_pat)s?(?![a-z])"

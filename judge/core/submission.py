@@ -13,7 +13,7 @@ from judge.core.transcript import Spending
 
 FORMAT = 1
 LOG_NAMES = ("transcript.log", "transcript.out", "transcript.text")
-"""Names for an agent's standard output. The first that the agent has not used is taken."""
+"""File names for saving an agent's standard output. The first that it has not used is taken."""
 
 State = Literal["finished", "crashed", "timed_out"]
 ChangedSince = Literal["task", "inputs"]
@@ -84,11 +84,11 @@ class Entry:
     executable: bool | None = None
     """None if the workspace does not keep file modes."""
     target: str | None = None
-    """Where a link on disk points."""
+    """The target of a symbolic link on disk."""
     location: str | None = None
-    """Where it is on disk, if it is there."""
+    """The entry's path on disk, or None if it is not on disk."""
     source: Any = None
-    """Whatever its workspace needs to find it again."""
+    """Any value that the workspace needs in order to read this entry later."""
 
     @property
     def name(self) -> str:
@@ -143,8 +143,7 @@ class Base:
     is_inputs: bool = False
     """True if the base is the rubric's own inputs."""
     error_if_unchanged: str | None = None
-    """The error to give if nothing differs from `files`, when the agent may still have done work.
-    """
+    """The error to raise if nothing differs from `files`, though the agent might have done work."""
     notices: tuple[Notice, ...] = ()
     """Notices about work that is in the repository but not checked out, such as a stash."""
 
@@ -159,9 +158,9 @@ class Submission:
     """None if the agent has no work for a scenario that other agents have."""
     base: Base | None = None
     tags: tuple[str, ...] = ()
-    """Each is `name:value`."""
+    """The submission's tags, each in the form `name:value`."""
     left_out: tuple[Gap, ...] = ()
-    """What the source held but could not put in `files`."""
+    """The files, or parts of files, that the source had but could not put in `files`."""
     notices: tuple[Notice, ...] = ()
     failure: str | None = None
     """Why the tool that ran the agent produced no work. Such a submission gets no score."""
@@ -174,4 +173,7 @@ class Submission:
     named: Mapping[str, str] | None = None
     """A fingerprint of each of the user's files that the agent's command named, by full path."""
     changed_since: ChangedSince | None = None
-    """What differs from the rubric in what the agent got. With another task, it has no score."""
+    """Whether the `task` or the `inputs` that the agent got differ from the rubric's.
+
+    A submission that was made for a different task gets no score.
+    """

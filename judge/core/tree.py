@@ -23,7 +23,7 @@ class Weighed(NamedTuple):
 
     verdicts: Sequence[Verdict]
     possible: dict[Path, float]
-    """The points of the whole, and of each branch in which some points apply."""
+    """The possible points by path, for the whole rubric and each branch in which points apply."""
 
 
 def branches_of(verdict: Verdict) -> Iterator[tuple[Path, Branch]]:

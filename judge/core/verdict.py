@@ -51,17 +51,20 @@ class Quote:
     file: str
     quote: str
     line: int | None = None
-    """The line of the file on which it starts. A grader gives the line of the text that it was
-    shown, and `in_diff` turns that into the file's own."""
+    """The line number in the file at which the quote starts.
+
+    A grader gives a line number in the text that it was shown. If that text was a diff, `in_diff`
+    converts the number.
+    """
     verified: bool = False
     found: str | None = None
-    """The file's own spelling of the passage, where it differs from the quote."""
+    """The passage exactly as it appears in the file, if that differs from `quote`."""
     by_search: bool = False
-    """True if it is the best match for the criterion's words, and the judge did not quote it."""
+    """True if the passage was found by searching for the criterion's words, not by the judge."""
     diff_line: Annotated[int | None, Field(exclude_if=not_)] = field(default=None, repr=False)
-    """If the judge saw the file as a diff, the line of that diff on which it starts."""
+    """If the judge saw the file as a diff, the line number in that diff where the quote starts."""
     removed: Annotated[bool, Field(exclude_if=not_)] = field(default=False, repr=False)
-    """It starts on a line that the change removed, so `line` is from before the change."""
+    """True if the quote starts on a removed line. `line` is then from before the change."""
 
     @property
     def shown_line(self) -> int | None:
@@ -131,7 +134,7 @@ class Decision:
     """The share of the points earned. A grader sets it only together with a level."""
     level: str | None = None
     probability: float | None = None
-    """A probability judge's probability that the criterion is met, or that the level is right."""
+    """From a probability judge, the chance that the criterion is met or that the level is right."""
     threshold: float | None = None
     """The lowest probability that counts as a pass."""
     log_odds: float | None = None
@@ -139,9 +142,9 @@ class Decision:
     explanation: str = ""
     evidence: tuple[Quote, ...] = ()
     unproven: bool = False
-    """Credit was given without a real quote from the work, where there should be one."""
+    """True if credit was given without a real quote from the work, though one was required."""
     misquoted: bool = False
-    """The credit is unproven because the judge offered quotes, and none of them is in the work."""
+    """True if the credit is unproven because none of the judge's quotes is in the work."""
     flags: tuple[str, ...] = ()
     error: str | None = None
     error_kind: str | None = None
@@ -257,9 +260,12 @@ class Subject:
     levels: tuple[tuple[str, float], ...] = ()
     """The criterion's levels, each as its description and its credit."""
     required: Annotated[bool | None, Field(exclude_if=lambda value: value is None)] = None
-    """Whether passing needs this criterion. None if its rubric marks none, and so needs all."""
+    """Whether passing requires this criterion. None if the rubric marks none, so requires all."""
     negate: Annotated[bool, Field(exclude_if=not_)] = False
-    """Whether it earns points by not being met. `verdict` and `credit` still say how far it is."""
+    """Whether the criterion earns its points by not being met.
+
+    `verdict` and `credit` are not inverted: they still say how far the criterion is met.
+    """
     branches: Annotated[tuple[Branch, ...], Field(exclude_if=not_)] = ()
     """In a tree, the branches above the criterion, from the top down."""
 
@@ -301,7 +307,7 @@ class Verdict(Decision, Subject):
     hash: str = ""
     """A hash of the criterion and the files, so that a label can tell when they have changed."""
     question: str = ""
-    """A hash of all that was asked, to which a label is tied. Empty in older results."""
+    """A hash of all that the judge was asked, used to detect stale labels. Empty in old results."""
     overruled: Overruled | None = None
     note: str = ""
 

@@ -11,7 +11,7 @@ from judge.results.branches import ScoredBranch
 
 MOST_BRANCHES = 40
 MOST_CHARACTERS = 200
-"""Siblings often differ only at the end of a long sentence."""
+"""The limit on a branch's text. It is high because siblings often differ only at the end."""
 
 
 def upper_levels(branches: Sequence[ScoredBranch]) -> list[ScoredBranch]:

@@ -33,7 +33,7 @@ class Correction(NamedTuple):
     drawn: int
     needed: int
     corrected: float | None = None
-    """None until as many labels are drawn as are needed."""
+    """The corrected score, or None while `drawn` is less than `needed`."""
     ci_low: float | None = None
     ci_high: float | None = None
 

@@ -39,7 +39,7 @@ REMEDY = "Run `judge batch` on the whole run to write it again; cached replies a
 _OVERRULED = b'"overruled":{'
 
 FindingFile = Literal["calibration.json", "audit.json", "choice.json", "themes.json"]
-"""The files in which features keep what they found out about the results."""
+"""The names of the files in which features such as `audit` store their findings."""
 Finding = TypeVar("Finding", bound=BaseModel)
 
 
@@ -98,7 +98,7 @@ class ResultsFolder:
         )
         self._lock = FileLock(path / ".lock")
         self.warnings: list[str] = []
-        """Sentences for the user about damage that was found or mended."""
+        """Warnings for the user about damage that was found or repaired."""
 
     def has_results(self) -> bool:
         """Return whether the folder holds results, even damaged ones.

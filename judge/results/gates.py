@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from judge.results.run_results import Results
 
 LEVEL = 1 / 32
-"""The chance at or below which a drop is a regression: that of losing five coin tosses."""
+"""The p-value at or below which a drop is a regression: the chance of losing five coin tosses."""
 FEWEST_TO_FLIP = 5
 """The sign-flip test needs this many scenarios to reach `LEVEL`."""
 MOST_TO_FLIP = 32

@@ -19,9 +19,9 @@ class Exposure(NamedTuple):
     """How many points an embedded judge's bias could move a score by, as two independent parts."""
 
     shared: float = 0.0
-    """The judge's leaning on all agents' work alike, which cancels out of a difference."""
+    """The judge's bias on all agents' work alike, which cancels out of a difference."""
     own: float = 0.0
-    """Its leaning on this agent's work alone."""
+    """The judge's bias on this agent's work alone."""
     judges: frozenset[str] = frozenset()
     understatement: float = 0.0
 
@@ -99,11 +99,11 @@ class Leeway(NamedTuple):
     """What is known of the judge's error in one figure, in points."""
 
     reach: float = 0.0
-    """How far the error could go to each side, 95 times in 100."""
+    """The half-width of the error's 95% interval."""
     correction: float | None = None
     """What random labels add to the figure, or None if `reach` is the judge's allowance."""
     understatement: float = 0.0
-    """For a difference with no such labels, the share by which it may really be larger."""
+    """For a difference with no label correction, the fraction by which it could be larger."""
 
     def stretch(
         self, lows: Iterable[float], highs: Iterable[float]

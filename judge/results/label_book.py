@@ -33,7 +33,7 @@ LOST_FILE = "_labels.lost.csv"
 FORMAT = 1
 
 Upgrade = Callable[[str, Verdict], str]
-"""Takes the `hash` that a label is tied to and today's verdict, and returns the tie to use now."""
+"""Takes the `hash` that a label is tied to and the current verdict, and returns the new tie."""
 
 
 class _Seen(BaseModel, defer_build=True):

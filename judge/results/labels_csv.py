@@ -51,9 +51,9 @@ class Matched:
     """The labels that match a run's verdicts, and what else the file held."""
 
     labels: list[Label]
-    """The one label that decides each verdict. Where several people gave one, the majority's."""
+    """The one label that decides each verdict. If several people labelled it, the majority's."""
     unmatched: list[Notice]
-    """A notice for each row that names no single verdict of the run. Its place is the line."""
+    """A notice, with its line number, for each row that matches no verdict or several."""
     notices: tuple[Notice, ...] = ()
     """What was passed over or guessed in reading the file."""
     entries: Mapping[VerdictKey, Sequence[LabelEntry]] = field(default_factory=dict)

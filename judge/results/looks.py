@@ -21,8 +21,10 @@ FIRST_ROUND, GROWTH = 20, 1.25
 SHARED_ALPHA = ALPHA / 2
 
 _STAKES = {0.97: 0.5, 0.55: 0.2, 0.27: 0.15, 0.12: 0.1, 0.04: 0.05}
-"""The share of its wealth that each bettor stakes, and the share of all wealth that it starts with.
-Bold bets win soonest on steady scores, and careful ones on noisy scores."""
+"""Maps the share of its wealth that each bettor stakes to its share of the starting wealth.
+
+Large stakes win soonest on steady scores, and small ones on noisy scores.
+"""
 _BISECTIONS = 30
 
 
@@ -56,7 +58,7 @@ class Look(NamedTuple):
 
     alpha: float = ALPHA
     early_scale: tuple[float, float] | None = None
-    """If the run could have gone on, the least and the most that a value could be."""
+    """The (least, most) that a value could be. Set only if more rounds could have followed."""
     margin: float | None = None
     """If the run was judged in rounds, the difference that is too small to matter."""
 

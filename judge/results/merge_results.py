@@ -182,7 +182,7 @@ class KeptVerdicts:
         """How many of this run's failures have an earlier verdict in their place."""
         self.names: set[SubmissionId] = set()
         self.wholly: set[SubmissionId] = set()
-        """The submissions whose verdicts by a model are all from the earlier run."""
+        """The submissions in which every model-decided verdict comes from the earlier run."""
 
     @property
     def sets_run_aside(self) -> bool:

@@ -9,7 +9,7 @@ from judge.results.intervals import ALPHA, incomplete_beta, mean
 from judge.results.summary import PassK
 
 Trials = Sequence[Range]
-"""One agent's trials of one scenario. Each is 100, 0, or 0 to 100 while it is open."""
+"""One agent's trials of one scenario. Each is 100 (passed), 0 (failed) or 0 to 100 (open)."""
 
 _KS = (*range(1, 11), 16, 20, 32, 50, 64, 100, 128, 256, 512, 1000)
 

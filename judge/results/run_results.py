@@ -61,7 +61,7 @@ class Results:
         self.kept = 0
         """How many verdicts this batch failed to get, and kept from the earlier results."""
         self.outdated: str | None = None
-        """A sentence that says so, if a later sample has shown that the work has changed."""
+        """A warning that the scores are out of date, if a later sample found that work changed."""
 
     def __repr__(self) -> str:
         title = f"Results of {self.title}, judged by {self.summary.judge}"

@@ -39,7 +39,7 @@ class ScoredRun:
         self.split = {label.key: label for label in split}
         """The verdicts on which people have no majority, each with the compromise between them."""
         self.tallies: dict[SubmissionId, Tally] = {}
-        """Each submission's points, whatever the metric. `standings` are under the metric."""
+        """Each submission's tally in points, whatever the metric. `standings` uses the metric."""
         self.statuses: Counter[str] = Counter()
         self.stale: set[VerdictKey] = set()
         self.has_categories = self.has_branches = False

@@ -39,10 +39,10 @@ _FOR_REVIEW = _Limits(50_000_000, 50_000_000, 20_000, 30_000_000)
 
 Snapshot = dict[str, Any]
 Part = dict[str, Any]
-"""A stretch of a file: its `text`, the `line` that it starts on, and `mid_line` if within that."""
+"""An excerpt of a file: its `text`, its first `line`, and `mid_line` if it starts within a line."""
 
 _ROLES = ("reference", "output", "transcript", "input")
-"""Files get room in a snapshot in the order of these roles."""
+"""The order of priority, by role, in which files get space in a snapshot."""
 
 
 class _StoredPart(BaseModel, defer_build=True):

@@ -33,7 +33,7 @@ class Spool(MutableMapping[SubmissionId, bytes]):
         self._file = tempfile.SpooledTemporaryFile(BYTES_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._starts: dict[SubmissionId, int] = {}
-        """Where each record starts. Its length is in the file, which halves this index."""
+        """Each record's offset in the file. Lengths are kept in the file, to halve this index."""
         self._lock = threading.Lock()
         self.update(held or {})
 

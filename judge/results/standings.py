@@ -65,11 +65,14 @@ class Tally(NamedTuple):
     widest: Range | None
     """The lowest and highest scores that its criteria allow."""
     dodged: bool = False
-    """Whether its agent has no score for a scenario that others have. Its range is the widest."""
+    """Whether the agent has no score on a scenario where others do. `range` is then `widest`."""
     exposure: Exposure = UNEXPOSED
     """How far an embedded judge's error could move its score."""
     passed: Range | None = None
-    """100 if it passed, 0 if not, and 0 to 100 while that is open. None if nothing decides it."""
+    """100 if the submission passed, 0 if not, and 0 to 100 if that is unresolved.
+
+    None if no required criterion applies.
+    """
     exposure_of_passing: Exposure = UNEXPOSED
     marks_required: bool = False
     metric: Metric = "score"

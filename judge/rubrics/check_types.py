@@ -39,10 +39,10 @@ class CheckResult:
     """
 
     passed: bool | None
-    """Whether the test holds, before any `negate`. None means that the check can't tell."""
+    """Whether the check passed, before any `negate`. None means that the check can't tell."""
     explanation: str = ""
     quotes: Sequence[str | Quote] = ()
-    """Passages that show it. Each is looked up in the files, to give it a path and a line."""
+    """Passages that support the result. Each is looked up in the files for its path and line."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.passed, bool | None):

@@ -42,7 +42,7 @@ GRADE = (
 SET_ASIDE = "_earlier_grade"
 """The key under which an earlier grade is put when a criterion comes from a tool's results."""
 FREE_FORM = {"metadata", "meta", "annotations"}
-"""The bookkeeping keys that may hold anything."""
+"""The bookkeeping keys whose values can have any structure."""
 
 BOOKKEEPING = re.compile(
     r"(\w+_)?(id|uuid|version)|(created|updated|modified)(_at|_by|_on)?|authors?|date|license"
@@ -69,7 +69,7 @@ class Leaf(NamedTuple):
     path: tuple[str, ...]
     value: Any
     is_listed: bool = False
-    """It lies inside a list, at any depth."""
+    """Whether the value is inside a list, at any depth."""
 
     @property
     def is_set_aside(self) -> bool:
@@ -135,11 +135,11 @@ class Keys:
     def __init__(self, mapping: dict[Any, Any], only: Collection[str] | None = None) -> None:
         self.left, self._only = plain_keys(mapping), only
         self.cut: list[Unquoted] = []
-        """Text that was taken, and that a YAML comment may have cut short."""
+        """The texts that were read and that a YAML comment may have truncated."""
         self.written = dict(self.left)
         """Every key, whether it has been read or not."""
         self.shown: list[Leaf] = []
-        """The values under other keys that were added to the words for the judge."""
+        """The values under unknown keys that were added to the text that the judge sees."""
 
     def find(self, *names: str) -> str | None:
         """Return the first of these keys that is there and has a value."""

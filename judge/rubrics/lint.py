@@ -49,7 +49,7 @@ class Linted:
     errors: list[str]
     warnings: list[str]
     suggestions: tuple[str, ...] = ()
-    """Fields that its criteria could declare. A rubric is sound without them."""
+    """Optional fields that the rubric's criteria could declare, but don't need."""
 
 
 def lint(paths: Iterable[Path]) -> list[Linted]:

@@ -17,7 +17,7 @@ from judge.rubrics.keys import FREE_FORM, Leaf, is_off, is_on, is_text, leaves_o
 from judge.rubrics.weights import weight_or_none
 
 SENTENCE = 3
-"""Fewer words than this may be an id, a label or a heading."""
+"""The fewest words that count as a sentence. Shorter text may be an id, a label or a heading."""
 
 _BOOKKEEPING = re.compile(
     rf"{known.BOOKKEEPING.pattern}|category|tags|importance|priority|severity|difficulty"

@@ -41,7 +41,7 @@ class _Row:
     cells: dict[str, str]
     label: str
     described: bool
-    """It has a second cell of text, beside its label."""
+    """Whether the row has a second cell of text besides its label."""
     weight: float | None
 
     def __str__(self) -> str:

@@ -25,7 +25,7 @@ class Task:
     inputs: Path | None
     embedded: dict[str, str]
     not_extracted: tuple[str, ...]
-    """Embedded files whose names lead out of the agent's folder, or clash with another's."""
+    """Embedded files whose paths would leave the agent's folder, or clash with another file's."""
 
     @cached_property
     def hash(self) -> str:

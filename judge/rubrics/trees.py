@@ -18,19 +18,19 @@ from judge.rubrics.wording import is_about_absence
 
 MAX_BRANCHES = 2 * MAX_CRITERIA
 MAX_CONTEXT_CHARACTERS = 20_000
-"""The words of a leaf's branches are sent with every call about it, and kept with its verdicts."""
+"""Limits the text of a leaf's branches, which is sent in each call and stored with its verdicts."""
 
 ROOT = "the root"
 _OF_THE_RUBRIC = {"context", "penalties", "$schema", *TOTAL} - {*WEIGHT}
 
 ReadSiblings = Callable[[list[Any], str], list[Criterion | None]]
-"""Reads a list of items, whose numbers start with the given text, as `2.1.`. None is a bad item."""
+"""Reads sibling items, given their number prefix such as `2.1.`. An invalid item gives None."""
 
 
 @dataclass(frozen=True)
 class _Node:
     own: Criterion
-    """A leaf, or the words and settings of a branch. Its weight is as it was written."""
+    """The node's own criterion, with its weight as written. A branch has only text and settings."""
     number: str
     children: list["_Node"]
     says_if_required: bool

@@ -13,7 +13,7 @@ Message: TypeAlias = dict[str, Any]
 Text: TypeAlias = str | os.PathLike[str] | Sequence[Mapping[str, Any]]
 """The text itself, the path of a file that holds it, or chat messages."""
 Work: TypeAlias = Text | bytes | Mapping[str, str | bytes]
-"""The same, or the path of a folder, or a mapping of file names to their contents."""
+"""Any `Text`, bytes, the path of a folder, or a mapping of file names to their contents."""
 
 
 @dataclass(frozen=True)

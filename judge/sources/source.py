@@ -36,7 +36,7 @@ class Source:
         self.sizes: dict[SubmissionId, int] = {}
         """The number of criteria of each submission in the chosen scenarios."""
         self.criteria: dict[SubmissionId, tuple[str, ...]] = {}
-        """The names of those criteria. They take memory, so they need `keep_criteria`."""
+        """The names of each submission's criteria. To save memory, they need `keep_criteria`."""
         self._has_inputs: dict[str, bool] = {}
 
         trials, invalid = self._validate()

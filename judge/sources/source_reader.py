@@ -41,7 +41,7 @@ class InvalidAttempt:
     lines: Sequence[str]
     """The separate problems that the message lists."""
     name: SubmissionId | None = None
-    """None if it was too broken to tell whose attempt it is, or at what."""
+    """The attempt's id, or None if the attempt is too broken to identify."""
 
     @classmethod
     def of(
@@ -71,7 +71,7 @@ class SourceReader(ABC):
 
     kind: SourceKind
     title: str
-    """What messages call it."""
+    """The name of this source in messages to the user."""
 
     def __init__(self, options: ReadOptions) -> None:
         self.options = options

@@ -53,7 +53,7 @@ _SCRIPTS = (
 )
 
 MOST_FILE_BYTES = 30_000_000
-"""The most text from submissions in one page. Past it, only passages around quotes are kept."""
+"""The most bytes of submissions' text in one page. Past this, only text around quotes is kept."""
 MOST_IMAGE_BYTES = 20_000_000
 CHARACTERS_AROUND_QUOTE = 200
 CHARACTERS_OF_TASK_PAST_CAP = 2_000

@@ -89,7 +89,7 @@ class VerdictTables:
         self._run, self._usual_judge = run, usual_judge
         self._outcomes: dict[tuple[Any, ...], tuple[int, Json]] = {}
         self.verdicts = _Table()
-        """A row for each verdict: its submission, criterion, outcome, tags and gaps, by number."""
+        """Each verdict's row: indexes to its submission, criterion, outcome, tags and gaps."""
         self.criteria, self.left_out, self.tag_lists = _Table(), _Table(), _Table()
         self.left_out.number([[]])
         self.tag_lists.number([[]])

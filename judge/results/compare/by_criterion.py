@@ -21,7 +21,7 @@ class CriterionChange:
     description: str
     kind: Kind
     points: float
-    """The points out of the scenario's 100 that were won, lost, not yet won, or held anyway."""
+    """The points, out of the scenario's 100, that were gained, lost, still missed or kept."""
     penalty: bool = False
 
 
@@ -33,7 +33,7 @@ class Unanimous:
     criterion: str
     description: str
     passed: bool
-    """For a penalty, this means that no agent incurred it."""
+    """True if every agent passed. For a penalty, this means that no agent incurred it."""
     penalty: bool = False
 
 
@@ -43,7 +43,7 @@ class CriterionOutcome(NamedTuple):
     success: float | None
     weight: float
     possible: float
-    """The points of its scenario that apply to the agent."""
+    """The total points of the criteria in this scenario that apply to the agent."""
 
 
 def changes(after: Iterable[Verdict], before: Iterable[Verdict]) -> list[CriterionChange]:

@@ -74,14 +74,14 @@ class Comparison:
         self.chosen_scenarios = scenarios
         """The scenarios that the comparison was narrowed to. It is empty if it covers all."""
         self.sample = sample
-        """The sample that the run's results are of, or None if they are of the whole run."""
+        """The random sample that the results cover, or None if they cover the whole run."""
         self._whole = run.standings
         self._has_categories, self._has_branches = run.has_categories, run.has_branches
         self._terms = SharedTerms(run.floor, counting, run.metric)
         self._now = Side(run, {*agents, baseline} if agents else (), scenarios)
         self._then = Side(earlier, agents, scenarios, self.renamed) if earlier else None
         self.on_shared_terms: tuple[Standings, ...] = ()
-        """Against an earlier run, the standings now and then on the criteria that both have."""
+        """When two runs are compared, their (later, earlier) standings on the shared criteria."""
         self.agents: list[AgentScore] = self._now.standings.leaderboard
         self.pass_k: list[PassK] = self._now.standings.pass_k
         self.pairs = self._pairs()

@@ -33,7 +33,7 @@ class MethodChanges(NamedTuple):
     tasks: frozenset[str] = frozenset()
     """The scenarios whose task, context, inputs or reference differ."""
     readers: tuple[str, ...] = ()
-    """The third parties' readers and sources that differ. Any verdict may rest on them."""
+    """The third-party readers and sources whose versions differ. They could affect any verdict."""
 
 
 def method_changes(now: "Results", then: "Results") -> MethodChanges:
@@ -104,9 +104,9 @@ class LeftOut:
     tasks: list[str] = field(default_factory=list)
     """The scenarios whose task differs from the other side's."""
     other_judge: bool = False
-    """Whether some of the other side's verdicts are another judge's."""
+    """Whether some of the other side's verdicts came from a different judge."""
     readers: list[str] = field(default_factory=list)
-    """The plug-ins of which another version read the other side's work."""
+    """The plug-ins that read the two sides' work with different versions."""
     worst_scores: list[float] = field(default_factory=list)
     """The least that the agent could score on each scenario, by its own criteria."""
     worst_differences: list[float] = field(default_factory=list)

@@ -14,7 +14,7 @@ from judge.results.pass_rates import with_a_win_and_a_loss
 from judge.results.standings import Standings
 
 Ranges = Mapping[str, tuple[float, float]]
-"""An agent's least and most score, by scenario."""
+"""An agent's (lowest, highest) possible score, by scenario."""
 
 _TIE = 1e-6
 _LEVELS_TRIED = 50
@@ -27,11 +27,11 @@ class Lift:
 
     scenario: str
     difference: float
-    """The difference between the scores that the two are sure of."""
+    """The difference between the two agents' lowest possible scores."""
     low: float
     """The least that the difference could be, once all verdicts are resolved."""
     high: float
-    """The most that it could be."""
+    """The most that the difference could be, once all verdicts are resolved."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,18 +42,21 @@ class Pair:
     b: str
     scenarios: int
     difference: float | None = None
-    """The difference between the scores that the two are sure of. Show people the range instead."""
+    """The mean difference between the two agents' lowest possible scores.
+
+    Show users `difference_range` instead.
+    """
     difference_min: float | None = None
     """The mean difference with the unresolved verdicts at their worst for `a`."""
     difference_max: float | None = None
-    """The mean difference with them at their best for `a`."""
+    """The mean difference with the unresolved verdicts at their best for `a`."""
     ci_low: float | None = None
     ci_high: float | None = None
     p: float | None = None
     p_adjusted: float | None = None
     significant: bool = False
     within_margin: bool = False
-    """In a run judged until decided, whether the difference is shown to be too small to matter."""
+    """With `until_decided`, whether the difference is shown to be too small to matter."""
     test: str | None = None
     wins: int = 0
     ties: int = 0
@@ -66,7 +69,7 @@ class Pair:
     judge_error: float = 0.0
     """The points that the interval and `p` allow, to each side, for an embedded judge's error."""
     label_correction: float | None = None
-    """What random labels would add to the difference, if they have replaced the allowance."""
+    """What random labels would add to the difference. None if the judge's allowance is used."""
     sentence: str = ""
     lifts: tuple[Lift, ...] = ()
 

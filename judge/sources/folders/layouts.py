@@ -53,7 +53,7 @@ class TrialFolder(NamedTuple):
     number: int
     path: Path
     beside: tuple[str, ...] = ()
-    """The names of what its scenario's folder holds that belongs to no trial."""
+    """The names of the entries in the scenario's folder that belong to no trial."""
 
 
 def trials_in(
@@ -142,7 +142,7 @@ class SubmissionPlace(NamedTuple):
     """The path as text. A large run has many thousands, and a Path takes far more memory."""
     outputs_only: bool = False
     beside: tuple[str, ...] = ()
-    """The names of what lies beside the trials, and so is in none of them."""
+    """The names of the entries in the scenario's folder that belong to no trial."""
 
     @property
     def path(self) -> Path:

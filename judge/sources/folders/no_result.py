@@ -28,7 +28,7 @@ LACKS = re.compile(
     r"|can(not|'t) (find module|open|cd)"
     r"|(unknown|unrecogni[sz]ed|unexpected) (option|argument|flag)"
 )
-"""How shells and programs say that they were given something that is not there."""
+"""Matches the errors of shells and programs about a missing command, file, module or option."""
 
 _NOT_STARTED = (126, 127)  # a shell's codes for a program that can't start or is not found
 _TRY_AGAIN = 75  # EX_TEMPFAIL

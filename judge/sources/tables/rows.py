@@ -20,10 +20,10 @@ class Row:
     place: str
     """Where the user can find it, such as `line 3`."""
     cells: dict[str, Any] = field(default_factory=dict)
-    """The values, by the plain keys of their headings."""
+    """The row's values, keyed by their normalised headings."""
     problem: str | None = None
     flat: bool = False
-    """Whether it is from a grid, where a list or an object can only be written as text."""
+    """Whether the row is from a grid such as a CSV, whose cells hold lists and objects as text."""
 
 
 def from_record(place: str, record: Any) -> Row:

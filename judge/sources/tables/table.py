@@ -66,7 +66,7 @@ class TableReader(SourceReader):
         self._columns: dict[Column, str] = {}
         self._tag_columns: list[str] = []
         self._too_late: set[Column] = set()
-        """Columns that would make an earlier row invalid, if a later row were to bring them."""
+        """Columns that would invalidate an earlier row if they first appeared in a later row."""
         self._has_late_column = False
         self._blank_cells = BlankCells()
         self._digests: dict[str, str] = {}

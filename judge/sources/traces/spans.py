@@ -19,7 +19,7 @@ class Span:
     output: Any = None
     model: str = ""
     aliases: tuple[str, ...] = ()
-    """The model's other names. The one that was asked for is seldom the one that answers."""
+    """The model's other names. The requested name often differs from the one in the response."""
     call_id: str = ""
     error: str = ""
     lost: str = ""
@@ -33,10 +33,10 @@ class Trace:
     id: str
     place: str
     input_field: str
-    """What the export would call a missing input."""
+    """The export's name for the input field, for messages that say that it is missing."""
     output_field: str
     whole: Span = field(default_factory=lambda: Span(id=""))
-    """Stands above the top spans, and has any input and output of the trace itself."""
+    """A synthetic parent of the root spans, which holds the trace's own input and output."""
     spans: dict[str, Span] = field(default_factory=dict)
     tags: set[str] = field(default_factory=set)
 

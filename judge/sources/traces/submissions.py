@@ -219,7 +219,7 @@ def _result(call_id: str, value: object) -> Record:
 class _LoggedCall:
     call: ToolUse
     request: Record
-    """Its entry in the log, under an id that no other call has."""
+    """The call's entry in the log, with a unique id."""
     seen_in: set[str] = field(default_factory=set)
 
 
