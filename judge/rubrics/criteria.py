@@ -143,7 +143,8 @@ def read_settings(keys: Keys, wording: str, *, weighted: bool, notify: Notify) -
     if not is_off(check := keys.take("check")):
         fields["check"] = _read_check(check, keys, notify) if isinstance(check, dict) else check
     fields["required"] = read_required(keys)
-    is_negated = isinstance(check, dict) and not is_off(fields["check"].get("negate"))
+    check = fields.get("check")
+    is_negated = isinstance(check, dict) and not is_off(check.get("negate"))
     is_turned = weight < 0 or is_negated  # a negative `type` then adds nothing
     fields["negate"] = not is_turned and read_negate(keys, wording)
     refuse_signs(_where_signs_may_be(keys), is_turned=is_turned or fields["negate"])

@@ -70,6 +70,12 @@ def test_negate_beside_a_check_is_honoured():
     assert [scorer.score(text, rubric).score for text in ("Done.", "TODO")] == [100, 0]
 
 
+@pytest.mark.parametrize("empty", [{}, {"type": None}, [], None, False], ids=str)
+def test_an_empty_check_is_no_check(empty):
+    plain = judge.load_rubric([{"name": "Names Paris"}])
+    assert judge.load_rubric([{"name": "Names Paris", "check": empty}]).criteria == plain.criteria
+
+
 def test_other_peoples_keys_reach_the_judge(project, server):
     rubric = {
         "checklist": [
