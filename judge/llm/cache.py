@@ -162,9 +162,14 @@ class ReplyCache:
     def _as_storage_errors(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, sqlite3.OperationalError, diskcache.Timeout) as error:
+        except diskcache.Timeout:
             raise StorageError(
-                f"The cache in {self.folder} can't be used: {error or 'it stays locked'}. "
+                f"The cache in {self.folder} is locked by another process. "
+                "Try again when that has finished."
+            ) from None
+        except (OSError, sqlite3.OperationalError) as error:
+            raise StorageError(
+                f"The cache in {self.folder} can't be used: {error}. "
                 "Free some disk space, or choose another folder with --cache-dir."
             ) from None
         except sqlite3.DatabaseError as error:

@@ -19,6 +19,7 @@ from loopback import PATIENCE, Says, verdict, wait_until
 
 import judge
 from judge.engine.grading_run import GradingRun
+from judge.llm.cache import ReplyCache
 from judge.llm.ledger import Halt
 
 
@@ -232,6 +233,24 @@ def test_the_cache_command_counts_and_prunes(simple, cli):
     assert cli("cache", "--prune", 30, "--json").json["pruned"] == 0
     assert "Pruned 2 replies" in cli("cache", "--prune", 0).out
     assert sent(simple) == 2
+
+
+def test_pruning_a_locked_cache_says_so_and_loses_nothing(simple, cli, monkeypatch):
+    simple.batch("--cache-dir", "c")
+    prune = ReplyCache.prune
+
+    def while_locked(cache, days):
+        with closing(sqlite3.connect(cache.folder / "cache.db")) as other:
+            other.execute("BEGIN IMMEDIATE")
+            return prune(cache, days)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(diskcache, "Cache", partial(diskcache.Cache, timeout=0))
+        patch.setattr(ReplyCache, "prune", while_locked)
+        ran = cli("cache", "--prune", 0, "--cache-dir", "c")
+    assert ran.code == 2
+    assert "is locked by another process" in ran.err
+    assert sent(simple, "--cache-dir", "c") == 0
 
 
 def test_a_cached_run_imports_no_sdk_and_help_imports_no_pandas(simple):
