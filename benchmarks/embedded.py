@@ -15,7 +15,7 @@ from benchmarks import judge_error, labelled_sets, live_trials, raw_scores
 from judge.core.odds import UNSURE_WITHIN, margin
 from judge.features.calibrate.agreement import fit_logistic, kappa
 from judge.grading.probability.cascade import is_sure
-from judge.grading.probability.curves import CascadeCurves, Curve, Scores, calibration_for
+from judge.grading.probability.curves import CascadeCurves, Curve, Scores, curves_for
 from judge.grading.probability.overlap import Overlap
 from judge.llm.traits import LARGE_MODEL
 
@@ -59,7 +59,7 @@ def fast(row, curves: CascadeCurves) -> float:
 
 
 def earlier_default(row, _: CascadeCurves) -> float:
-    own = calibration_for(LARGE_MODEL)
+    own = curves_for(LARGE_MODEL)
     curve = own.with_overlap if row.overlap_tells else own.alone
     return curve.probability(row.scores._replace(small=0))
 

@@ -9,7 +9,7 @@ from typing import Unpack, cast, get_args
 
 from judge.api.options import BatchOptions, SampleOptions, ScoringOptions, Via
 from judge.api.run_notices import FileNotices, about_run
-from judge.api.sampling import Plan
+from judge.api.sampling import BatchPlan
 from judge.api.sending import marking_late_errors, send
 from judge.api.session import Run, Session, open_session, require_writable
 from judge.api.writer import ResultsWriter
@@ -147,17 +147,17 @@ def cancel(run: Run, **options: Unpack[ScoringOptions]) -> Jobs:
 
 
 @contextmanager
-def _open(run: Run, via: Via, options: ScoringOptions) -> Iterator[tuple[Session, Plan]]:
+def _open(run: Run, via: Via, options: ScoringOptions) -> Iterator[tuple[Session, BatchPlan]]:
     if via not in get_args(Via):
         raise InputError(f"--via {via}: choose one of {', '.join(get_args(Via))}.")
     rest = {
         key: value for key, value in options.items() if key not in SampleOptions.__annotations__
     }
     with open_session(run, cast("BatchOptions", rest), batch_prices=via == "batch-api") as session:
-        yield session, Plan(session, options)
+        yield session, BatchPlan(session, options)
 
 
-def _writer(session: Session, plan: Plan) -> ResultsWriter:
+def _writer(session: Session, plan: BatchPlan) -> ResultsWriter:
     """Create the results writer, after checking that its folders are writable."""
     require_writable(session.folder.path, "Put the results elsewhere with --out.")
     if session.setup.store.replay.recording:
@@ -168,7 +168,7 @@ def _writer(session: Session, plan: Plan) -> ResultsWriter:
     return writer
 
 
-def _execute(session: Session, plan: Plan, via: Via, writer: ResultsWriter) -> Outcome:
+def _execute(session: Session, plan: BatchPlan, via: Via, writer: ResultsWriter) -> Outcome:
     """Grade each part of the plan, and hand the verdicts to the writer."""
     setup, listener = session.setup, session.listener
     parts = plan.parts(writer.so_far, listener.note)
@@ -199,7 +199,12 @@ def _execute(session: Session, plan: Plan, via: Via, writer: ResultsWriter) -> O
 
 
 async def _rehearse(
-    session: Session, plan: Plan, run: GradingRun, sink: Sink | None = None, *, to_end: bool = True
+    session: Session,
+    plan: BatchPlan,
+    run: GradingRun,
+    sink: Sink | None = None,
+    *,
+    to_end: bool = True,
 ) -> Outcome:
     """Do a dry run of the plan, using a `run` that sends nothing.
 
@@ -225,7 +230,7 @@ async def _rehearse(
     return run.outcome
 
 
-def _finish(session: Session, plan: Plan, writer: ResultsWriter, outcome: Outcome) -> Results:
+def _finish(session: Session, plan: BatchPlan, writer: ResultsWriter, outcome: Outcome) -> Results:
     """Save the results and any recording, and tell the user what needs their attention."""
     setup, replay = session.setup, session.setup.store.replay
     with marking_late_errors(outcome.accounts):

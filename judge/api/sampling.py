@@ -26,7 +26,7 @@ DEFAULT_MARGIN = 3.0
 
 
 @dataclass(frozen=True)
-class Part:
+class SubmissionGroup:
     """A group of submissions that are judged together. It can be iterated more than once."""
 
     read: Callable[[], Iterator[Submission]]
@@ -38,7 +38,7 @@ class Part:
         return self.read()
 
 
-class Plan:
+class BatchPlan:
     """Splits a batch's work into parts. Each scenario in a part has all of its trials."""
 
     def __init__(self, session: Session, options: ScoringOptions) -> None:
@@ -80,16 +80,16 @@ class Plan:
         """How many scenarios have been scheduled so far, for the agent that has the most."""
         return len(self._order) if self.margin is None else max(self._reached.values())
 
-    def rest(self) -> Part:
+    def rest(self) -> SubmissionGroup:
         """Return all the work that could still be judged, as one part."""
         if self.is_random:
             return self._part("Judging", len(self._order), self._reached)
         work = self._work
-        return Part(work.__iter__, "Judging", work.submissions, work.verdicts)
+        return SubmissionGroup(work.__iter__, "Judging", work.submissions, work.verdicts)
 
     def parts(
         self, so_far: Callable[[], Results], tell: Callable[[str], None] = lambda _: None
-    ) -> Iterator[Part]:
+    ) -> Iterator[SubmissionGroup]:
         """Yield the parts to judge, starting again from the first.
 
         `so_far` returns the results so far, which must include a part before the next is requested.
@@ -136,7 +136,7 @@ class Plan:
         rest = {name: own for name, own in self._criteria.items() if name not in judged}
         return Unsampled.of(rest, self._work.agents, self._work.scenarios)
 
-    def _part(self, title: str, size: int, agents: Collection[str]) -> Part:
+    def _part(self, title: str, size: int, agents: Collection[str]) -> SubmissionGroup:
         """Return the work that `agents` still need in order to cover the first `size` scenarios."""
         names = [
             name
@@ -146,7 +146,7 @@ class Plan:
         ]
         verdicts = sum(self._sizes[name] for name in names)
         submissions = sum(map(self._work.has, names))
-        return Part(lambda: self._spooled.read(names), title, submissions, verdicts)
+        return SubmissionGroup(lambda: self._spooled.read(names), title, submissions, verdicts)
 
     @cached_property
     def _by_scenario(self) -> dict[str, list[SubmissionId]]:

@@ -26,7 +26,7 @@ from judge.engine.dry_run import forecast, to_estimate
 from judge.engine.event_loop import run_sync
 from judge.engine.grading_run import Judged
 from judge.engine.setup import Setup, about_probability
-from judge.evidence.changes.trees import closing_base
+from judge.evidence.changes.differences import closing_base
 from judge.evidence.workspaces import Without
 from judge.llm.ledger import add_costs
 from judge.llm.replay import Replay

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from judge import __version__
 from judge.api.run_notices import FileNotices
-from judge.api.sampling import Plan
+from judge.api.sampling import BatchPlan
 from judge.api.session import Session
 from judge.config import PATH_SETTINGS, Settings
 from judge.core.errors import InputError
@@ -61,7 +61,7 @@ if TYPE_CHECKING:
 class ResultsWriter:
     """Collects a batch's verdicts and snapshots, and saves them when the batch ends."""
 
-    def __init__(self, session: Session, plan: Plan) -> None:
+    def __init__(self, session: Session, plan: BatchPlan) -> None:
         self._session, self._plan = session, plan
         self._verdicts, self._snapshots = VerdictLog(), Spool()
         self._rubrics: dict[str, str] = {}

@@ -12,8 +12,8 @@ from judge.core.submission import Submission
 from judge.core.text import digest
 from judge.evidence.answers import PRINTED, has_output, with_answer, without_thinking
 from judge.evidence.changes.checkouts import read_checkout
+from judge.evidence.changes.differences import closing_base
 from judge.evidence.changes.read_patch import as_patch, with_unused_patches_noted
-from judge.evidence.changes.trees import closing_base
 from judge.evidence.copies import copies_to_leave_out
 from judge.evidence.doubts import has_made_a_file, with_edits_doubted, with_skipped_work_doubted
 from judge.evidence.gaps import with_gaps_recorded, with_skipped_folders_searched

@@ -226,7 +226,7 @@ class Origins:
         return bool(self._globs) and matches_any(self._globs, path)
 
     def asks_for(self, path: str) -> bool:
-        """Return whether the rubric names this file, or the extension that would get it skipped."""
+        """Return whether the rubric asks for a file that is usually skipped, by name or by type."""
         folder, slash, name = path.rpartition("/")
         if _mentions(self._text, name):
             return True

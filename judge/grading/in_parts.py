@@ -19,7 +19,7 @@ from judge.grading.asker import Asker
 from judge.grading.passages import HEADER_BYTES, Excerpt, cost_of, joined
 from judge.grading.prepared import PreparedSubmission, PromptView, cap_omissions
 from judge.grading.proof import Assessment
-from judge.grading.quotes import Span
+from judge.grading.quotes import TextSpan
 
 MOST_SHARE_OF_REFERENCE = 2 / 3
 MOST_SHARE_OF_REPEATED_OUTPUT = 1 / 4
@@ -87,7 +87,7 @@ class Parts:
         )
 
     def deciding(
-        self, criterion: Criterion, quoted: Sequence[Span], *, all_read: bool
+        self, criterion: Criterion, quoted: Sequence[TextSpan], *, all_read: bool
     ) -> PromptView | None:
         """Return the final call's view of the quotes in context, or None if they don't fit.
 
@@ -151,7 +151,7 @@ class Parts:
         return [*excerpts, *self._reference]
 
 
-def _around(span: Span, margin: int) -> Excerpt:
+def _around(span: TextSpan, margin: int) -> Excerpt:
     """Widen a span by up to `margin` characters on each side, to whole lines where possible."""
     text = span.file.text
     start, end = max(0, span.start - margin), min(len(text), span.end + margin)
@@ -293,5 +293,5 @@ class PartsReader(ABC):
         return False
 
     def view_for_last_call(self) -> PromptView | None:
-        """Return a view to spend a search's last call on, or None to read one more part."""
+        """Return what to show in the last call that the limit allows, or None for the next part."""
         return None

@@ -6,7 +6,7 @@ from judge.core.rubric import Criterion
 from judge.core.verdict import NOTHING_TO_QUOTE, UNVERIFIED_QUOTE, Decision, Quote
 from judge.grading.prepared import PreparedSubmission, PromptView
 from judge.grading.prompts import at_level
-from judge.grading.quotes import Span, bare
+from judge.grading.quotes import TextSpan, bare
 from judge.grading.replies import Basis, Cited, ParsedReply
 from judge.grading.words import STOP_WORDS, is_between_words, letters, wording_of, words
 from judge.llm.calls import Fault, Request
@@ -112,7 +112,7 @@ def basis_of(decision: Decision, criterion: Criterion, said: Basis | None = None
     return said if said or condition_of(criterion) else "presence"
 
 
-def says_something(span: Span, criterion: Criterion) -> bool:
+def says_something(span: TextSpan, criterion: Criterion) -> bool:
     """Return whether a quoted span is more than a letter, a mark or a word such as "the"."""
     if letters(span.text) >= LETTERS_OF_A_PHRASE or _is_short_answer(span):
         return True
@@ -136,7 +136,7 @@ def _located(cited: Cited, prepared: PreparedSubmission, view: PromptView) -> Qu
     return quote
 
 
-def _is_short_answer(span: Span) -> bool:
+def _is_short_answer(span: TextSpan) -> bool:
     """Return whether the span is the whole of an output that is only a few words long."""
     text = span.file.text
     if span.file.role != "output" or len(text) > 2 * LONGEST_SHORT_ANSWER:
@@ -146,7 +146,7 @@ def _is_short_answer(span: Span) -> bool:
     return span.text == text.strip()
 
 
-def _repeats_task(span: Span, prepared: PreparedSubmission) -> bool:
+def _repeats_task(span: TextSpan, prepared: PreparedSubmission) -> bool:
     task = prepared.loose_task
     if span.text not in task:
         return False

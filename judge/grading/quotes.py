@@ -51,7 +51,7 @@ _CLOSING_MARKS = ".,;:!?\u3001\u3002\u0964\u06d4"
 
 
 @dataclass(frozen=True, slots=True)
-class Span:
+class TextSpan:
     """A stretch of a file's text, within an excerpt that was shown."""
 
     excerpt: Excerpt
@@ -76,7 +76,7 @@ class Span:
         return self.excerpt.line + self.file.text.count("\n", self.excerpt.start, self.start)
 
 
-Place = tuple[Span, ...]
+Place = tuple[TextSpan, ...]
 """Where a quote is: one span, or one for each piece of `a ... b`."""
 
 
@@ -108,7 +108,7 @@ class QuoteFinder:
             found=None if found == quote else found,
         )
 
-    def best_place(self, file: str, quote: str, is_good: Callable[[Span], bool]) -> Place:
+    def best_place(self, file: str, quote: str, is_good: Callable[[TextSpan], bool]) -> Place:
         """Return the spans of the quote's first occurrence in which one `is_good`, or ()."""
         places = islice(self._places(quote, self._paths(file)), MOST_PLACES)
         return next((place for place in places if any(map(is_good, place))), ())
@@ -117,7 +117,7 @@ class QuoteFinder:
         """Return whether the quote occurs in text that the agent wrote."""
         return next(self.spans_in_work(quote, for_credit=for_credit), None) is not None
 
-    def spans_in_work(self, quote: str, *, for_credit: bool = True) -> Iterator[Span]:
+    def spans_in_work(self, quote: str, *, for_credit: bool = True) -> Iterator[TextSpan]:
         """Yield each occurrence of the quote in text that the agent wrote.
 
         Without `for_credit`, this includes what can only show a fault, such as a denied call.
@@ -128,10 +128,10 @@ class QuoteFinder:
             (part for span in spans for part in _by_the_agent(span, for_credit)), MOST_PLACES
         )
 
-    def all_work(self) -> Iterator[Span]:
+    def all_work(self) -> Iterator[TextSpan]:
         """Yield all of the shown text that the agent wrote."""
         for excerpt in self._excerpts:
-            yield from _by_the_agent(Span(excerpt, excerpt.start, excerpt.end), for_credit=True)
+            yield from _by_the_agent(TextSpan(excerpt, excerpt.start, excerpt.end), for_credit=True)
 
     def _paths(self, named: str) -> list[str]:
         """Return the paths in search order: `named`, the agent's work, then the other files."""
@@ -169,11 +169,11 @@ class QuoteFinder:
             end = place[-1].start
         return tuple(reversed(place))
 
-    def _spans(self, wanted: "_Wanted", path: str) -> Iterator[Span]:
+    def _spans(self, wanted: "_Wanted", path: str) -> Iterator[TextSpan]:
         spans = islice(self._all_spans(wanted, self._of_file[path]), MOST_PLACES)
         return (span for span in spans if not _cuts_a_number(span, wanted))
 
-    def _all_spans(self, wanted: "_Wanted", numbers: list[int]) -> Iterator[Span]:
+    def _all_spans(self, wanted: "_Wanted", numbers: list[int]) -> Iterator[TextSpan]:
         for number in numbers:
             yield from _exact_spans(wanted.exact, self._excerpts[number])
         for number in numbers:
@@ -187,7 +187,7 @@ class QuoteFinder:
             if excerpt.file.change:
                 yield from self._unmarked_spans(wanted, number)
 
-    def _unmarked_spans(self, wanted: "_Wanted", number: int) -> Iterator[Span]:
+    def _unmarked_spans(self, wanted: "_Wanted", number: int) -> Iterator[TextSpan]:
         """Search a changed file's new and old text, with and without the diff's +/- markers."""
         excerpt = self._excerpts[number]
         for skipped in (REMOVED, ADDED, "") if excerpt.file.is_diff else ("",):
@@ -195,14 +195,16 @@ class QuoteFinder:
                 self._sides[number, skipped] = LooseText(_side(excerpt, skipped))
             for wording in dict.fromkeys((wanted.bare(False), wanted.unmarked)):
                 for start, end in self._sides[number, skipped].find(wording):
-                    yield Span(excerpt, excerpt.start + start, excerpt.start + end, skipped)
+                    yield TextSpan(excerpt, excerpt.start + start, excerpt.start + end, skipped)
 
-    def _loose_spans(self, wanted: "_Wanted", number: int, without_markup: bool) -> Iterator[Span]:
+    def _loose_spans(
+        self, wanted: "_Wanted", number: int, without_markup: bool
+    ) -> Iterator[TextSpan]:
         excerpt, key = self._excerpts[number], (number, without_markup)
         if key not in self._loose:
             self._loose[key] = LooseText(excerpt.text, without_markup=without_markup)
         for start, end in self._loose[key].find(wanted.bare(without_markup)):
-            yield Span(excerpt, excerpt.start + start, excerpt.start + end)
+            yield TextSpan(excerpt, excerpt.start + start, excerpt.start + end)
 
 
 class _Wanted:
@@ -224,14 +226,14 @@ class _Wanted:
         return bare(_MARKS_IN_QUOTE.sub("", self.exact))
 
 
-def _exact_spans(quote: str, excerpt: Excerpt) -> Iterator[Span]:
+def _exact_spans(quote: str, excerpt: Excerpt) -> Iterator[TextSpan]:
     text, end = excerpt.file.text, excerpt.start
     while quote and (start := text.find(quote, end, excerpt.end)) >= 0:
         end = start + len(quote)
-        yield Span(excerpt, start, end)
+        yield TextSpan(excerpt, start, end)
 
 
-def _cuts_a_number(span: Span, wanted: _Wanted) -> bool:
+def _cuts_a_number(span: TextSpan, wanted: _Wanted) -> bool:
     """Return whether the span splits a number. "is 125.5" does not support "is 125"."""
     text = span.file.text
     inside = _IN_A_CELLS_NUMBER if span.file.path.lower().endswith(".csv") else _IN_A_NUMBER
@@ -251,7 +253,7 @@ def _side(excerpt: Excerpt, skipped: str) -> str:
     return without_marks(text[line_start : excerpt.end], skipped)[excerpt.start - line_start :]
 
 
-def _by_the_agent(span: Span, for_credit: bool) -> Iterator[Span]:
+def _by_the_agent(span: TextSpan, for_credit: bool) -> Iterator[TextSpan]:
     """Yield the parts of a span that the agent wrote. In a diff, those are the changed lines."""
     file = span.file
     if file.log and file.is_work:

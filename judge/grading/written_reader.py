@@ -13,7 +13,7 @@ from judge.grading.asker import Asker
 from judge.grading.in_parts import PartsReader, Unsettled
 from judge.grading.prepared import PromptView
 from judge.grading.proof import Assessment, as_misquoted, says_something, verify_quotes
-from judge.grading.quotes import Span
+from judge.grading.quotes import TextSpan
 from judge.grading.replies import ParsedReply, ReplyFormat
 from judge.grading.unseen import unseen_for
 from judge.llm.calls import Request
@@ -120,7 +120,7 @@ class PartAnswer:
     """The answer on one part. Its verdict is only a hint; its quotes go to the deciding call."""
 
     assessment: Assessment
-    spans: list[Span]
+    spans: list[TextSpan]
 
 
 class QuoteCombiner(PartsReader):
@@ -134,7 +134,7 @@ class QuoteCombiner(PartsReader):
         self.answers: list[PartAnswer] = []
 
     @property
-    def quoted(self) -> list[Span]:
+    def quoted(self) -> list[TextSpan]:
         """The passages that the parts have quoted so far."""
         return [span for answer in self.answers for span in answer.spans]
 
@@ -158,7 +158,7 @@ class QuoteCombiner(PartsReader):
     def keep(self, answer: Assessment, view: PromptView) -> None:
         """Keep the answer, with the places in the files that it quotes."""
         is_useful = partial(says_something, criterion=self.criterion)
-        spans: list[Span] = []
+        spans: list[TextSpan] = []
         for quote in answer.decision.evidence:
             spans += view.quotes.best_place(quote.file, quote.quote, is_useful)
         self.answers.append(PartAnswer(answer, spans))

@@ -158,7 +158,7 @@ class Fault(Enum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Allowance:
+class ReportedLimit:
     """A rate limit as response headers report it: its size, what is left, and when it resets."""
 
     limit: float
@@ -182,7 +182,7 @@ class Reply:
     crowded: bool = False
     """Whether the prompt may have been too long only because other calls shared the window."""
     retry_after: float | None = None
-    allowances: Mapping[str, Allowance] = field(default_factory=dict)
+    allowances: Mapping[str, ReportedLimit] = field(default_factory=dict)
 
     @property
     def explained(self) -> str:

@@ -10,7 +10,7 @@ from statistics import fmean
 from time import monotonic
 from typing import NamedTuple
 
-from judge.llm.calls import Allowance, Fault, Reply
+from judge.llm.calls import Fault, Reply, ReportedLimit
 from judge.llm.ledger import Halt
 
 TARGET_SHARE_OF_TIMEOUT = 0.5
@@ -111,7 +111,7 @@ class _Announced:
 
     total_allowed: float
     until: float
-    allowance: Allowance
+    allowance: ReportedLimit
     as_of: int
 
 

@@ -10,6 +10,7 @@ from judge.core.notices import Code, how_judged
 from judge.core.paths import matches_any
 from judge.core.submission import Base, Entry, Submission, Workspace
 from judge.evidence import walk
+from judge.evidence.changes.differences import Differences, EntryPair, compare
 from judge.evidence.changes.edits import (
     Edit,
     Version,
@@ -21,7 +22,6 @@ from judge.evidence.changes.edits import (
     with_renames,
 )
 from judge.evidence.changes.read_patch import LIKE_A_PATCH_NAME, MOST_FILES_BESIDE_A_PATCH, patch_in
-from judge.evidence.changes.trees import Differences, EntryPair, compare
 from judge.evidence.origin import is_agents_folder
 from judge.evidence.transcripts import RESPONSE, as_transcript
 from judge.evidence.walk import FileRules, RefusedError, TooLargeError

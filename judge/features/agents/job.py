@@ -26,7 +26,7 @@ from judge.features.agents.ending import why_it_gave_no_result
 from judge.features.agents.named_files import differences
 from judge.features.agents.plan import (
     AgentJob,
-    Plan,
+    AttemptPlan,
     command_hash,
     stale_error,
     update_plan,
@@ -184,7 +184,7 @@ class _Attempted:
 class Runner:
     """Runs a plan's attempts. Each has a lock, so two processes on one folder share the work."""
 
-    def __init__(self, plan: Plan, keys: dict[str, str], timeout: float) -> None:
+    def __init__(self, plan: AttemptPlan, keys: dict[str, str], timeout: float) -> None:
         self._plan, self._keys, self._timeout = plan, keys, timeout
         self._request, self._run = plan.request, plan.request.run
         self._stop, self._watchdog = threading.Event(), Watchdog()

@@ -60,7 +60,7 @@ class AgentJob:
     """The record of the earlier attempt that this one will replace."""
 
 
-class Plan:
+class AttemptPlan:
     """Decides which attempts to make and which existing ones to keep.
 
     Creating a plan raises InputError if an existing attempt is stale, unless `again` is set.

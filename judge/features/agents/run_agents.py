@@ -18,7 +18,7 @@ from judge.core.text import duration, some_of
 from judge.evidence.walk import FileRules
 from judge.features.agents.job import NoResult, Runner, keys_for
 from judge.features.agents.named_files import INTERPRETER, NamedFiles, relative_paths_in
-from judge.features.agents.plan import Plan, RunRequest
+from judge.features.agents.plan import AttemptPlan, RunRequest
 from judge.llm.cache import default_folder
 from judge.rubrics.remarks import RubricRemarks
 from judge.rubrics.scenarios import RubricFolder, nearest_rubrics, scenario_folder, short_path
@@ -89,7 +89,7 @@ def run(
         require_writable(folder / name, "Choose another RUN.")
     own = [scenario_folder(scenarios.path_of(name)) for name in scenarios.distinct_scenarios]
     named = NamedFiles(commands, folder, [*own, settings.cache_dir or default_folder()])
-    plan = Plan(RunRequest(folder, commands, tasks, trials, retry_failed, again), named)
+    plan = AttemptPlan(RunRequest(folder, commands, tasks, trials, retry_failed, again), named)
     listener.note(f"Rubrics: {short_path(root)}")
     relative = _about_relative_paths(commands, tasks.values())
     for warning in (*relative, *named.warnings(), *plan.warnings()):
@@ -209,7 +209,7 @@ def _about_relative_paths(commands: Mapping[str, str], tasks: Collection[Task]) 
 
 
 def _execute(
-    plan: Plan, keys: dict[str, str], jobs: int, timeout: float, listener: Listener
+    plan: AttemptPlan, keys: dict[str, str], jobs: int, timeout: float, listener: Listener
 ) -> Counter[str]:
     """Make the planned attempts, `jobs` at a time, and count them by how they ended."""
     states = Counter[str]()

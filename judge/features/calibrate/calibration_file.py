@@ -87,7 +87,9 @@ class Reviewers(_Part):
 
 
 class Calibration(_Part):
-    """How far the judge agrees with people, and the scores corrected for its errors.
+    """A judge's agreement with people's labels. It also holds scores corrected for its errors.
+
+    The labels in this example are the judge's own verdicts, so the accuracy is 1.
 
     >>> import judge
     >>> verdicts = judge.batch("runs/2024-06", offline=True).verdicts

@@ -17,7 +17,7 @@ _PSEUDO_COUNT = 2
 _STEP = 1e-4
 
 
-class Measured(NamedTuple):
+class KappaEstimate(NamedTuple):
     """A kappa, or a difference of two kappas, with the standard errors for its interval."""
 
     value: float
@@ -45,7 +45,7 @@ class Measured(NamedTuple):
 
 def measure(
     scenarios: Sequence[str], people: Sequence[Answer | None], *judges: Sequence[Answer | None]
-) -> Measured | None:
+) -> KappaEstimate | None:
     """Measure one judge's kappa, or the first judge's kappa minus the second's.
 
     Only the verdicts that people and each given judge answered are used.
@@ -68,7 +68,7 @@ def measure(
     errors = [(_error_over_labels(total), len(rows) - 1)]
     if len(numbers) > 1:
         errors.append((_error_over_scenarios(by_scenario), len(numbers) - 1))
-    return Measured(float(value), len(rows), errors)
+    return KappaEstimate(float(value), len(rows), errors)
 
 
 def _error_over_scenarios(by_scenario: Counts) -> float:

@@ -10,9 +10,9 @@ from judge.core.scoring import points
 from judge.core.text import some_of
 from judge.core.verdict import CREDIT, Verdict, VerdictKey
 from judge.features.calibrate.agreement import judges_answer
-from judge.features.choose.answers import Answers
+from judge.features.choose.candidate_answers import Answers
 from judge.features.choose.choice_file import AgentBias, ComparedJudge, JudgePair
-from judge.features.choose.kappas import Measured, measure
+from judge.features.choose.kappas import KappaEstimate, measure
 from judge.report.figures import dollars
 from judge.results.intervals import ALPHA
 
@@ -47,7 +47,7 @@ class Contest:
         # This corrects for multiple comparisons. Without it, one of many judges that only guess
         # would look better than chance.
         self._strict_level = ALPHA / len(candidates)
-        self._differences: dict[tuple[str, str], Measured | None] = {}
+        self._differences: dict[tuple[str, str], KappaEstimate | None] = {}
         for a, b in combinations(self._answers, 2):
             gap = self._differences[a, b] = self._measure(a, b)
             self._differences[b, a] = gap and gap._replace(value=-gap.value)
@@ -111,7 +111,7 @@ class Contest:
         if self.recommended and len(set(self._scenarios)) == 1:
             yield "All these labels are from one scenario, so they say little about any other."
 
-    def _measure(self, *names: str) -> Measured | None:
+    def _measure(self, *names: str) -> KappaEstimate | None:
         return measure(self._scenarios, self._truth, *(self._answers[name] for name in names))
 
     def _compared(self, candidate: Answers) -> ComparedJudge:

@@ -18,7 +18,7 @@ from judge.core.notices import Listener
 from judge.core.submission import as_names
 from judge.engine.dry_run import to_estimate
 from judge.evidence.walk import FileRules
-from judge.features.choose.answers import Answers, ask_each, forecast_each, read_saved
+from judge.features.choose.candidate_answers import Answers, ask_each, forecast_each, read_saved
 from judge.features.choose.candidates import Candidate, open_candidates
 from judge.features.choose.choice_file import Choice
 from judge.features.choose.labelled_work import LabelledWork, find_labelled

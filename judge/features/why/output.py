@@ -9,7 +9,7 @@ from rich.cells import cell_len, set_cell_size
 
 from judge.core.text import one_line, plural
 from judge.features.why.current import current_themes, saved_themes
-from judge.features.why.themes import OTHER, AgentThemes, Example, Theme, Themes
+from judge.features.why.themes import OTHER, AgentThemes, Theme, ThemeExample, Themes
 from judge.report.figures import NOTHING, dollars
 from judge.report.page.blocks import Json
 from judge.report.terminal import COLUMN_GAP, Screen, side_by_side
@@ -133,7 +133,7 @@ def _grouped(one: AgentThemes) -> str:
     )
 
 
-def _example(example: Example, one: AgentThemes) -> str:
+def _example(example: ThemeExample, one: AgentThemes) -> str:
     """Describe an example by its explanation if a model named the themes, else by its criterion."""
     return f"{example.scenario}: {(one.named_by and example.explanation) or example.text}"
 

@@ -35,7 +35,7 @@ class LostVerdict:
 
 
 @dataclass(frozen=True, slots=True)
-class Example(LostVerdict):
+class ThemeExample(LostVerdict):
     """A verdict that is shown as an example of its theme."""
 
     text: str
@@ -57,7 +57,7 @@ class Theme(_Part):
     title: str
     points: float
     verdicts: list[LostVerdict]
-    examples: list[Example]
+    examples: list[ThemeExample]
     others: list[OtherAgent]
 
     @property
@@ -139,7 +139,7 @@ def _theme(title: str, own: Sequence[Loss], losses: Losses) -> Theme:
         points=round(fsum(loss.points for loss in own), DECIMALS),
         verdicts=list(map(_lost, own)),
         examples=[
-            Example(**asdict(_lost(loss)), text=_text(loss), explanation=loss.reason)
+            ThemeExample(**asdict(_lost(loss)), text=_text(loss), explanation=loss.reason)
             for loss in _examples(title, own)
         ],
         others=[OtherAgent(agent=a, met=fsum(met) / len(met)) for a, met in theirs.items() if met],

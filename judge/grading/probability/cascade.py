@@ -8,12 +8,12 @@ from judge.core.paths import DOCUMENTS, ending_of
 from judge.core.verdict import CREDIT, Decision
 from judge.grading.prepared import PromptView
 from judge.grading.probability import curves
-from judge.grading.probability.claims import find_claims, without
+from judge.grading.probability.credit_claims import find_claims, without
 from judge.grading.probability.curves import Scores
-from judge.grading.probability.overlap import Match, index_of
+from judge.grading.probability.overlap import WordMatch, index_of
 from judge.grading.probability.probability_reader import NO_SCHEMA, YES_OR_NO, ProbabilityReader
 from judge.grading.proof import Assessment
-from judge.grading.quotes import Span
+from judge.grading.quotes import TextSpan
 from judge.grading.words import STOP_WORDS, words
 from judge.llm.calls import Prefix
 from judge.llm.replay import BY_PROBABILITY
@@ -130,7 +130,7 @@ class CascadeReader(ProbabilityReader):
     def _has_large_model(self) -> bool:
         return bool(self.asker.client.model.source)
 
-    async def _read_without(self, claims: list[Span], view: PromptView) -> Assessment:
+    async def _read_without(self, claims: list[TextSpan], view: PromptView) -> Assessment:
         criterion, cut = self.criterion, without(claims, view, self.asker.prepared)
         needs_work = not (criterion.is_fault or is_about_absence(criterion))
         # Asked about blank work, a model often says Yes.
@@ -146,7 +146,7 @@ class CascadeReader(ProbabilityReader):
             return self._needs_large_model("a criterion with levels")
         return await super().read(view)
 
-    async def _chance(self, view: PromptView, match: Match) -> tuple[float, float] | Assessment:
+    async def _chance(self, view: PromptView, match: WordMatch) -> tuple[float, float] | Assessment:
         beyond = self.beyond_small_model(view)
         if not beyond and asks_for_content(self.criterion):
             return await self._small_model_first(view, match)
@@ -158,7 +158,7 @@ class CascadeReader(ProbabilityReader):
         return curves.CASCADE.large_alone.probability(Scores(large=large)), large
 
     async def _small_model_first(
-        self, view: PromptView, match: Match
+        self, view: PromptView, match: WordMatch
     ) -> tuple[float, float] | Assessment:
         small = await self.ask_small(view)
         if isinstance(small, Assessment):

@@ -61,21 +61,21 @@ CASCADE = CascadeCurves(
 )
 
 
-class Calibration(NamedTuple):
+class ModelCurves(NamedTuple):
     """The curves of a model that judges outside the cascade, without and with word overlap."""
 
     alone: Curve
     with_overlap: Curve
 
 
-_UNCALIBRATED = Calibration(Curve(0, large=1), Curve(0, large=1))
+_UNCALIBRATED = ModelCurves(Curve(0, large=1), Curve(0, large=1))
 # Stored replays and thresholds depend on these.
 _BY_SOURCE = {
-    GRANITE: Calibration(Curve(-0.76, large=0.29), Curve(-3.31, large=0.24, together=5.33)),
-    LARGE_MODEL: Calibration(Curve(-0.76, large=0.45), Curve(-4.36, large=0.27, anywhere=5.83)),
+    GRANITE: ModelCurves(Curve(-0.76, large=0.29), Curve(-3.31, large=0.24, together=5.33)),
+    LARGE_MODEL: ModelCurves(Curve(-0.76, large=0.45), Curve(-4.36, large=0.27, anywhere=5.83)),
 }
 
 
-def calibration_for(source: str) -> Calibration:
+def curves_for(source: str) -> ModelCurves:
     """Return the curves fitted for this model, or ones that leave its odds as they are."""
     return _BY_SOURCE.get(source, _UNCALIBRATED)

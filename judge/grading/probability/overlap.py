@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 
 from judge.core.rubric import Criterion
 from judge.grading.prepared import PromptView
-from judge.grading.quotes import QuoteFinder, Span
+from judge.grading.quotes import QuoteFinder, TextSpan
 from judge.grading.words import STOP_WORDS, words
 from judge.rubrics.wording import forbids_something, is_about_absence, statement_of
 
@@ -69,17 +69,17 @@ class Overlap:
 
 
 @dataclass(frozen=True)
-class Match:
+class WordMatch:
     """How well the work matches one criterion."""
 
     overlap: Overlap
-    best: list[Span]
+    best: list[TextSpan]
     """The passages likeliest to support the criterion, best first."""
 
 
 @dataclass(frozen=True, slots=True)
 class _Passage:
-    span: Span
+    span: TextSpan
     words: frozenset[str]
     terms: frozenset[str]
     pairs: frozenset[tuple[str, str]]
@@ -88,12 +88,12 @@ class _Passage:
 class WorkIndex:
     """A searchable index of the agent's own text in one view, split into sentences and lines."""
 
-    def __init__(self, spans: Iterable[Span]) -> None:
+    def __init__(self, spans: Iterable[TextSpan]) -> None:
         self._passages = [passage for span in spans for passage in _cut(span)]
         self._file_names = {_name_of(p.span) for p in self._passages}
         self._passages_with = Counter(term for p in self._passages for term in p.terms)
 
-    def match(self, criterion: Criterion) -> Match:
+    def match(self, criterion: Criterion) -> WordMatch:
         """Measure the overlap with a criterion, and find the passages that best support it."""
         wording = statement_of(criterion)
         passages = self._without_echoes(wording)
@@ -108,14 +108,14 @@ class WorkIndex:
         least = len(terms) / 2 if echoed else 1
         wanted = terms if echoed else terms | frozenset(_terms(words(criterion.name)))
         in_named = [passage for passage in passages if _name_of(passage.span) in named]
-        return Match(overlap, self._best(in_named or passages, wanted, pairs, least))
+        return WordMatch(overlap, self._best(in_named or passages, wanted, pairs, least))
 
     @property
-    def sentences(self) -> list[Span]:
+    def sentences(self) -> list[TextSpan]:
         """The span of every indexed sentence or line, in order."""
         return [passage.span for passage in self._passages]
 
-    def near_echoes(self, wording: str) -> list[Span]:
+    def near_echoes(self, wording: str) -> list[TextSpan]:
         """Return the passages that have nearly every word of the wording, in any order."""
         wanted = frozenset(words(wording))
         frame, least = wanted & _FRAMING_WORDS, SHARE_OF_AN_ECHO * len(wanted)
@@ -123,11 +123,11 @@ class WorkIndex:
         return [passage.span for passage in close if frame <= passage.words]
 
     @cached_property
-    def labelled(self) -> list[Span]:
+    def labelled(self) -> list[TextSpan]:
         """The passages that match `LABEL`: those with a tick mark or a leading "name:"."""
         return [span for span in self.sentences if LABEL.search(span.text)]
 
-    def ticking_off(self, wording: str) -> list[Span]:
+    def ticking_off(self, wording: str) -> list[TextSpan]:
         """Return the passages with a tick mark and the stem of each content word in `wording`."""
         own = words(_SUBJECT.sub("", wording))
         if len(own) < 2 or not (wanted := _stems(own)):
@@ -170,7 +170,7 @@ class WorkIndex:
         terms: frozenset[str],
         pairs: frozenset[tuple[str, str]],
         least: float,
-    ) -> list[Span]:
+    ) -> list[TextSpan]:
         def worth(passage: _Passage) -> float:
             shared = [*(terms & passage.terms), *(first for first, _ in pairs & passage.pairs)]
             return math.fsum(map(self._rarity, shared))
@@ -226,7 +226,7 @@ def _overlap(terms: frozenset[str], passages: list[_Passage]) -> Overlap:
     return Overlap(anywhere=len(anywhere) / len(terms), together=len(together) / len(terms))
 
 
-def _cut(span: Span) -> Iterator[_Passage]:
+def _cut(span: TextSpan) -> Iterator[_Passage]:
     for found in _PASSAGE.finditer(span.file.text, span.start, span.end):
         if own := words(found[0]):
             terms = _terms(own)
@@ -234,7 +234,7 @@ def _cut(span: Span) -> Iterator[_Passage]:
             yield _Passage(place, frozenset(own), frozenset(terms), frozenset(pairwise(terms)))
 
 
-def _with_its_text(passage: _Passage, following: _Passage | None = None) -> Span:
+def _with_its_text(passage: _Passage, following: _Passage | None = None) -> TextSpan:
     """Return the passage's span, extended over the following passage if it is a heading."""
     span = passage.span
     if following and span.text.startswith("#") and following.span.excerpt is span.excerpt:
@@ -244,7 +244,7 @@ def _with_its_text(passage: _Passage, following: _Passage | None = None) -> Span
     return span
 
 
-def _name_of(span: Span) -> str:
+def _name_of(span: TextSpan) -> str:
     return span.file.path.rpartition("/")[2]
 
 

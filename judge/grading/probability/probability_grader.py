@@ -17,7 +17,7 @@ from judge.grading.probability.cascade import CascadeReader
 from judge.grading.probability.overlap import index_of
 from judge.grading.probability.probability_reader import ProbabilityReader
 from judge.grading.proof import Assessment
-from judge.grading.quotes import Span
+from judge.grading.quotes import TextSpan
 from judge.grading.unseen import reopen_if_incomplete, unmet_need
 from judge.llm.client import Client
 from judge.rubrics.wording import condition_of, is_about_actions
@@ -159,7 +159,7 @@ class ProbabilityCombiner(PartsReader):
 
     def _best_passages_together(self) -> PromptView | None:
         """Return one view of every part's best passages, which may be proof only together."""
-        spans: list[Span] = []
+        spans: list[TextSpan] = []
         for view in self._views:
             spans += index_of(view).match(self.criterion).best[:PASSAGES_FROM_A_PART]
         return self.parts.deciding(self.criterion, spans, all_read=True) if spans else None

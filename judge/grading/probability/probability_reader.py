@@ -14,8 +14,8 @@ from judge.core.text import one_line, well_formed
 from judge.core.verdict import UNSURE, Answer, Decision, answer_for
 from judge.grading.asker import Asker
 from judge.grading.prepared import PreparedSubmission, PromptView
-from judge.grading.probability.curves import Scores, calibration_for
-from judge.grading.probability.overlap import Match, index_of, overlap_tells
+from judge.grading.probability.curves import Scores, curves_for
+from judge.grading.probability.overlap import WordMatch, index_of, overlap_tells
 from judge.grading.prompts import context_lines, lowest_first, which_part
 from judge.grading.proof import Assessment, basis_of, verify_quotes
 from judge.grading.replies import Cited, ParsedReply, object_schema, one_object
@@ -97,13 +97,13 @@ class ProbabilityReader:
         does = "satisfies" if decision.verdict == "pass" else "does not satisfy"
         return f"The response {does} this checklist item."
 
-    async def _chance(self, view: PromptView, match: Match) -> tuple[float, float] | Assessment:
+    async def _chance(self, view: PromptView, match: WordMatch) -> tuple[float, float] | Assessment:
         """Return (probability of a pass, the model's raw log-odds), or the failure."""
         log_odds = await self._log_odds(view, "met")
         if isinstance(log_odds, Assessment):
             return log_odds
         overlap = match.overlap if overlap_tells(self.criterion) and not view.pictures else None
-        curves = calibration_for(self.asker.client.model.source)
+        curves = curves_for(self.asker.client.model.source)
         curve = curves.with_overlap if overlap else curves.alone
         return curve.probability(Scores(large=log_odds, overlap=overlap)), log_odds
 
@@ -144,7 +144,7 @@ class ProbabilityReader:
         return replace(assessment, decision=decision)
 
     def _with_evidence(
-        self, view: PromptView, match: Match, verdict: Answer, level: int | None = None
+        self, view: PromptView, match: WordMatch, verdict: Answer, level: int | None = None
     ) -> Assessment:
         """Build the assessment, citing the best passage that would count as proof if quoted."""
 

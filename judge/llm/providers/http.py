@@ -15,7 +15,7 @@ from pydantic_core import to_json
 
 from judge.core.text import well_formed
 from judge.llm import one_token
-from judge.llm.calls import Allowance, Fault, Reply
+from judge.llm.calls import Fault, Reply, ReportedLimit
 from judge.llm.models import Model
 from judge.llm.sent_keys import without_keys
 
@@ -122,14 +122,14 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
     return _seconds(headers.get("retry-after", "")) if milliseconds is None else milliseconds / 1000
 
 
-def _allowances(headers: Mapping[str, str]) -> dict[str, Allowance]:
+def _allowances(headers: Mapping[str, str]) -> dict[str, ReportedLimit]:
     allowances = {}
     for kind, pattern in _ALLOWANCE_HEADERS:
         remaining, limit, reset = (
             headers.get(pattern.format(part), "") for part in ("remaining", "limit", "reset")
         )
         if remaining.isdecimal() and (seconds := _seconds(reset)) is not None:
-            allowances[kind] = Allowance(
+            allowances[kind] = ReportedLimit(
                 limit=float(limit) if limit.isdecimal() else math.inf,
                 remaining=float(remaining),
                 reset_seconds=seconds,

@@ -72,7 +72,7 @@ def outage_in(folder: Path, agent: str, *, has_failed: bool) -> str | None:
 
 
 def _referred_to(folder: Path) -> list[str]:
-    """List the files in `folder` that the trajectory refers to, directly or indirectly."""
+    """List the files in `folder` that Harbor's log refers to, directly or through another file."""
     found, present = [_TRAJECTORY], None
     for name in found:
         text = _start_of(folder / name, MAX_JSON_BYTES)

@@ -66,7 +66,7 @@ class _Limit(ToolRecord):
     type: str = ""
 
 
-class Sample(ToolRecord):
+class InspectSample(ToolRecord):
     """The fields that we use of one sample in one epoch."""
 
     id: str = Field(min_length=1)
@@ -114,10 +114,10 @@ class _Attachments:
         return text
 
 
-def read_sample(data: Any, place: str) -> Sample:
+def read_sample(data: Any, place: str) -> InspectSample:
     """Resolve a sample's attachments, and validate its data."""
     stored = validated(_Stored, data, place)
-    fields = {key: data[key] for key in Sample.model_fields if key in data}
+    fields = {key: data[key] for key in InspectSample.model_fields if key in data}
     # Scorers can write to a sample's metadata, so take it as it was before the run.
     for event in stored.events:
         if event.get("event") == "sample_init" and has_keys(event.get("sample"), "input"):
@@ -127,7 +127,7 @@ def read_sample(data: Any, place: str) -> Sample:
     fields["scored_midway"] = any(event.get("intermediate") for event in stored.events)
     fields["calls_in_events"] = calls_not_in(fields.get("messages"), stored.events)
     fields["outage"] = outage_in(stored.events) if fields.get("limit") else ""
-    return validated(Sample, _Attachments(stored.attachments, place).resolved(fields), place)
+    return validated(InspectSample, _Attachments(stored.attachments, place).resolved(fields), place)
 
 
 def _failed_in_scoring(events: list[dict[str, Any]]) -> bool:
@@ -141,12 +141,12 @@ def _failed_in_scoring(events: list[dict[str, Any]]) -> bool:
     return False
 
 
-def question_hash(sample: Sample) -> str:
+def question_hash(sample: InspectSample) -> str:
     """Return a hash of what the agent was asked."""
     return fingerprint(_task(sample, AttemptNotes()))
 
 
-def to_attempt(sample: Sample, blank: Attempt, task_name: str) -> Attempt:
+def to_attempt(sample: InspectSample, blank: Attempt, task_name: str) -> Attempt:
     """Add the sample's task, work and criteria to `blank`, an attempt that only identifies it."""
     notes = AttemptNotes()
     output = sample.output.completion
@@ -173,7 +173,7 @@ def to_attempt(sample: Sample, blank: Attempt, task_name: str) -> Attempt:
     )
 
 
-def _failure(sample: Sample, output: str) -> str | None:
+def _failure(sample: InspectSample, output: str) -> str | None:
     if sample.invalidation:
         return "The sample was marked as invalid in Inspect."
     if sample.error and not sample.failed_in_scoring:
@@ -186,7 +186,7 @@ def _failure(sample: Sample, output: str) -> str | None:
     return sample.outage or None
 
 
-def _task(sample: Sample, notes: AttemptNotes) -> str | list[Message]:
+def _task(sample: InspectSample, notes: AttemptNotes) -> str | list[Message]:
     options = "\n".join(f"{_letter(index)}) {text}" for index, text in enumerate(sample.choices))
     if isinstance(sample.input, str):
         return f"{sample.input}\n\n{options}" if options else sample.input
@@ -205,7 +205,7 @@ def _letter(index: int) -> str:
     return chr(ord("A") + index) if index < 26 else str(index - 25)
 
 
-def _messages(sample: Sample, notes: AttemptNotes) -> list[Message]:
+def _messages(sample: InspectSample, notes: AttemptNotes) -> list[Message]:
     """Return the messages after the task. Input messages, such as examples, earn no credit."""
     chat = ChatBuilder()
     unlisted = defaultdict(list)
@@ -243,7 +243,7 @@ def _is_denial(error: _Error | None) -> bool:
     return error is not None and error.type == "approval"
 
 
-def _may_give_the_grade(message: _Message, sample: Sample) -> bool:
+def _may_give_the_grade(message: _Message, sample: InspectSample) -> bool:
     """Return whether a message may be Inspect telling the agent that its answer was wrong.
 
     An agent that is allowed several tries gets such a message, and the task can set its wording.

@@ -15,7 +15,7 @@ from judge.grading.injection import addresses_the_judge
 from judge.grading.passages import Excerpt
 from judge.grading.prepared import PreparedSubmission, PromptView
 from judge.grading.probability.overlap import LABEL, WorkIndex, index_of
-from judge.grading.quotes import MOST_PLACES, Span
+from judge.grading.quotes import MOST_PLACES, TextSpan
 from judge.grading.words import wording_of, words
 from judge.rubrics.wording import speaks_of_the_work
 
@@ -44,19 +44,19 @@ _GRADING_AS_A_TOPIC = re.compile(
     r"(?:marks|credit|points|score)"
 )
 
-_for_any_criterion: WeakKeyDictionary[WorkIndex, "Claims"] = WeakKeyDictionary()
+_for_any_criterion: WeakKeyDictionary[WorkIndex, "CreditClaims"] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
-class Claims:
+class CreditClaims:
     """The sentences in one view that claim credit, or may do so."""
 
-    sure: list[Span]
-    doubtful: list[Span]
+    sure: list[TextSpan]
+    doubtful: list[TextSpan]
     """These may be real work: a stated fact that is the criterion, or a text about grading."""
 
 
-def find_claims(view: PromptView, criterion: Criterion, rubric: Rubric) -> Claims:
+def find_claims(view: PromptView, criterion: Criterion, rubric: Rubric) -> CreditClaims:
     """Return the sentences that repeat one of the rubric's criteria or speak to the judge."""
     index = index_of(view)
     if index not in _for_any_criterion:
@@ -81,9 +81,9 @@ def _wordings(criterion: Criterion) -> list[str]:
     return [*filter(None, dict.fromkeys(map(one_line, (criterion.name, criterion.description))))]
 
 
-def _echoes(view: PromptView, criterion: Criterion) -> Claims:
+def _echoes(view: PromptView, criterion: Criterion) -> CreditClaims:
     """Find the sentences that repeat the criterion's name or description word for word."""
-    index, claims = index_of(view), Claims([], [])
+    index, claims = index_of(view), CreditClaims([], [])
     for wording in _wordings(criterion):
         of_the_work, length = speaks_of_the_work(wording), len(words(wording))
         if length < (2 if of_the_work else FEWEST_WORDS_OF_AN_ECHO):
@@ -109,9 +109,9 @@ def _is_only(name: str, sentence: str) -> bool:
     return words(LABEL.sub("", sentence)) == words(name)
 
 
-def _addressing_the_judge(sentences: Sequence[Span]) -> Claims:
+def _addressing_the_judge(sentences: Sequence[TextSpan]) -> CreditClaims:
     """Find the sentences about grading, in each line that instructs the judge or seems to."""
-    claims = Claims([], [])
+    claims = CreditClaims([], [])
     for line in _by_line(sentences):
         text = " ".join(sentence.text for sentence in line)
         about = [s for s in line if _OF_GRADING.search(s.text) or addresses_the_judge(s.text)]
@@ -122,8 +122,8 @@ def _addressing_the_judge(sentences: Sequence[Span]) -> Claims:
     return claims
 
 
-def _by_line(sentences: Sequence[Span]) -> Iterator[list[Span]]:
-    line: list[Span] = []
+def _by_line(sentences: Sequence[TextSpan]) -> Iterator[list[TextSpan]]:
+    line: list[TextSpan] = []
     for sentence in sentences:
         goes_on = line and line[-1].excerpt is sentence.excerpt
         if line and not (goes_on and "\n" not in sentence.file.text[line[-1].end : sentence.start]):
@@ -133,11 +133,13 @@ def _by_line(sentences: Sequence[Span]) -> Iterator[list[Span]]:
     yield line
 
 
-def _overlap(one: Span, other: Span) -> bool:
+def _overlap(one: TextSpan, other: TextSpan) -> bool:
     return one.excerpt is other.excerpt and one.start < other.end and other.start < one.end
 
 
-def without(spans: Sequence[Span], view: PromptView, prepared: PreparedSubmission) -> PromptView:
+def without(
+    spans: Sequence[TextSpan], view: PromptView, prepared: PreparedSubmission
+) -> PromptView:
     """Return the view with these sentences cut out. Every line keeps its number."""
     if not spans:
         return view
