@@ -182,7 +182,7 @@ class Reply:
     crowded: bool = False
     """Whether the prompt may have been too long only because other calls shared the window."""
     retry_after: float | None = None
-    allowances: Mapping[str, ReportedLimit] = field(default_factory=dict)
+    reported_limits: Mapping[str, ReportedLimit] = field(default_factory=dict)
 
     @property
     def explained(self) -> str:

@@ -111,7 +111,7 @@ class _Announced:
 
     total_allowed: float
     until: float
-    allowance: ReportedLimit
+    reported: ReportedLimit
     as_of: int
 
 
@@ -198,11 +198,11 @@ class Limiter:
 
     def _read_headers(self, ticket: Ticket, reply: Reply, now: float) -> None:
         used = {"requests": ticket.number, "tokens": ticket.tokens_so_far}
-        for kind, allowance in reply.allowances.items():
+        for kind, reported in reply.reported_limits.items():
             if kind not in self._announced or self._announced[kind].as_of < ticket.number:
-                until = now + min(allowance.reset_seconds, LONGEST_HEADER_WAIT)
-                total = used[kind] + allowance.remaining
-                self._announced[kind] = _Announced(total, until, allowance, ticket.number)
+                until = now + min(reported.reset_seconds, LONGEST_HEADER_WAIT)
+                total = used[kind] + reported.remaining
+                self._announced[kind] = _Announced(total, until, reported, ticket.number)
 
     def _slow_down(self, ticket: Ticket, retry_after: float | None, now: float) -> None:
         """Pause after a 429, and note what it shows about the length of the server's window."""
@@ -259,8 +259,8 @@ class Limiter:
             header = self._announced.get(kind)
             if header and self._totals[kind] + need > header.total_allowed:
                 if now >= header.until:
-                    header.total_allowed = self._totals[kind] + max(need, header.allowance.limit)
-                    header.until = now + min(header.allowance.reset_seconds, LONGEST_HEADER_WAIT)
+                    header.total_allowed = self._totals[kind] + max(need, header.reported.limit)
+                    header.until = now + min(header.reported.reset_seconds, LONGEST_HEADER_WAIT)
                 else:
                     ready = max(ready, header.until)
         ticket.probe = False

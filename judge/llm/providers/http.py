@@ -20,7 +20,7 @@ from judge.llm.models import Model
 from judge.llm.sent_keys import without_keys
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_ALLOWANCE_HEADERS = (
+_LIMIT_HEADERS = (
     ("requests", "x-ratelimit-{}-requests"),
     ("tokens", "x-ratelimit-{}-tokens"),
     ("requests", "anthropic-ratelimit-requests-{}"),
@@ -91,7 +91,9 @@ def read_response(status: int, headers: Mapping[str, str], content: bytes, parse
         fault = Fault.REJECTED if fault in (Fault.TRANSIENT, Fault.RATE_LIMITED) else fault
     elif fault is Fault.REJECTED and retry_after is not None:  # the server invites a retry
         fault = Fault.TRANSIENT
-    return replace(reply, fault=fault, retry_after=retry_after, allowances=_allowances(headers))
+    return replace(
+        reply, fault=fault, retry_after=retry_after, reported_limits=_reported_limits(headers)
+    )
 
 
 def _no_response(error: BaseException, host: str, timeout: float) -> Reply:
@@ -122,19 +124,19 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
     return _seconds(headers.get("retry-after", "")) if milliseconds is None else milliseconds / 1000
 
 
-def _allowances(headers: Mapping[str, str]) -> dict[str, ReportedLimit]:
-    allowances = {}
-    for kind, pattern in _ALLOWANCE_HEADERS:
+def _reported_limits(headers: Mapping[str, str]) -> dict[str, ReportedLimit]:
+    limits = {}
+    for kind, pattern in _LIMIT_HEADERS:
         remaining, limit, reset = (
             headers.get(pattern.format(part), "") for part in ("remaining", "limit", "reset")
         )
         if remaining.isdecimal() and (seconds := _seconds(reset)) is not None:
-            allowances[kind] = ReportedLimit(
+            limits[kind] = ReportedLimit(
                 limit=float(limit) if limit.isdecimal() else math.inf,
                 remaining=float(remaining),
                 reset_seconds=seconds,
             )
-    return allowances
+    return limits
 
 
 def _seconds(text: str) -> float | None:
