@@ -1,35 +1,30 @@
 """Grade a run through a provider's Batch API, in rounds.
 
-Each round grades with the replies that have come, and submits the calls that still lack one. Those
-calls wait on disk, so that memory never holds more prompts than go into one job.
+Each round grades with the replies that have come, and submits the calls that still lack one.
 """
 
 import asyncio
 import math
-import os
-import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import accumulate
-from typing import NamedTuple
 
-from judge.core.errors import StorageError
 from judge.core.notices import Listener
 from judge.core.submission import Submission
 from judge.core.text import plural
-from judge.engine.budget import cap_for, worst_case
-from judge.engine.dry_run import PENDING, dry_run, expected_output
+from judge.engine.batch_sender import BatchSender, WantedCall
+from judge.engine.budget import cap_for
+from judge.engine.dry_run import dry_run
 from judge.engine.grading_run import Outcome, Sink
 from judge.engine.job_tracker import JobTracker
 from judge.engine.setup import Setup
 from judge.llm.batch_jobs import SavedJob
-from judge.llm.calls import Call, Fault, Reply, Usage
+from judge.llm.calls import Fault, Reply
 from judge.llm.models import Model
 from judge.llm.providers.batch_apis import (
     BatchApi,
     BatchError,
     JobState,
-    batch_api_of,
     check_has_batch_api,
 )
 
@@ -43,83 +38,6 @@ _ANSWERED = (None, Fault.CUT_OFF, Fault.INVALID, Fault.TOO_LONG, Fault.REFUSED)
 
 Work = Iterable[Submission]
 """Submissions that can be gone through more than once."""
-
-
-class WantedCall(NamedTuple):
-    """A call that has no reply yet. Its request is stored in a temporary file, at `offset`."""
-
-    model: Model
-    id: str
-    key: str
-    priority: int
-    tokens: int
-    likely_cost: float
-    worst_cost: float
-    offset: int
-    size: int
-
-
-class BatchSender:
-    """Answers calls from the replies received so far, and queues the other calls for a job."""
-
-    def __init__(self, model: Model, setup: Setup) -> None:
-        self.replies: dict[str, Reply] = {}
-        self.wanted: dict[str, WantedCall] = {}
-        self._model, self._pricing, self._folder = model, setup.pricing[model], setup.cache_folder
-        self._output_tokens = setup.settings.expected_output_tokens
-        self._api = batch_api_of(model)
-        # Not in the temporary folder, which is often memory itself.
-        self._spool = tempfile.TemporaryFile(dir=self._folder, buffering=0)  # noqa: SIM115
-
-    async def send(self, call: Call) -> Reply:
-        """Return the call's reply if it has arrived. Otherwise, queue the call for a job."""
-        if call.id in self.replies:
-            return self.replies[call.id]
-        if not call.request.speculative and call.id not in self.wanted:
-            self._note(call)
-        return PENDING
-
-    def items(self, calls: Iterable[WantedCall]) -> list[bytes]:
-        """Read these calls' encoded requests back from disk."""
-        items = []
-        for call in calls:
-            self._spool.seek(call.offset)
-            items.append(self._spool.read(call.size))
-        return items
-
-    def end_round(self) -> None:
-        """Clear the queued calls. The next round queues those that it still needs."""
-        self.wanted.clear()
-        self._spool.truncate(0)
-
-    def close(self) -> None:
-        """Delete the file of waiting calls."""
-        self._spool.close()
-
-    def _note(self, call: Call) -> None:
-        item = self._api.item(self._model, call)
-        offset = self._spool.seek(0, os.SEEK_END)
-        try:
-            written = 0
-            while written < len(item):
-                written += self._spool.write(item[written:])
-        except OSError as error:
-            raise StorageError(
-                f"{self._folder}: {error.strerror}. A batch's prompts wait there: free some "
-                "space, or choose another --cache-dir."
-            ) from None
-        output = min(call.max_tokens, expected_output(call, self._output_tokens))
-        self.wanted[call.id] = WantedCall(
-            model=self._model,
-            id=call.id,
-            key=call.key,
-            priority=call.request.prefix.priority,
-            tokens=call.estimated_tokens,
-            likely_cost=self._pricing.cost(Usage(input=call.estimated_tokens, output=output)) or 0,
-            worst_cost=worst_case(call, self._pricing),
-            offset=offset,
-            size=len(item),
-        )
 
 
 def into_jobs(
@@ -191,9 +109,8 @@ class BatchRun:
                     for sender in self._senders.values():
                         sender.end_round()
                     outcome = await self._grade_from_replies(work)
-                final = await self._grade_from_replies(
-                    work, sink
-                )  # only now are the verdicts final
+                # Only now are the verdicts final.
+                final = await self._grade_from_replies(work, sink)
                 if (stopped := outcome.stopped or final.stopped) or self._stopped:
                     break
         except BatchError as error:
